@@ -1,0 +1,1 @@
+"""The adaptation methods, the gate, and the step that joins them."""

@@ -1,0 +1,1 @@
+"""What can be said about a model on a graph: shift, accuracy and forgetting."""

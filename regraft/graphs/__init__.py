@@ -1,0 +1,1 @@
+"""The graph type, its validation, file formats, generators and public datasets. No torch."""

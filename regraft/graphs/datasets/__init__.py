@@ -1,0 +1,21 @@
+"""Named datasets, each a set of labelled domains."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from regraft.graphs.csbm import drifting_stream
+from regraft.graphs.datasets import citation, converted, twitch
+from regraft.graphs.graph import Graph
+
+# A loader takes the folder to read from, or None to download, and yields domains by name.
+Loader = Callable[[Path | None], Iterator[tuple[str, Graph]]]
+
+DATASETS: dict[str, Loader] = {
+    "twitch": twitch.load,
+    "citation": citation.load,
+    "pubmed": converted.load_pubmed_periods,
+    "cora": partial(converted.load_planetoid, "cora"),
+    "citeseer": partial(converted.load_planetoid, "citeseer"),
+    "csbm": lambda _folder: iter(drifting_stream().items()),
+}

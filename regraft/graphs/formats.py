@@ -1,0 +1,111 @@
+"""Graphs as JSON and ``.npz``, in files and in request bodies."""
+
+import difflib
+import json
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regraft.errors import InvalidGraphError, quoted
+from regraft.graphs.archives import ZIP_SIGNATURE, ArrayArchive, write_arrays
+from regraft.graphs.graph import Graph
+from regraft.graphs.validation import KEYS, LABEL_KEYS, graph_from_fields
+
+JSON = "application/json"
+NPZ = "application/x-npz"
+
+_UNUSABLE_STRUCTURE = ("edge_attr", "edge_type", "node_type")
+_OTHER_NAMES = {"weight": "edge_weight", "weights": "edge_weight", "node_id": "node_ids"}
+
+
+def from_json(data: bytes, labels: bool = True) -> Graph:
+    try:
+        document = json.loads(data, object_pairs_hook=_refuse_repeated_keys)
+    except (ValueError, RecursionError) as fault:
+        raise InvalidGraphError(f"the graph is not valid JSON: {fault}") from None
+    if not isinstance(document, dict):
+        raise InvalidGraphError("the graph must be a JSON object with the keys x and edge_index")
+    for key in document:
+        if key not in KEYS:
+            meant = _near_miss(key)
+            hint = f"did you mean {meant}?" if meant else f"the keys are {', '.join(KEYS)}"
+            raise InvalidGraphError(f"unknown key {quoted(key)}; {hint}")
+    return graph_from_fields(document, labels=labels)
+
+
+def from_npz(data: bytes, labels: bool = True) -> Graph:
+    archive = ArrayArchive(data)
+    arrays, warnings = {}, []
+    for name in archive.names:
+        if name in KEYS:
+            if labels or name not in LABEL_KEYS:
+                arrays[name] = archive.read(name)
+        elif name in _UNUSABLE_STRUCTURE:
+            warnings.append(f"{name} is ignored: the model uses only edges and their weights")
+        elif meant := _near_miss(name):
+            raise InvalidGraphError(f"unknown array {quoted(name)}; did you mean {meant}?")
+    return graph_from_fields(arrays, labels=labels, warnings=tuple(warnings))
+
+
+def to_npz(graph: Graph) -> bytes:
+    x = graph.x
+    arrays: dict[str, Any] = (
+        {"x": x}
+        if isinstance(x, np.ndarray)
+        else {
+            "x_data": x.data,
+            "x_indices": x.indices.astype(np.int32),
+            "x_indptr": x.indptr.astype(np.int64),
+            "x_shape": x.shape,
+        }
+    )
+    arrays |= {
+        "edge_index": graph.edge_index,
+        "edge_weight": graph.edge_weight,
+        "node_ids": None if graph.node_ids is None else storable_ids(graph.node_ids),
+        "feature_names": graph.feature_names,
+        "y": graph.y,
+        "train_mask": graph.train_mask,
+        "val_mask": graph.val_mask,
+    }
+    return write_arrays({k: np.ascontiguousarray(v) for k, v in arrays.items() if v is not None})
+
+
+def storable_ids(node_ids: np.ndarray) -> np.ndarray:
+    """An array holds one type without pickling, so mixed ids all become text."""
+    return node_ids.astype(str) if node_ids.dtype == object else node_ids
+
+
+_READERS: dict[str, Callable[[bytes, bool], Graph]] = {JSON: from_json, NPZ: from_npz}
+_MEDIA_TYPES = {".json": JSON, ".npz": NPZ}
+
+
+def decode_graph(data: bytes, media_type: str | None, *, labels: bool) -> Graph:
+    """Read a request body. Many clients name no format, or a default one of their own."""
+    if media_type not in _READERS:
+        media_type = NPZ if data.startswith(ZIP_SIGNATURE) else JSON
+    return _READERS[media_type](data, labels)
+
+
+def read_graph(path: Path, *, labels: bool) -> Graph:
+    media_type = _MEDIA_TYPES.get(path.suffix.lower())
+    if media_type is None or path.is_dir():
+        raise InvalidGraphError(f"a graph is a file ending in {' or '.join(_MEDIA_TYPES)}")
+    return decode_graph(path.read_bytes(), media_type, labels=labels)
+
+
+def _near_miss(name: str) -> str | None:
+    name = name.strip().lower()
+    close = difflib.get_close_matches(name[:60], KEYS, n=1, cutoff=0.85)
+    return close[0] if close else _OTHER_NAMES.get(name)
+
+
+def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    document = dict(pairs)
+    if len(document) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InvalidGraphError(f"the key {quoted(repeated)} appears more than once")
+    return document

@@ -1,0 +1,137 @@
+"""The one graph type. Outside input becomes a ``Graph`` through ``validation.graph_from_fields``."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+Features: TypeAlias = np.ndarray | sparse.csr_array
+
+NO_LABEL = -1
+# Below this share of non-zero entries, a sparse product beats a dense one.
+_SPARSE_BELOW = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """N nodes with F features, and E edges. Its arrays are shared and never written to."""
+
+    x: Features  # [N, F] float32, finite, in the layout that `compact` chooses
+    edge_index: np.ndarray  # [2, E] int64 row numbers: sources, then targets
+    edge_weight: np.ndarray | None = None  # [E] float32, finite and not negative
+    node_ids: np.ndarray | None = None  # [N] integers, strings, or objects when mixed
+    feature_names: tuple[str, ...] | None = None
+    y: np.ndarray | None = None  # [N] int64 class numbers or NO_LABEL
+    train_mask: np.ndarray | None = None
+    val_mask: np.ndarray | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def num_nodes(self) -> int:
+        return int(self.x.shape[0])
+
+    @property
+    def num_features(self) -> int:
+        return int(self.x.shape[1])
+
+    @property
+    def num_edges(self) -> int:
+        return int(self.edge_index.shape[1])
+
+    @property
+    def ids(self) -> np.ndarray:
+        """What the caller knows each node by: its id, or else its row number."""
+        return np.arange(self.num_nodes) if self.node_ids is None else self.node_ids
+
+    def without_labels(self) -> "Graph":
+        return replace(self, y=None, train_mask=None, val_mask=None)
+
+    def with_edges(self, keep: np.ndarray) -> "Graph":
+        """The same nodes with the edges that ``keep``, a mask or an index, selects."""
+        return replace(
+            self, edge_index=self.edge_index[:, keep], edge_weight=_take(self.edge_weight, keep)
+        )
+
+    def subgraph(self, nodes: np.ndarray) -> "Graph":
+        """The given distinct rows, in the given order, and the edges among them."""
+        new_row = np.full(self.num_nodes, -1)
+        new_row[nodes] = np.arange(len(nodes))
+        inner = self.with_edges((new_row[self.edge_index] >= 0).all(axis=0))
+        return replace(
+            inner,
+            x=compact(self.x[nodes]),
+            edge_index=new_row[inner.edge_index],
+            node_ids=_take(self.node_ids, nodes),
+            y=_take(self.y, nodes),
+            train_mask=_take(self.train_mask, nodes),
+            val_mask=_take(self.val_mask, nodes),
+        )
+
+    def digest(self) -> str:
+        """SHA-256 of the features, edges and ids. Labels play no part."""
+        x = self.x
+        features = [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
+        header = [self.num_nodes, self.num_features, self.num_edges, self.ids.astype(str).tolist()]
+        digest = hashlib.sha256(json.dumps(header).encode())
+        for array in (*features, self.edge_index, self.edge_weight):
+            if array is not None:
+                dtype = np.float32 if array.dtype.kind == "f" else np.int64
+                digest.update(np.ascontiguousarray(array, dtype=dtype).data)
+        return digest.hexdigest()
+
+
+def compact(x: Features) -> Features:
+    """``x`` as float32, sparse when it is mostly zeros and dense otherwise.
+
+    The layout follows from the values alone, so how a graph was sent never changes a result.
+    """
+    if not isinstance(x, np.ndarray):
+        x = sparse.csr_array(x, dtype=np.float32, copy=True)
+        x.sum_duplicates()
+        x.eliminate_zeros()
+        return x if x.nnz < _SPARSE_BELOW * x.shape[0] * x.shape[1] else x.toarray()
+    x = np.ascontiguousarray(x, dtype=np.float32)
+    return sparse.csr_array(x) if np.count_nonzero(x) < _SPARSE_BELOW * x.size else x
+
+
+def disjoint_union(graphs: Sequence[Graph]) -> Graph:
+    """Graphs with the same columns, side by side. Ids are dropped, since they may collide.
+
+    Labels and masks are kept where every graph has them.
+    """
+
+    def joined(arrays: list[np.ndarray | None]) -> np.ndarray | None:
+        present = [array for array in arrays if array is not None]
+        return np.concatenate(present) if len(present) == len(graphs) else None
+
+    offsets = np.cumsum([0] + [graph.num_nodes for graph in graphs[:-1]])
+    weights = None
+    if any(graph.edge_weight is not None for graph in graphs):
+        weights = np.concatenate([weights_or_ones(graph) for graph in graphs])
+    if all(isinstance(graph.x, np.ndarray) for graph in graphs):
+        x = np.concatenate([graph.x for graph in graphs])
+    else:
+        x = sparse.vstack([sparse.csr_array(graph.x) for graph in graphs], format="csr")
+    return Graph(
+        x=compact(x),
+        edge_index=np.hstack([g.edge_index + at for g, at in zip(graphs, offsets, strict=True)]),
+        edge_weight=weights,
+        feature_names=graphs[0].feature_names,
+        y=joined([graph.y for graph in graphs]),
+        train_mask=joined([graph.train_mask for graph in graphs]),
+        val_mask=joined([graph.val_mask for graph in graphs]),
+    )
+
+
+def weights_or_ones(graph: Graph) -> np.ndarray:
+    if graph.edge_weight is None:
+        return np.ones(graph.num_edges, dtype=np.float32)
+    return graph.edge_weight
+
+
+def _take(array: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
+    return None if array is None else array[index]

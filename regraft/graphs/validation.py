@@ -1,0 +1,153 @@
+"""Named arrays or lists, from any format, become a ``Graph`` or a clear error."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regraft.errors import InvalidGraphError
+from regraft.graphs import fields
+from regraft.graphs.graph import NO_LABEL, Features, Graph, compact
+
+CSR_KEYS = ("x_data", "x_indices", "x_indptr", "x_shape")
+LABEL_KEYS = ("y", "train_mask", "val_mask", "environment")
+_GRAPH_SET_KEYS = ("batch", "graph_ids")
+KEYS = (
+    *("x", "feature_names", "edge_index", "edges", "node_ids", "edge_weight"),
+    *CSR_KEYS,
+    *LABEL_KEYS,
+    *_GRAPH_SET_KEYS,
+)
+
+MOST_CLASSES = 1000
+MOST_FEATURES = 2**22
+
+
+def graph_from_fields(
+    given: Mapping[str, Any], *, labels: bool = True, warnings: tuple[str, ...] = ()
+) -> Graph:
+    """Validate the fields of a graph. Without ``labels``, those in LABEL_KEYS are never read."""
+    given = {
+        key: value
+        for key, value in given.items()
+        if value is not None and (labels or key not in LABEL_KEYS)
+    }
+    x = _features(given)
+    num_nodes, num_features = x.shape
+    node_ids = feature_names = edge_weight = None
+    if "node_ids" in given:
+        node_ids = fields.unique_names("node_ids", given["node_ids"], num_nodes, "node")
+    if "feature_names" in given:
+        names = fields.unique_names("feature_names", given["feature_names"], num_features, "column")
+        feature_names = tuple(names.astype(str).tolist())
+    edge_index = _edge_index(given, num_nodes, node_ids)
+    if "edge_weight" in given:
+        edge_weight = fields.finite_floats("edge_weight", given["edge_weight"])
+        fields.one_each("edge_weight", edge_weight, edge_index.shape[1], "edge")
+        fields.within("edge_weight", edge_weight, 0, np.inf, "a weight cannot be negative")
+    masks = {
+        key: fields.one_each(key, fields.mask(key, given[key]), num_nodes, "node")
+        for key in ("train_mask", "val_mask")
+        if key in given
+    }
+    unused = [key for key in _GRAPH_SET_KEYS if key in given]
+    return Graph(
+        x=x,
+        edge_index=edge_index,
+        edge_weight=edge_weight,
+        node_ids=node_ids,
+        feature_names=feature_names,
+        y=_labels(given, num_nodes),
+        train_mask=masks.get("train_mask"),
+        val_mask=masks.get("val_mask"),
+        warnings=(*warnings, *(f"{key} is ignored: regraft classifies nodes" for key in unused)),
+    )
+
+
+def _features(given: Mapping[str, Any]) -> Features:
+    is_sparse = any(key in given for key in CSR_KEYS)
+    if is_sparse == ("x" in given):
+        fault = "given twice" if is_sparse else "missing"
+        raise InvalidGraphError(
+            f"x: the features are {fault}; give either x or {', '.join(CSR_KEYS)}"
+        )
+    if is_sparse:
+        return compact(_sparse_features(given))
+    x = fields.finite_floats("x", given["x"])
+    _check_shape("x", (0, 0) if x.shape == (0,) else x.shape)
+    return compact(x)
+
+
+def _check_shape(field: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or min(shape) < 0:
+        raise InvalidGraphError(f"{field}: expected the shape [nodes, features], not {list(shape)}")
+    if shape[0] == 0:
+        raise InvalidGraphError(f"{field}: the graph is empty; it needs at least one node")
+    if not 1 <= shape[1] <= MOST_FEATURES:
+        raise InvalidGraphError(
+            f"{field}: nodes have {shape[1]} features, but need from 1 to {MOST_FEATURES}"
+        )
+
+
+def _sparse_features(given: Mapping[str, Any]) -> sparse.csr_array:
+    if missing := [key for key in CSR_KEYS if key not in given]:
+        raise InvalidGraphError(f"{missing[0]}: missing; CSR features need {', '.join(CSR_KEYS)}")
+    shape = fields.one_each("x_shape", fields.integers("x_shape", given["x_shape"]), 2, "axis")
+    rows, columns = shape.tolist()
+    _check_shape("x_shape", (rows, columns))
+    indptr = fields.integers("x_indptr", given["x_indptr"])
+    fields.one_each("x_indptr", indptr, rows + 1, "node and one more")
+    if indptr[0] != 0 or (indptr[1:] < indptr[:-1]).any():
+        raise InvalidGraphError("x_indptr: must start at 0 and never decrease")
+    data = fields.finite_floats("x_data", given["x_data"])
+    indices = fields.integers("x_indices", given["x_indices"])
+    for field, array in (("x_data", data), ("x_indices", indices)):
+        fields.one_each(field, array, int(indptr[-1]), "entry that x_indptr counts")
+    fields.within("x_indices", indices, 0, columns - 1, f"columns run from 0 to {columns - 1}")
+    x = sparse.csr_array((data, indices, indptr), shape=(rows, columns))
+    if not x.has_canonical_format:
+        x = x.copy()
+        x.sum_duplicates()
+        if not np.isfinite(x.data).all():
+            raise InvalidGraphError("x_data: repeated entries add up to more than float32 holds")
+    return x
+
+
+def _edge_index(
+    given: Mapping[str, Any], num_nodes: int, node_ids: np.ndarray | None
+) -> np.ndarray:
+    if ("edge_index" in given) == ("edges" in given):
+        fault = "given twice" if "edges" in given else "missing"
+        raise InvalidGraphError(
+            f"edge_index: the edges are {fault}; give either edge_index or edges ([] for none)"
+        )
+    if "edges" in given:
+        pairs = fields.names("edges", given["edges"])
+        if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
+            raise InvalidGraphError(
+                f"edges: expected [E, 2] pairs of nodes, but its shape is {list(pairs.shape)}"
+            )
+        known = np.arange(num_nodes) if node_ids is None else node_ids
+        return np.ascontiguousarray(fields.rows_of("edges", pairs.reshape(-1, 2), known).T)
+    index = fields.integers("edge_index", given["edge_index"])
+    if index.size and (index.ndim != 2 or len(index) != 2):
+        raise InvalidGraphError(
+            f"edge_index: expected the shape [2, E], not {list(index.shape)}; "
+            "a list of pairs goes under edges"
+        )
+    rule = f"the graph has no such node: its rows run from 0 to {num_nodes - 1}"
+    return fields.within("edge_index", index.reshape(2, -1), 0, num_nodes - 1, rule)
+
+
+def _labels(given: Mapping[str, Any], num_nodes: int) -> np.ndarray | None:
+    if "y" not in given:
+        return None
+    y = fields.integers("y", given["y"])
+    if y.shape == (num_nodes, 1):
+        y = y[:, 0]
+    if "batch" in given and y.shape != (num_nodes,):
+        raise InvalidGraphError("y: needs one label per node; whole graphs cannot be classified")
+    rule = f"class numbers run from 0 to {MOST_CLASSES - 1}, with -1 for no label"
+    fields.one_each("y", y, num_nodes, "node")
+    return fields.within("y", y, NO_LABEL, MOST_CLASSES - 1, rule)

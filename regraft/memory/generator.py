@@ -1,0 +1,136 @@
+"""GCAL's variational memory generator (Qiao et al., ICML 2025).
+
+A fresh generator is trained against the adapted model, gives one small graph, and is discarded.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from regraft.errors import NumericalError
+from regraft.graphs.graph import Features, Graph, compact
+from regraft.memory.generator_losses import (
+    edge_divergence,
+    embedding_distance,
+    feature_divergence,
+    gradient_distance,
+)
+from regraft.models.adjacency import DenseAdjacency
+from regraft.models.backbones.base import Backbone
+from regraft.models.backbones.gcn import GCNLayer
+from regraft.models.classifier import Classifier
+from regraft.models.losses import information_loss
+from regraft.models.tensors import GraphTensors
+
+STEPS = 30
+_LEARNING_RATE = 3e-3
+_WIDTH = 64
+_EDGE_TEMPERATURE = 0.5
+_REGULARISATION_WEIGHT = 0.1
+_EMBEDDING_WEIGHT = 1.0
+
+
+class MemoryGenerator(nn.Module):
+    """Encodes a graph, keeps its best ``size`` nodes, and scores the edges among them."""
+
+    column_mean: Tensor
+    column_spread: Tensor
+
+    def __init__(self, x: Features, size: int) -> None:
+        super().__init__()
+        self.size, features = size, x.shape[1]
+        mean = torch.tensor(x.mean(axis=0))
+        variance = torch.tensor((x * x).mean(axis=0)) - mean.square()
+        self.register_buffer("column_mean", mean)
+        self.register_buffer("column_spread", variance.clamp_min(0).sqrt())
+        # A narrow middle layer: the published F → F → 2F has 3F² weights.
+        self.encoder = GCNLayer(features, _WIDTH)
+        self.latent = nn.Linear(_WIDTH, 2 * features)
+        self.selector = nn.Parameter(torch.randn(2 * features))
+        self.edge_input = nn.Linear(features, 2 * _WIDTH)
+        self.edge_output = nn.Sequential(
+            nn.ReLU(), nn.Linear(_WIDTH, _WIDTH), nn.ReLU(), nn.Linear(_WIDTH, 1)
+        )
+
+    def forward(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
+        """The ``[K, F]`` mean and log-variance of the memory's latent features."""
+        hidden = _standardised(self.encoder(graph.x, graph.adjacency)).relu()
+        hidden = _standardised(graph.adjacency.convolve(hidden))
+        # The last layer is linear, so all N nodes can be scored without their N × 2F encodings.
+        scores = hidden @ (self.selector @ self.latent.weight) / self.selector.norm()
+        best = scores.topk(self.size)
+        # The best rows all lean one way. Standardising them again keeps the memory varied.
+        kept = _standardised(hidden[best.indices]) * best.values.sigmoid()[:, None]
+        mean, log_variance = self.latent(kept).chunk(2, dim=1)
+        return mean, log_variance.clamp(-20, 10)
+
+    def features(self, latent: Tensor) -> Tensor:
+        """Latents are in the graph's own units, so the prior is noise with its columns' moments."""
+        return self.column_mean + self.column_spread * latent
+
+    def edge_logits(self, z: Tensor) -> Tensor:
+        """Symmetric ``[K, K]``: MLP([z_i; z_j]), with its first layer split to spare K² × 2F."""
+        left, right = self.edge_input(z).chunk(2, dim=1)
+        logits = self.edge_output(left[:, None] + right[None, :]).squeeze(2)
+        return (logits + logits.T) / 2
+
+
+def _standardised(rows: Tensor) -> Tensor:
+    centred = rows - rows.mean(dim=0)
+    return centred * (centred.square().mean(dim=0) + 1e-5).rsqrt()
+
+
+def relaxed_edges(edge_logits: Tensor, uniform: Tensor) -> Tensor:
+    """Edge weights in (0, 1) that pass ½ with chance ``sigmoid(edge_logits)``."""
+    return ((edge_logits + uniform.logit(eps=1e-6)) / _EDGE_TEMPERATURE).sigmoid()
+
+
+class GeneratorObjective:
+    """How far a sampled memory is from standing in for ``graph``, as ``network`` sees them."""
+
+    def __init__(self, network: Backbone, graph: GraphTensors) -> None:
+        self._network, self._graph = network.eval(), graph
+        self._matrices = [p for name, p in network.named_parameters() if name.endswith("weight")]
+        hidden, self._real_gradients = self._observe(graph, create_graph=False)
+        self._real_mean = hidden.detach().mean(dim=0)
+
+    def __call__(self, generator: MemoryGenerator) -> Tensor:
+        mean, log_variance = generator(self._graph)
+        z = mean + (log_variance / 2).exp() * torch.randn_like(mean)
+        logits = generator.edge_logits(z)
+        upper = relaxed_edges(logits, torch.rand_like(logits)).triu(diagonal=1)
+        memory = GraphTensors(generator.features(z), DenseAdjacency(upper + upper.T))
+        hidden, gradients = self._observe(memory, create_graph=True)
+        # Means, not the paper's sums: summed, K × F divergences drown the other two losses.
+        cosine_count = sum(len(gradient) for gradient in gradients)
+        divergence = feature_divergence(mean, log_variance).mean() + edge_divergence(logits).mean()
+        return (
+            gradient_distance(gradients, self._real_gradients) / cosine_count
+            + _REGULARISATION_WEIGHT * divergence
+            + _EMBEDDING_WEIGHT * embedding_distance(hidden, self._real_mean)
+        )
+
+    def _observe(self, graph: GraphTensors, create_graph: bool) -> tuple[Tensor, list[Tensor]]:
+        hidden = self._network.embed(graph)
+        loss = information_loss(self._network.classify(hidden, graph))
+        return hidden, list(torch.autograd.grad(loss, self._matrices, create_graph=create_graph))
+
+
+def generate_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
+    graph = classifier.tensors(scaled)
+    objective = GeneratorObjective(classifier.network, graph)
+    generator = MemoryGenerator(scaled.x, size).to(classifier.device)
+    parameters = list(generator.parameters())
+    optimiser = torch.optim.Adam(parameters, _LEARNING_RATE, fused=True)
+    for _ in range(STEPS):
+        optimiser.zero_grad()
+        objective(generator).backward(inputs=parameters)
+        optimiser.step()
+    with torch.no_grad():
+        mean, _ = generator(graph)
+        x, chances = generator.features(mean), generator.edge_logits(mean).sigmoid()
+    if not (x.isfinite().all() and chances.isfinite().all()):
+        raise NumericalError("the memory generator diverged")
+    edges = chances.bernoulli().triu(diagonal=1)
+    if classifier.architecture.directed:
+        edges = edges + edges.T
+    return Graph(x=compact(x.cpu().numpy()), edge_index=edges.nonzero().T.cpu().numpy())

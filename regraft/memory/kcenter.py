@@ -1,0 +1,27 @@
+"""K-Center memory: the real nodes that best cover the model's hidden space."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regraft.graphs.graph import Graph
+from regraft.models.classifier import Classifier
+
+
+def select_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
+    with torch.no_grad():
+        hidden = classifier.network.eval().embed(classifier.tensors(scaled))
+    return replace(scaled.subgraph(np.sort(farthest_first(hidden, size))), node_ids=None)
+
+
+def farthest_first(points: Tensor, count: int) -> list[int]:
+    """Start nearest the mean, then keep adding the point farthest from all chosen so far."""
+    chosen = [int((points - points.mean(dim=0)).norm(dim=1).argmin())]
+    distance = torch.full((len(points),), torch.inf, device=points.device)
+    while len(chosen) < count:
+        distance = distance.minimum((points - points[chosen[-1]]).norm(dim=1))
+        distance[chosen[-1]] = -1  # so that duplicates of it are chosen before it is again
+        chosen.append(int(distance.argmax()))
+    return chosen

@@ -1,0 +1,1 @@
+"""Backbones, sparse propagation, losses and optimal transport."""

@@ -1,0 +1,67 @@
+"""The fixed shape of a model: what it reads, what it answers, and which network lies between."""
+
+from dataclasses import replace
+from typing import Self
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from regraft.errors import InvalidGraphError, quoted
+from regraft.graphs.edges import simplify_edges
+from regraft.graphs.graph import Graph, compact
+from regraft.graphs.validation import MOST_CLASSES, MOST_FEATURES
+from regraft.models.backbones import BACKBONES
+from regraft.models.backbones.base import Backbone, Weights
+
+
+class Architecture(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    backbone: str
+    features: int = Field(ge=1, le=MOST_FEATURES)
+    classes: tuple[str, ...] = Field(min_length=2, max_length=MOST_CLASSES)
+    directed: bool = False
+    feature_names: tuple[str, ...] | None = None
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        if self.backbone not in BACKBONES:
+            raise ValueError(f"the backbone {quoted(self.backbone)} is unknown")
+        names = self.feature_names
+        if names is not None and not len(names) == len(set(names)) == self.features:
+            raise ValueError("feature_names must name each feature once")
+        return self
+
+    def conform(self, graph: Graph) -> Graph:
+        """``graph`` with its columns in the model's order and its edges simplified."""
+        expected, given = self.feature_names, graph.feature_names
+        if expected and given and expected != given:
+            graph = replace(graph, x=compact(graph.x[:, _column_order(expected, given)]))
+        if graph.num_features != self.features:
+            raise InvalidGraphError(
+                f"x: nodes have {graph.num_features} features, but the model takes {self.features}"
+            )
+        return simplify_edges(replace(graph, feature_names=expected), self.directed)
+
+    def new_network(self) -> Backbone:
+        return BACKBONES[self.backbone](self.features, len(self.classes))
+
+    def network(self, weights: Weights, device: torch.device) -> Backbone:
+        """A network with its own copy of ``weights``, in evaluation mode."""
+        with torch.device("meta"):
+            network = self.new_network()
+        copies = {name: value.to(device, copy=True) for name, value in weights.items()}
+        network.load_state_dict(copies, assign=True)
+        return network.eval()
+
+
+def _column_order(expected: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
+    column = {name: at for at, name in enumerate(given)}
+    for names, fault in (
+        (set(expected) - set(given), "is missing"),
+        (set(given) - set(expected), "is not a feature of the model"),
+    ):
+        if names:
+            others = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
+            raise InvalidGraphError(f"feature_names: {quoted(min(names))} {fault}{others}")
+    return [column[name] for name in expected]

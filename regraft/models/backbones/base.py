@@ -1,0 +1,63 @@
+"""What every backbone shares: two layers, with ReLU and dropout between them."""
+
+import torch
+from torch import Tensor, nn
+
+from regraft.models.adjacency import Adjacency
+from regraft.models.sparse import SparseMatrix
+from regraft.models.tensors import GraphTensors
+
+HIDDEN = 128
+
+Weights = dict[str, Tensor]
+
+
+def glorot(inputs: int, outputs: int) -> nn.Parameter:
+    """A weight matrix as ``[in, out]``, the layout that a sparse product reads without a copy."""
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+
+
+def drop_half(hidden: Tensor) -> Tensor:
+    """Dropout at one half. Torch's own draws a number per entry, a third of a CPU training step."""
+    count = hidden.numel()
+    words = torch.empty(-(-count // 8), dtype=torch.int64, device=hidden.device)
+    zero_or_two = words.random_(-(2**63), None).view(torch.uint8)[:count] & 2
+    return hidden * zero_or_two.view(hidden.shape)
+
+
+class Layer(nn.Module):
+    """``x W + b``. Subclasses also pass messages."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = glorot(inputs, outputs)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor | SparseMatrix, adjacency: Adjacency) -> Tensor:
+        return x @ self.weight + self.bias
+
+
+class Backbone(nn.Module):
+    def __init__(self, first: Layer, last: Layer) -> None:
+        super().__init__()
+        self.first, self.last = first, last
+
+    def forward(self, graph: GraphTensors) -> Tensor:
+        """``[N, C]`` logits."""
+        return self.classify(self.embed(graph), graph)
+
+    def embed(self, graph: GraphTensors) -> Tensor:
+        """``[N, HIDDEN]`` vectors that enter the last layer."""
+        return self.first(graph.x, graph.adjacency).relu()
+
+    def classify(self, hidden: Tensor, graph: GraphTensors) -> Tensor:
+        return self.last(drop_half(hidden) if self.training else hidden, graph.adjacency)
+
+    def log_probabilities(self, graph: GraphTensors) -> Tensor:
+        """``[N, C]`` as they are served. Leaves the network in evaluation mode."""
+        with torch.no_grad():
+            return self.eval()(graph).log_softmax(dim=1)
+
+    def weights(self) -> Weights:
+        """A copy on the CPU."""
+        return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}

@@ -1,0 +1,17 @@
+"""Graph convolutional network (Kipf and Welling, 2017)."""
+
+from torch import Tensor
+
+from regraft.models.adjacency import Adjacency
+from regraft.models.backbones.base import HIDDEN, Backbone, Layer
+from regraft.models.sparse import SparseMatrix
+
+
+class GCNLayer(Layer):
+    def forward(self, x: Tensor | SparseMatrix, adjacency: Adjacency) -> Tensor:
+        return adjacency.convolve(x @ self.weight) + self.bias
+
+
+class GCN(Backbone):
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__(GCNLayer(features, HIDDEN), GCNLayer(HIDDEN, classes))

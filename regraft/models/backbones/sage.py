@@ -1,0 +1,22 @@
+"""GraphSAGE with mean aggregation (Hamilton, Ying and Leskovec, 2017), the mean being weighted."""
+
+from torch import Tensor
+
+from regraft.models.adjacency import Adjacency
+from regraft.models.backbones.base import HIDDEN, Backbone, Layer, glorot
+from regraft.models.sparse import SparseMatrix
+
+
+class SAGELayer(Layer):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.neighbour_weight = glorot(inputs, outputs)
+
+    def forward(self, x: Tensor | SparseMatrix, adjacency: Adjacency) -> Tensor:
+        # Projecting before averaging gives the same result, and sparse features stay sparse.
+        return x @ self.weight + adjacency.neighbour_mean(x @ self.neighbour_weight) + self.bias
+
+
+class SAGE(Backbone):
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__(SAGELayer(features, HIDDEN), SAGELayer(HIDDEN, classes))

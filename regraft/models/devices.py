@@ -1,0 +1,35 @@
+"""Choosing the device, and repeatable randomness on it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from regraft.errors import InvalidInputError, quoted
+
+
+def resolve_device(name: str) -> torch.device:
+    """``auto``, ``cpu``, ``cuda`` or ``cuda:N`` as a device that exists."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device("cpu")
+    match = re.fullmatch(r"cuda(?::([0-9]+))?", name)
+    if not match:
+        raise InvalidInputError(f"device: expected auto, cpu or cuda[:N], not {quoted(name)}")
+    index, count = int(match[1] or 0), torch.cuda.device_count()
+    if index >= count:
+        raise InvalidInputError(f"device: {name} is not available; torch sees {count} CUDA devices")
+    return torch.device("cuda", index)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for a block, and give the caller's random state back afterwards."""
+    cards = [device.index or 0] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=cards):
+        torch.default_generator.manual_seed(seed)
+        for card in cards:
+            torch.cuda.default_generators[card].manual_seed(seed)
+        yield

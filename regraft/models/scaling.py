@@ -1,0 +1,45 @@
+"""Per-column feature scaling, learnt from the source."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from regraft.graphs.graph import Features, compact
+
+# One absurd value must not overflow the network or take over a loss.
+_LARGEST_SCALED = 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureScaling:
+    """``(x - centre) / scale``. Columns that are mostly zero are not centred, and stay sparse."""
+
+    centre: np.ndarray  # [F] float64
+    scale: np.ndarray  # [F] float64, positive
+
+    @classmethod
+    def learn(cls, x: Features) -> "FeatureScaling":
+        """Standardise full columns. Give the others' non-zero entries a root mean square of 1."""
+        x = x.astype(np.float64)
+        rows = x.shape[0]
+        filled = (x != 0).sum(axis=0)
+        scale = np.sqrt((x * x).sum(axis=0) / np.maximum(filled, 1))
+        full = np.flatnonzero(filled > rows / 2)
+        columns = x[:, full] if isinstance(x, np.ndarray) else x[:, full].toarray()
+        centre = np.zeros(x.shape[1])
+        centre[full], spread = columns.mean(axis=0), columns.std(axis=0)
+        scale[full] = np.where(spread > 0, spread, scale[full])
+        return cls(centre, np.where(scale > 0, scale, 1.0))
+
+    def apply(self, x: Features) -> Features:
+        if isinstance(x, np.ndarray):
+            return compact(_bounded((x - self.centre) / self.scale))
+        every_row = sparse.csr_array(np.ones((x.shape[0], 1)))
+        scaled = x - every_row @ sparse.csr_array(self.centre[None])
+        scaled.data = _bounded(scaled.data / self.scale[scaled.indices])
+        return compact(scaled)
+
+
+def _bounded(values: np.ndarray) -> np.ndarray:
+    return values.clip(-_LARGEST_SCALED, _LARGEST_SCALED, out=values)

@@ -1,0 +1,1 @@
+"""The HTTP server, the adaptation worker and the state that they share."""
