@@ -72,7 +72,7 @@ def drifting_stream(seed: int = 0) -> dict[str, Graph]:
         "source": source,
         "1-steady": source,
         "2-drifted": drifted,
-        "3-skewed": replace(drifted, class_shares=(0.85, 0.05, 0.05, 0.05)),
-        "4-drifted-further": drifted.rotated(30, rng).translated(0.3, towards=1),
+        "3-skewed": replace(drifted, class_shares=(0.03, 0.03, 0.47, 0.47), degree=4),
+        "4-drifted-further": drifted.rotated(25, rng),
     }
     return {name: model.sample(rng) for name, model in models.items()}

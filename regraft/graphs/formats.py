@@ -1,8 +1,6 @@
 """Graphs as JSON and ``.npz``, in files and in request bodies."""
 
 import difflib
-import json
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ import numpy as np
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs.archives import ZIP_SIGNATURE, ArrayArchive, write_arrays
 from regraft.graphs.graph import Graph
+from regraft.graphs.json_text import load_object
 from regraft.graphs.validation import KEYS, LABEL_KEYS, graph_from_fields
 
 JSON = "application/json"
@@ -22,12 +21,7 @@ _OTHER_NAMES = {"weight": "edge_weight", "weights": "edge_weight", "node_id": "n
 
 
 def from_json(data: bytes, labels: bool = True) -> Graph:
-    try:
-        document = json.loads(data, object_pairs_hook=_refuse_repeated_keys)
-    except (ValueError, RecursionError) as fault:
-        raise InvalidGraphError(f"the graph is not valid JSON: {fault}") from None
-    if not isinstance(document, dict):
-        raise InvalidGraphError("the graph must be a JSON object with the keys x and edge_index")
+    document = load_object(data, "the graph", InvalidGraphError)
     for key in document:
         if key not in KEYS:
             meant = _near_miss(key)
@@ -50,7 +44,7 @@ def from_npz(data: bytes, labels: bool = True) -> Graph:
     return graph_from_fields(arrays, labels=labels, warnings=tuple(warnings))
 
 
-def to_npz(graph: Graph) -> bytes:
+def to_npz(graph: Graph, **extra: np.ndarray) -> bytes:
     x = graph.x
     arrays: dict[str, Any] = (
         {"x": x}
@@ -70,6 +64,7 @@ def to_npz(graph: Graph) -> bytes:
         "y": graph.y,
         "train_mask": graph.train_mask,
         "val_mask": graph.val_mask,
+        **extra,
     }
     return write_arrays({k: np.ascontiguousarray(v) for k, v in arrays.items() if v is not None})
 
@@ -101,11 +96,3 @@ def _near_miss(name: str) -> str | None:
     name = name.strip().lower()
     close = difflib.get_close_matches(name[:60], KEYS, n=1, cutoff=0.85)
     return close[0] if close else _OTHER_NAMES.get(name)
-
-
-def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    document = dict(pairs)
-    if len(document) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise InvalidGraphError(f"the key {quoted(repeated)} appears more than once")
-    return document

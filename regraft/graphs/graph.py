@@ -1,4 +1,4 @@
-"""The one graph type. Outside input becomes a ``Graph`` through ``validation.graph_from_fields``."""
+"""The one graph type. Outside input becomes one through ``validation.graph_from_fields``."""
 
 import hashlib
 import json

@@ -1,14 +1,13 @@
 """The fixed shape of a model: what it reads, what it answers, and which network lies between."""
 
-from dataclasses import replace
 from typing import Self
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from regraft.errors import InvalidGraphError, quoted
-from regraft.graphs.edges import simplify_edges
-from regraft.graphs.graph import Graph, compact
+from regraft.errors import quoted
+from regraft.graphs.conform import conform
+from regraft.graphs.graph import Graph
 from regraft.graphs.validation import MOST_CLASSES, MOST_FEATURES
 from regraft.models.backbones import BACKBONES
 from regraft.models.backbones.base import Backbone, Weights
@@ -33,15 +32,7 @@ class Architecture(BaseModel):
         return self
 
     def conform(self, graph: Graph) -> Graph:
-        """``graph`` with its columns in the model's order and its edges simplified."""
-        expected, given = self.feature_names, graph.feature_names
-        if expected and given and expected != given:
-            graph = replace(graph, x=compact(graph.x[:, _column_order(expected, given)]))
-        if graph.num_features != self.features:
-            raise InvalidGraphError(
-                f"x: nodes have {graph.num_features} features, but the model takes {self.features}"
-            )
-        return simplify_edges(replace(graph, feature_names=expected), self.directed)
+        return conform(graph, self.features, self.feature_names, self.directed)
 
     def new_network(self) -> Backbone:
         return BACKBONES[self.backbone](self.features, len(self.classes))
@@ -53,15 +44,3 @@ class Architecture(BaseModel):
         copies = {name: value.to(device, copy=True) for name, value in weights.items()}
         network.load_state_dict(copies, assign=True)
         return network.eval()
-
-
-def _column_order(expected: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
-    column = {name: at for at, name in enumerate(given)}
-    for names, fault in (
-        (set(expected) - set(given), "is missing"),
-        (set(given) - set(expected), "is not a feature of the model"),
-    ):
-        if names:
-            others = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
-            raise InvalidGraphError(f"feature_names: {quoted(min(names))} {fault}{others}")
-    return [column[name] for name in expected]

@@ -8,13 +8,15 @@ import torch
 
 from regraft.errors import InvalidInputError, quoted
 
+CPU = torch.device("cpu")
+
 
 def resolve_device(name: str) -> torch.device:
     """``auto``, ``cpu``, ``cuda`` or ``cuda:N`` as a device that exists."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
-        return torch.device("cpu")
+        return CPU
     match = re.fullmatch(r"cuda(?::([0-9]+))?", name)
     if not match:
         raise InvalidInputError(f"device: expected auto, cpu or cuda[:N], not {quoted(name)}")

@@ -1,0 +1,72 @@
+"""Gconda and Gconda++ (Zhu et al., 2023): the source's loss plus Ŵ1, by exact transport."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from regraft.adaptation.methods.base import Task, train
+from regraft.graphs.graph import NO_LABEL
+from regraft.models.backbones.base import Backbone, Weights
+from regraft.models.transport import joint_loss, label_loss
+
+ALPHA = 0.01
+BETA = 0.1
+_STEPS = 200
+_BATCH = 256
+
+
+def candidates(task: Task) -> dict[str, Weights]:
+    """α = 0. Without a sample of the source, replayed memory takes the source loss's place."""
+    source = _LabelledSource(task) if task.source.sample else None
+
+    def loss(network: Backbone, turn: int) -> Tensor:
+        logits = network(task.graph)
+        distance = label_loss(logits[_batch(len(logits))].log_softmax(dim=1), task.source_shares)
+        anchor = source.run(network)[0] if source else task.replay.answer_loss(network, turn)
+        return anchor + BETA * distance
+
+    return {"gconda": _train(task, loss)}
+
+
+def joint_candidates(task: Task) -> dict[str, Weights]:
+    source = _LabelledSource(task)
+
+    def loss(network: Backbone, _turn: int) -> Tensor:
+        source_loss, source_hidden = source.run(network)
+        hidden = network.embed(task.graph)
+        log_p = network.classify(hidden, task.graph).log_softmax(dim=1)
+        ours, theirs = _batch(len(hidden)), _batch(len(source_hidden))
+        distance = joint_loss(
+            log_p[ours], hidden[ours], source.labels[theirs], source_hidden[theirs], ALPHA / BETA
+        )
+        return source_loss + BETA * distance
+
+    return {"gconda++": _train(task, loss)}
+
+
+class _LabelledSource:
+    """The training nodes of the bundle's sample. Its held-out nodes stay unseen."""
+
+    def __init__(self, task: Task) -> None:
+        sample = task.source.sample
+        assert sample is not None
+        self._graph = task.current.prepare(sample.graph)
+        labels = torch.tensor(sample.training_labels, device=task.current.device)
+        self._rows = labels != NO_LABEL
+        self.labels = labels[self._rows]
+
+    def run(self, network: Backbone) -> tuple[Tensor, Tensor]:
+        """The loss on those nodes, and their hidden vectors."""
+        hidden = network.embed(self._graph)
+        logits = network.classify(hidden, self._graph)
+        return cross_entropy(logits[self._rows], self.labels), hidden[self._rows]
+
+
+def _batch(count: int) -> Tensor:
+    return torch.randperm(count)[:_BATCH]
+
+
+def _train(task: Task, loss: Callable[[Backbone, int], Tensor]) -> Weights:
+    return train(task.current.network, loss, steps=_STEPS, learning_rate=1e-2, weight_decay=5e-3)

@@ -1,0 +1,43 @@
+"""``regraft data``"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder."
+)
+@click.option(
+    "--from",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Read the dataset's files from this folder instead of downloading them.",
+)
+def data(name: str, out: Path, folder: Path | None) -> None:
+    """Write a dataset as one .npz file per domain.
+
+    NAME is twitch or citation, which are downloaded; pubmed, cora or citeseer, which need
+    converted files and --from; or csbm, a generated stream.
+    """
+    from regraft.cli.tables import table
+    from regraft.cli.terminal import progress, show
+    from regraft.errors import InvalidInputError, quoted
+    from regraft.files import write_atomically
+    from regraft.graphs.datasets import DATASETS
+    from regraft.graphs.edges import simplify_edges
+    from regraft.graphs.formats import to_npz
+
+    if name not in DATASETS:
+        raise InvalidInputError(f"the dataset {quoted(name)} is not one of {', '.join(DATASETS)}")
+    with progress(f"Reading {name}"):
+        graphs = {out / f"{domain}.npz": graph for domain, graph in DATASETS[name](folder)}
+    out.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for path, graph in graphs.items():
+        write_atomically(path, to_npz(graph))
+        edges = simplify_edges(graph, directed=False).num_edges
+        rows.append((path, graph.num_nodes, edges, graph.num_features))
+    show(table(("file", "nodes", "edges", "features"), rows))

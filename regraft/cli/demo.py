@@ -1,0 +1,43 @@
+"""``regraft demo``"""
+
+import socket
+import tempfile
+import threading
+from pathlib import Path
+
+import click
+
+from regraft.cli import options
+from regraft.cli.serving import running, until_stopped
+
+_HOST = "127.0.0.1"
+_USUAL_PORT = 8000
+
+
+@click.command()
+@click.option("--exit", "then_exit", is_flag=True, help="Stop after the story; do not serve on.")
+@options.device
+def demo(then_exit: bool, device: str) -> None:
+    """Fit a model, serve it and stream drifting graphs to it. Needs no download."""
+    click.echo("Starting a server and its worker, with a store that is removed afterwards.")
+    from regraft.cli import story
+    from regraft.clients.http import Client
+    from regraft.models.devices import resolve_device
+
+    with until_stopped(), tempfile.TemporaryDirectory(prefix="regraft-demo-") as folder:
+        store = f"sqlite:///{Path(folder) / 'store.db'}"
+        with running((), _HOST, _port(), store, None, device, with_worker=True) as url:
+            with Client(url) as client:
+                example = story.tell(client, resolve_device(device))
+            if not then_exit:
+                story.invite(url, example, Path(folder) / "graph.json")
+                threading.Event().wait()
+
+
+def _port() -> int:
+    """The usual one if it is free, since `regraft status` looks there, and otherwise any."""
+    try:
+        socket.create_server((_HOST, _USUAL_PORT)).close()
+    except OSError:
+        return 0
+    return _USUAL_PORT

@@ -1,0 +1,58 @@
+"""``regraft fit``"""
+
+from pathlib import Path
+
+import click
+
+from regraft.cli import options
+
+
+@click.command()
+@options.graphs
+@options.bundle_out
+@click.option("--backbone", default="appnp", help="appnp, gcn, sage or gat.")
+@click.option("--directed", is_flag=True, help="Messages pass only from source to target.")
+@click.option(
+    "--memory",
+    default="generated",
+    help="How past graphs are remembered: generated, or kcenter, which keeps real nodes.",
+)
+@click.option("--no-source-sample", is_flag=True, help="Keep the source's nodes out of the bundle.")
+@options.seed
+@options.device
+def fit(
+    paths: tuple[Path, ...],
+    out: Path,
+    backbone: str,
+    directed: bool,
+    memory: str,
+    no_source_sample: bool,
+    seed: int,
+    device: str,
+) -> None:
+    """Train a model on labelled graphs and write its bundle."""
+    from regraft.cli.inputs import naming, read_graphs
+    from regraft.cli.tables import percent
+    from regraft.cli.terminal import progress, show
+    from regraft.files import write_atomically
+    from regraft.graphs.conform import conform
+    from regraft.models.devices import resolve_device
+    from regraft.training import fit as training
+    from regraft.training.split import check_source
+
+    settings = training.FitSettings(backbone, directed, memory, not no_source_sample, seed)
+    graphs = read_graphs(paths, lambda graph: graph, labels=True)
+    for path, graph in zip(paths, graphs, strict=True):
+        with naming(path):
+            check_source(conform(graph, graphs[0].num_features, graphs[0].feature_names, directed))
+    with progress(
+        "Fitting, until the held-out loss stops falling", training.MOST_EPOCHS
+    ) as advance:
+        bundle = training.fit(graphs, settings, resolve_device(device), advance)
+    write_atomically(out, bundle.to_bytes())
+    calibration = bundle.source.calibration
+    show(
+        f"Wrote {out}: {backbone}, {len(calibration.class_shares)} classes, "
+        f"{percent(calibration.held_out_accuracy)}% accurate on {calibration.held_out_nodes} "
+        "held-out nodes."
+    )

@@ -1,0 +1,53 @@
+"""The ``regraft`` program."""
+
+from typing import Any
+
+import click
+
+from regraft.cli import data, demo, fitting, offline, remote, serving
+from regraft.errors import ConflictError, InvalidInputError, NotFoundError, RegraftError
+
+_BAD_INPUT = (InvalidInputError, NotFoundError, ConflictError, OSError)
+
+
+def _message(fault: Exception) -> str:
+    if isinstance(fault, OSError) and fault.filename:
+        return f"{fault.filename}: {fault.strerror}"
+    return str(fault)
+
+
+class _Program(click.Group):
+    """Turns our errors into one message: exit 2 for bad input, and 1 for anything else."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone
+        except (RegraftError, OSError) as fault:
+            click.echo(f"Error: {_message(fault)}", err=True)
+            ctx.exit(2 if isinstance(fault, _BAD_INPUT) else 1)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_Program,
+    commands=[
+        demo.demo,
+        data.data,
+        fitting.fit,
+        offline.adapt,
+        offline.evaluate,
+        offline.predict,
+        serving.serve,
+        serving.worker,
+        remote.send,
+        remote.status,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="regraft")
+def main() -> None:
+    """Serve a graph neural network and keep it accurate, without labels, while its graphs drift."""

@@ -1,0 +1,144 @@
+"""The commands that work on a bundle without a server: adapt, evaluate and predict."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from regraft.cli import options
+
+if TYPE_CHECKING:
+    from regraft.graphs.graph import Graph
+    from regraft.training.bundle import Bundle
+
+
+@click.command()
+@options.bundle
+@options.graphs
+@options.bundle_out
+@options.method
+@options.gate
+@options.seed
+@options.as_json
+@options.device
+def adapt(
+    bundle_path: Path,
+    paths: tuple[Path, ...],
+    out: Path,
+    method: str,
+    gate: Literal["on", "off"],
+    seed: int,
+    as_json: bool,
+    device: str,
+) -> None:
+    """Adapt a bundle to graphs, in the order given, and write the result."""
+    from regraft.adaptation.stream import Stream
+    from regraft.cli.inputs import read_graphs
+    from regraft.cli.tables import steps_table
+    from regraft.cli.terminal import progress, show, show_json
+    from regraft.files import write_atomically
+    from regraft.models.devices import resolve_device
+    from regraft.schemas import Settings
+    from regraft.training.bundle import Bundle
+
+    bundle = _read_bundle(bundle_path)
+    graphs = read_graphs(paths, bundle.source.architecture.conform)
+    stream = Stream(bundle.source, bundle.version, resolve_device(device))
+    settings, steps = Settings(method=method, gate=gate, seed=seed), []
+    with progress("Adapting", len(graphs)) as advance:
+        for path, graph in zip(paths, graphs, strict=True):
+            steps.append((path.stem, stream.advance(graph, settings).report))
+            advance()
+    write_atomically(out, Bundle(bundle.source, stream.version).to_bytes())
+    if as_json:
+        show_json([{"name": name, "method": method, **dict(report)} for name, report in steps])
+    else:
+        show(steps_table(steps), f"Wrote {out}.")
+
+
+@click.command()
+@options.bundle
+@options.graphs
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    default=["auto"],
+    help=f"{options.METHOD_NAMES}. Repeat it to compare several.",
+)
+@options.gate
+@click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="Runs to average over.")
+@options.as_json
+@options.device
+def evaluate(
+    bundle_path: Path,
+    paths: tuple[Path, ...],
+    methods: tuple[str, ...],
+    gate: Literal["on", "off"],
+    seeds: int,
+    as_json: bool,
+    device: str,
+) -> None:
+    """Would adaptation have helped? Backtest on labelled graphs.
+
+    The graphs are streamed in the order given. Their labels are used for scoring alone.
+    """
+    from regraft.adaptation.backtest import backtest, scoring_labels
+    from regraft.adaptation.methods import find_method
+    from regraft.cli.inputs import read_graphs
+    from regraft.cli.tables import backtest_table
+    from regraft.cli.terminal import progress, show, show_json
+    from regraft.models.devices import resolve_device
+    from regraft.schemas import Settings
+
+    bundle = _read_bundle(bundle_path)
+    source, place = bundle.source, resolve_device(device)
+    for method in methods:
+        find_method(method, source)
+
+    def scorable(graph: "Graph") -> "Graph":
+        scoring_labels(graph, len(source.architecture.classes))
+        return source.architecture.conform(graph)
+
+    graphs = read_graphs(paths, scorable, labels=True)
+    domains = [(path.stem, graph) for path, graph in zip(paths, graphs, strict=True)]
+    results = []
+    with progress("Backtesting", len(methods) * seeds * len(domains)) as advance:
+        for method in methods:
+            runs = [Settings(method=method, gate=gate, seed=seed) for seed in range(seeds)]
+            results.append(backtest(source, bundle.version, domains, runs, place, advance))
+    if as_json:
+        show_json(results)
+    else:
+        show(*map(backtest_table, results))
+
+
+@click.command()
+@options.bundle
+@click.argument("path", metavar="GRAPH", type=options.INPUT_FILE)
+@click.option("--out", type=options.OutputFile(), help="The file.  [default: standard output]")
+@options.device
+def predict(bundle_path: Path, path: Path, out: Path | None, device: str) -> None:
+    """Write each node's id, class and probabilities as CSV."""
+    from regraft.cli.inputs import read_graphs
+    from regraft.cli.prediction_csv import prediction_csv
+    from regraft.files import write_atomically
+    from regraft.models.devices import resolve_device
+
+    bundle = _read_bundle(bundle_path)
+    architecture = bundle.source.architecture
+    [graph] = read_graphs([path], architecture.conform)
+    classifier = bundle.source.classifier(bundle.version.weights, resolve_device(device))
+    text = prediction_csv(graph.ids, architecture.classes, classifier.log_probabilities(graph))
+    if out is None:
+        click.echo(text.encode(), nl=False)
+    else:
+        write_atomically(out, text.encode())
+
+
+def _read_bundle(path: Path) -> "Bundle":
+    from regraft.cli.inputs import naming
+    from regraft.training.bundle import Bundle
+
+    with naming(path):
+        return Bundle.from_bytes(path.read_bytes())

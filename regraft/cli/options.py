@@ -1,0 +1,56 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+METHOD_NAMES = "auto, gcal, gconda, gconda++, tent or none"
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class OutputFile(click.Path):
+    """Checked before the work starts, so that a mistyped folder does not waste it."""
+
+    def __init__(self) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> Path:
+        path = Path(str(super().convert(str(value), param, ctx)))
+        if not path.parent.is_dir():
+            self.fail(f"the folder {path.parent} does not exist", param, ctx)
+        return path
+
+
+bundle = click.argument("bundle_path", metavar="M.regraft", type=INPUT_FILE)
+graphs = click.argument("paths", metavar="GRAPH...", nargs=-1, required=True, type=INPUT_FILE)
+bundle_out = click.option("--out", required=True, type=OutputFile(), help="The bundle to write.")
+method = click.option("--method", default="auto", help=f"{METHOD_NAMES}.")
+gate = click.option(
+    "--gate",
+    type=click.Choice(["on", "off"]),
+    default="on",
+    help="With the gate off, every trained update is taken unchecked.",
+)
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+
+
+def _setting(name: str, default: object, help: str, **more: Any) -> Callable[[Any], Any]:
+    """An option that ``REGRAFT_<NAME>`` can also set."""
+    variable = f"REGRAFT_{name.upper().replace('-', '_')}"
+    return click.option(
+        f"--{name}", default=default, help=help, envvar=variable, show_envvar=True, **more
+    )
+
+
+device = _setting("device", "auto", "auto, cpu or cuda[:N].")
+store = _setting("store", "sqlite:///regraft-data/store.db", "Where state is kept.", metavar="URL")
+blobs = _setting("blobs", None, "The folder for big things.  [default: beside the store]")
+url = _setting("url", "http://127.0.0.1:8000", "The server.", metavar="URL")
+host = _setting("host", "127.0.0.1", "The address to listen on.")
+port = _setting("port", 8000, "0 takes a free one.", type=click.IntRange(0, 65535), metavar="N")
+no_worker = _setting("no-worker", False, "Leave adaptation to `regraft worker`.", is_flag=True)

@@ -1,0 +1,119 @@
+"""Reports as tables for people. Scores are shown in percent, and their changes in points."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+
+from regraft.schemas import Domain, Estimate, ForgettingReport, Model, StepReport
+
+if TYPE_CHECKING:
+    from regraft.adaptation.backtest import Backtest
+
+_UNKNOWN = "-"
+_SHIFT_COLUMNS = ("Ŵ1 (no shift)", "shifted", "estimated accuracy")
+
+
+def percent(value: float | None) -> str:
+    return _UNKNOWN if value is None else f"{100 * value:.1f}"
+
+
+def points(value: float | None) -> str:
+    return _UNKNOWN if value is None else f"{100 * value:+z.1f}"
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for at, column in enumerate(columns):
+        result.add_column(column, justify="right" if at else "left", overflow="fold")
+    for row in rows:
+        result.add_row(*(_UNKNOWN if cell is None else str(cell) for cell in row))
+    return result
+
+
+def models_table(models: Iterable[Model]) -> Table:
+    return table(
+        ("model", "version", "backbone", "features", "classes"),
+        ((m.name, m.version, m.backbone, m.features, len(m.classes)) for m in models),
+    )
+
+
+def steps_table(steps: Sequence[tuple[str, StepReport]]) -> Group:
+    rows = ((name, report.decision, *_shift_cells(report)) for name, report in steps)
+    reasons = (f"{name}: {report.reason}" for name, report in steps)
+    return Group(table(("domain", "decision", *_SHIFT_COLUMNS), rows), "", *reasons)
+
+
+def domains_table(domains: Sequence[Domain]) -> Group:
+    columns = ("domain", "outcome", "version", *_SHIFT_COLUMNS, "measured")
+    rows = [
+        (d.name, d.decision or d.status, d.version, *_shift_cells(d), _gain(d)) for d in domains
+    ]
+    reasons = (f"{d.name}: {d.reason or d.error}" for d in domains if d.reason or d.error)
+    return Group(table(columns, rows), "", *reasons)
+
+
+def forgetting_table(report: ForgettingReport) -> Group:
+    rows = [
+        (
+            d.name,
+            percent(d.agreement),
+            points(d.estimated_forgetting),
+            points(d.measured_forgetting),
+        )
+        for d in report.domains
+    ]
+    estimated, measured = report.estimated_average_forgetting, report.measured_average_forgetting
+    rows.append(("average, without the latest", "", points(estimated), points(measured)))
+    return Group(
+        f"Forgetting: version {report.version} on earlier graphs, in points. Negative is a loss.",
+        table(("graph", "same answers", "estimated", "measured"), rows),
+        *(f"Note: {warning}." for warning in report.warnings),
+    )
+
+
+def backtest_table(result: "Backtest") -> Group:
+    columns = ("domain", "frozen", "adapted", "gain", "at the end", "updates taken")
+    rows = (
+        (
+            d.name,
+            percent(d.frozen),
+            percent(d.adapted),
+            points(d.adapted - d.frozen),
+            percent(d.final),
+            f"{d.adapted_runs} of {result.seeds}",
+        )
+        for d in result.domains
+    )
+    deviation = result.average_performance_deviation
+    spread = "" if deviation is None else f" ± {percent(deviation)}"
+    return Group(
+        f"{result.method}, gate {result.gate}: accuracy in percent",
+        table(columns, rows),
+        f"Average performance (AP): {percent(result.average_performance)}{spread}, "
+        f"against {percent(result.frozen_average_performance)} frozen. "
+        f"Average forgetting (AF): {points(result.average_forgetting)}.",
+        "",
+    )
+
+
+def _shift_cells(report: Domain | StepReport) -> tuple[str | None, ...]:
+    shift = report.shift
+    if shift is None:
+        return (None,) * len(_SHIFT_COLUMNS)
+    baseline = _UNKNOWN if shift.w1_baseline is None else f"{shift.w1_baseline:.2f}"
+    verdict = {True: "yes", False: "no", None: None}[shift.shifted]
+    return f"{shift.w1:.2f} ({baseline})", verdict, interval(report.estimated_accuracy_after)
+
+
+def interval(estimate: Estimate | None) -> str | None:
+    if estimate is None:
+        return None
+    return f"{100 * estimate.value:.0f} ({100 * estimate.low:.0f}-{100 * estimate.high:.0f})"
+
+
+def _gain(domain: Domain) -> str | None:
+    measured = domain.measured
+    return f"{percent(measured.before)} → {percent(measured.after)}" if measured else None

@@ -1,0 +1,29 @@
+"""What ``fit`` learns about the source, against which later graphs are judged."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class NoShiftScore(Stored):
+    """How Ŵ1 varies over samples of this many held-out source nodes."""
+
+    nodes: int = Field(ge=1)
+    mean: float = Field(ge=0)
+    deviation: float = Field(ge=0)
+
+
+class Calibration(Stored):
+    class_shares: tuple[Share, ...]
+    edge_kappa: float | None  # of the true labels
+    held_out_nodes: int = Field(ge=1)
+    held_out_accuracy: Share
+    held_out_confidence: Share  # at `temperature`
+    temperature: float = Field(gt=0)
+    no_shift: tuple[NoShiftScore, ...]  # by rising size; empty when too few nodes were held out

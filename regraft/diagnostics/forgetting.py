@@ -1,0 +1,86 @@
+"""The forgetting report: what the current version has lost on the source and on past domains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regraft.diagnostics.accuracy import estimate_change
+from regraft.diagnostics.calibration import Calibration
+from regraft.diagnostics.scores import accuracy, average_forgetting, change, mean_of_known
+from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport
+
+
+@dataclass(frozen=True)
+class Revisit:
+    """One graph's answers at the end of its own turn, against the current version's."""
+
+    name: str
+    agreement: float | None = None
+    estimated_forgetting: float | None = None
+    accuracy_then: float | None = None
+    accuracy_now: float | None = None
+
+
+def revisit_source(labels: np.ndarray, then: np.ndarray, now: np.ndarray) -> Revisit:
+    """``labels`` are known on the held-out nodes only. No estimate could be better than they."""
+    held_out = labels != NO_LABEL
+    old, new = then.argmax(axis=1), now.argmax(axis=1)
+    before, after = accuracy(old, labels), accuracy(new, labels)
+    return Revisit(SOURCE, accuracy(new[held_out], old[held_out]), after - before, before, after)
+
+
+def revisit_domain(
+    name: str,
+    calibration: Calibration,
+    graph: Graph,
+    labels: np.ndarray,
+    then: np.ndarray,
+    now: np.ndarray,
+) -> Revisit:
+    """``then`` and ``now`` are ``[N, C]`` log-probabilities."""
+    old, new = then.argmax(axis=1), now.argmax(axis=1)
+    labelled = (labels != NO_LABEL).any()
+    return Revisit(
+        name,
+        agreement=accuracy(new, old),
+        estimated_forgetting=estimate_change(calibration, graph, then, now),
+        accuracy_then=accuracy(old, labels) if labelled else None,
+        accuracy_now=accuracy(new, labels) if labelled else None,
+    )
+
+
+def forgetting_report(version: int, revisits: Sequence[Revisit]) -> ForgettingReport:
+    """``revisits`` holds the source and then the domains, in the order of their turns."""
+    source, *domains = revisits
+    labelled = sum(domain.accuracy_now is not None for domain in domains)
+    # The source alone says nothing about a stream, so it joins in once a domain has labels.
+    then = [revisit.accuracy_then if labelled else None for revisit in revisits]
+    now = [revisit.accuracy_now if labelled else None for revisit in revisits]
+    warnings = []
+    if source.agreement is None:
+        warnings.append("the source is left out: the bundle holds no sample of it")
+    if not domains:
+        warnings.append("the averages are null: no domain has ended along this version's ancestry")
+    elif not labelled:
+        warnings.append("measured figures are null: no domain has randomly sampled labels yet")
+    elif labelled < len(domains):
+        warnings.append(f"measured figures cover the {labelled} of {len(domains)} labelled domains")
+    return ForgettingReport(
+        version=version,
+        estimated_average_forgetting=mean_of_known([r.estimated_forgetting for r in revisits[:-1]]),
+        measured_average_performance=mean_of_known(now),
+        measured_average_forgetting=average_forgetting(then, now),
+        domains=[
+            DomainForgetting(
+                name=revisit.name,
+                agreement=revisit.agreement,
+                estimated_forgetting=revisit.estimated_forgetting,
+                measured_forgetting=change(before, after),
+                basis=None if revisit.agreement is None else "graph",
+            )
+            for revisit, before, after in zip(revisits, then, now, strict=True)
+        ],
+        warnings=warnings,
+    )

@@ -1,0 +1,59 @@
+"""The shift report: Gconda's Ŵ1, set against what unshifted source data scores."""
+
+import math
+
+import numpy as np
+
+from regraft.diagnostics.accuracy import estimate_accuracy
+from regraft.diagnostics.calibration import Calibration, NoShiftScore
+from regraft.graphs.graph import Graph
+from regraft.models.transport import label_distance
+from regraft.schemas import ShiftReport
+
+SIGNIFICANCE = 0.01
+# Without a least effect, a million nodes would make every difference significant.
+LEAST_EFFECT = 0.05
+MOST_EXACT_NODES = 100_000
+
+
+def measure_shift(
+    calibration: Calibration, graph: Graph, fitted_log_p: np.ndarray, log_p: np.ndarray
+) -> ShiftReport:
+    """``log_p`` are the answers of the version asked for, ``fitted_log_p`` the fitted model's."""
+    warnings = [*graph.warnings, "kinds is null: this release does not tell kinds of shift apart"]
+    rows = np.arange(graph.num_nodes)
+    if graph.num_nodes > MOST_EXACT_NODES:
+        rows = np.random.default_rng(0).choice(rows, MOST_EXACT_NODES, replace=False)
+        warnings.append(f"w1 was computed on a fixed sample of {MOST_EXACT_NODES} nodes")
+    shares = np.array(calibration.class_shares)
+    w1 = label_distance(fitted_log_p[rows], shares)
+    unchanged = np.array_equal(fitted_log_p, log_p)
+    baseline = shifted = p_value = None
+    if not calibration.no_shift:
+        warnings.append("w1_baseline, shifted and p_value are null: fit held out too few nodes")
+    elif len(rows) < (fewest := calibration.no_shift[0].nodes):
+        warnings.append(f"w1_baseline, shifted and p_value are null: they need {fewest} nodes")
+    else:
+        baseline, deviation = _no_shift_score(calibration.no_shift, len(rows))
+        p_value = math.erfc(abs(w1 - baseline) / max(deviation, 1e-9) / math.sqrt(2))
+        shifted = p_value < SIGNIFICANCE and abs(w1 - baseline) >= LEAST_EFFECT
+    return ShiftReport(
+        w1=w1,
+        w1_current=w1 if unchanged else label_distance(log_p[rows], shares),
+        w1_baseline=baseline,
+        shifted=shifted,
+        p_value=p_value,
+        estimated_accuracy=estimate_accuracy(calibration, graph, fitted_log_p, log_p),
+        warnings=warnings,
+    )
+
+
+def _no_shift_score(scores: tuple[NoShiftScore, ...], nodes: int) -> tuple[float, float]:
+    """Ŵ1's mean for this many unshifted nodes, and the deviation of a sample from that mean."""
+    sizes = np.log([score.nodes for score in scores])
+    mean = np.interp(math.log(nodes), sizes, [score.mean for score in scores])
+    deviation = np.interp(math.log(nodes), sizes, [score.deviation for score in scores])
+    largest = scores[-1]
+    deviation *= math.sqrt(min(1, largest.nodes / nodes))
+    # The baseline is itself the score of one sample: the held-out nodes.
+    return float(mean), math.hypot(deviation, largest.deviation)

@@ -1,0 +1,34 @@
+"""Bringing a graph into the form that a given model reads."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from regraft.errors import InvalidGraphError, quoted
+from regraft.graphs.edges import simplify_edges
+from regraft.graphs.graph import Graph, compact
+
+
+def conform(
+    graph: Graph, features: int, feature_names: Sequence[str] | None, directed: bool
+) -> Graph:
+    """``graph`` with its columns in the model's order and its edges simplified."""
+    expected, given = tuple(feature_names or ()), graph.feature_names
+    if expected and given and expected != given:
+        graph = replace(graph, x=compact(graph.x[:, _column_order(expected, given)]))
+    if graph.num_features != features:
+        raise InvalidGraphError(
+            f"x: nodes have {graph.num_features} features, but the model takes {features}"
+        )
+    return simplify_edges(replace(graph, feature_names=expected or None), directed)
+
+
+def _column_order(expected: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
+    column = {name: at for at, name in enumerate(given)}
+    for names, fault in (
+        (set(expected) - set(given), "is missing"),
+        (set(given) - set(expected), "is not a feature of the model"),
+    ):
+        if names:
+            others = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
+            raise InvalidGraphError(f"feature_names: {quoted(min(names))} {fault}{others}")
+    return [column[name] for name in expected]

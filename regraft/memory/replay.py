@@ -1,0 +1,25 @@
+"""Replaying the pool while a network adapts."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from regraft.memory.pool import Pool
+from regraft.models.backbones.base import Backbone
+from regraft.models.classifier import Classifier
+from regraft.models.losses import information_loss
+
+
+class Replay:
+    def __init__(self, classifier: Classifier, pool: Pool) -> None:
+        self._graphs = [classifier.tensors(memory.graph) for memory in pool]
+        self._answers = [torch.tensor(m.log_p, device=classifier.device).exp() for m in pool]
+
+    def information_loss(self, network: Backbone) -> Tensor:
+        """GCAL's replay: its loss summed over the memories, each with its own class mix."""
+        return torch.stack([information_loss(network(graph)) for graph in self._graphs]).sum()
+
+    def answer_loss(self, network: Backbone, turn: int) -> Tensor:
+        """Holds one memory, taken in turn, to the answers that it got when it was made."""
+        at = turn % len(self._graphs)
+        return cross_entropy(network(self._graphs[at]), self._answers[at])

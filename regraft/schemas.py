@@ -1,0 +1,200 @@
+"""The requests and reports that server and client share.
+
+Scores are fractions. A figure that used no target labels is ``estimated_*``, and one that did is
+``measured*``. What cannot be computed is ``None``, with a line in ``warnings``.
+"""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from regraft.errors import InvalidInputError, quoted
+
+SOURCE = "source"
+LARGEST_NUMBER = 2**63 - 1
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
+
+Status = Literal["queued", "running", "done", "cancelled", "failed"]
+Decision = Literal["adapted", "kept"]
+Sampling = Literal["random", "selected"]
+Metric = Literal["accuracy"]
+VersionNumber = Annotated[int, Field(ge=0, le=LARGEST_NUMBER)]
+Item = TypeVar("Item")
+
+
+def check_name(kind: Literal["model", "domain"], name: str) -> str:
+    if not re.fullmatch(_NAME, name):
+        raise InvalidInputError(
+            f"{kind} name {quoted(name)}: use 1 to 128 ASCII letters, digits, '.', '_' or '-', "
+            "starting with a letter or a digit"
+        )
+    if kind == "domain" and name == SOURCE:
+        raise InvalidInputError(f"domain name {SOURCE!r}: it stands for the source; choose another")
+    return name
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Report(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Settings(Request):
+    """How one domain is adapted to."""
+
+    method: str = Field(default="auto", description="auto, gcal, gconda, gconda++, tent or none")
+    gate: Literal["on", "off"] = "on"
+    class_mix: Literal["unknown"] = "unknown"
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+
+class PageRequest(Request):
+    limit: int = Field(default=100, ge=1, le=1000)
+    after: str | None = Field(default=None, description="The `next` of the page before.")
+    order: Literal["asc", "desc"] = "asc"
+
+
+class LateLabels(Request):
+    labels: list[Any] = Field(description="Class numbers. -1 retracts a label.")
+    node_ids: list[Any] | None = Field(default=None, description="Left out: every node, in order.")
+    sampling: Sampling = "random"
+
+
+class Rollback(Request):
+    version: VersionNumber | None = Field(default=None, strict=True)
+    expected_version: VersionNumber | None = Field(default=None, strict=True)
+
+
+class ErrorReply(Report):
+    error: str
+    code: str
+
+
+class Page(Report, Generic[Item]):
+    items: list[Item]
+    next: str | None
+
+
+class Model(Report):
+    name: str
+    version: int
+    classes: list[str]
+    features: int
+    feature_names: list[str] | None
+    backbone: str
+    directed: bool
+    created_at: datetime
+
+
+class Version(Report):
+    version: int
+    parent: int | None
+    domain: str | None
+    created_at: datetime
+
+
+class Prediction(Report):
+    version: int
+    classes: list[str]
+    labels: list[int]
+    probabilities: list[list[float]]
+    node_ids: list[int | str] | None
+    warnings: list[str]
+
+
+class Estimate(Report):
+    value: float
+    low: float
+    high: float
+
+
+class ShiftReport(Report):
+    w1: float
+    w1_current: float
+    w1_baseline: float | None
+    shifted: bool | None
+    p_value: float | None
+    estimated_accuracy: Estimate
+    kinds: dict[str, float] | None = None
+    warnings: list[str]
+
+
+class CandidateReport(Report):
+    """A trained update, with the gate's evidence. With the gate off there is no verdict."""
+
+    name: str
+    served: bool = False
+    passed: bool | None = None
+    reason: str
+    kappa_before: float | None = None
+    kappa_gain: float | None = None
+    kappa_gain_error: float | None = None
+    confident_flips: float | None = None
+    probe_agreement: float | None = None
+
+
+class StepReport(Report):
+    decision: Decision
+    reason: str
+    shift: ShiftReport
+    candidates: list[CandidateReport]
+    estimated_accuracy_after: Estimate
+
+
+class Measured(Report):
+    metric: Metric = "accuracy"
+    before: float
+    after: float
+    labels: int
+
+
+class Domain(Report):
+    name: str
+    status: Status = "queued"
+    error: str | None = None
+    decision: Decision | None = None
+    reason: str | None = None
+    version: int | None = None
+    parent: int | None = None
+    method: str
+    settings: Settings
+    graph_hash: str
+    nodes: int
+    edges: int
+    attempts: int = 0
+    seconds: float | None = None
+    created_at: datetime
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    shift: ShiftReport | None = None
+    candidates: list[CandidateReport] = []
+    estimated_accuracy_after: Estimate | None = None
+    measured: Measured | None = None
+    measured_selected: Measured | None = None
+    warnings: list[str] = []
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class DomainForgetting(Report):
+    name: str
+    agreement: float | None
+    estimated_forgetting: float | None
+    measured_forgetting: float | None
+    basis: Literal["graph", "probe"] | None
+
+
+class ForgettingReport(Report):
+    version: int
+    metric: Metric = "accuracy"
+    estimated_average_forgetting: float | None
+    measured_average_performance: float | None
+    measured_average_forgetting: float | None
+    domains: list[DomainForgetting]
+    warnings: list[str]

@@ -1,0 +1,76 @@
+"""Gathering the forgetting report from the graphs and answers in store."""
+
+import threading
+
+from cachetools import LRUCache
+
+from regraft.diagnostics.forgetting import (
+    Revisit,
+    forgetting_report,
+    revisit_domain,
+    revisit_source,
+)
+from regraft.graphs.formats import from_npz
+from regraft.schemas import SOURCE, ForgettingReport
+from regraft.service.labels import Answers, Labels
+from regraft.service.library import Library
+from regraft.service.stores.base import Store
+from regraft.service.stores.records import DomainRecord, ModelRecord, VersionRecord
+
+
+class Forgetting:
+    def __init__(self, store: Store, library: Library) -> None:
+        self._store, self._library = store, library
+        # A revisit costs a prediction, and holds until the version or the labels change.
+        self._revisits: LRUCache[tuple[str, str, str | None], Revisit] = LRUCache(16384)
+        self._lock = threading.Lock()
+
+    def report(self, model_name: str) -> ForgettingReport:
+        model = self._store.model(model_name)
+        versions = {record.version: record for record in self._store.versions(model)}
+        ancestry = [versions[model.view.version]]
+        while (parent := ancestry[-1].parent) is not None:
+            ancestry.append(versions[parent])
+        numbers = {record.version for record in ancestry}
+        current, root = ancestry[0], ancestry[-1]
+        revisits = [self._source(model, root, current)] + [
+            self._cached_domain(model, domain, current)
+            for domain in self._store.domains(model)
+            if domain.view.version in numbers
+        ]
+        return forgetting_report(current.version, revisits)
+
+    def _source(self, model: ModelRecord, root: VersionRecord, current: VersionRecord) -> Revisit:
+        sample = self._library.source(model).sample
+        if sample is None:
+            return Revisit(SOURCE)
+        then, now = (
+            self._library.classifier(model, version).log_probabilities(sample.graph)
+            for version in (root, current)
+        )
+        return revisit_source(sample.held_out_labels, then, now)
+
+    def _cached_domain(
+        self, model: ModelRecord, domain: DomainRecord, current: VersionRecord
+    ) -> Revisit:
+        key = (current.weights_blob, domain.view.name, domain.labels_blob)
+        with self._lock:
+            if key not in self._revisits:
+                self._revisits[key] = self._domain(model, domain, current)
+            return self._revisits[key]
+
+    def _domain(self, model: ModelRecord, domain: DomainRecord, current: VersionRecord) -> Revisit:
+        assert domain.answers_blob is not None
+        blobs = self._library.blobs
+        graph = from_npz(blobs.get(domain.graph_blob))
+        labels = Labels.none(graph.num_nodes)
+        if domain.labels_blob:
+            labels = Labels.from_bytes(blobs.get(domain.labels_blob))
+        return revisit_domain(
+            domain.view.name,
+            self._library.source(model).calibration,
+            graph,
+            labels.sampled("random"),
+            then=Answers.from_bytes(blobs.get(domain.answers_blob)).log_p_after,
+            now=self._library.classifier(model, current).log_probabilities(graph),
+        )

@@ -1,0 +1,79 @@
+"""A domain's late labels, and the answers that they are scored against."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from regraft.diagnostics.scores import accuracy
+from regraft.errors import InvalidGraphError, InvalidInputError
+from regraft.graphs import fields
+from regraft.graphs.archives import ArrayArchive, write_arrays
+from regraft.graphs.graph import NO_LABEL
+from regraft.schemas import LateLabels, Measured, Sampling
+
+
+class _Arrays:
+    """A dataclass of arrays that is stored as one blob."""
+
+    def to_bytes(self) -> bytes:
+        return write_arrays(vars(self))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        archive = ArrayArchive(data)
+        return cls(**{name: archive.read(name) for name in archive.names})
+
+
+@dataclass(frozen=True, eq=False)
+class Answers(_Arrays):
+    """What was served for a domain on its arrival, and at the end of its turn."""
+
+    labels_before: np.ndarray  # [N]
+    log_p_after: np.ndarray  # [N, C]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels(_Arrays):
+    classes: np.ndarray  # [N], NO_LABEL where there is none
+    selected: np.ndarray  # [N], true where the node was not drawn at random
+
+    @classmethod
+    def none(cls, nodes: int) -> Self:
+        return cls(np.full(nodes, NO_LABEL), np.zeros(nodes, dtype=bool))
+
+    def sampled(self, sampling: Sampling) -> np.ndarray:
+        return np.where(self.selected == (sampling == "selected"), self.classes, NO_LABEL)
+
+    def merged(self, late: LateLabels, node_ids: np.ndarray, class_count: int) -> "Labels":
+        try:
+            rows, values = _parse(late, node_ids, class_count)
+        except InvalidGraphError as fault:
+            raise InvalidInputError(str(fault)) from None
+        classes, selected = self.classes.copy(), self.selected.copy()
+        classes[rows], selected[rows] = values, late.sampling == "selected"
+        return Labels(classes, selected)
+
+    def measure(self, answers: Answers, sampling: Sampling) -> Measured | None:
+        labels = self.sampled(sampling)
+        if (labels == NO_LABEL).all():
+            return None
+        return Measured(
+            before=accuracy(answers.labels_before, labels),
+            after=accuracy(answers.log_p_after.argmax(axis=1), labels),
+            labels=int((labels != NO_LABEL).sum()),
+        )
+
+
+def _parse(
+    late: LateLabels, node_ids: np.ndarray, class_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    values = fields.integers("labels", late.labels)
+    rule = f"the model's classes run from 0 to {class_count - 1}, and -1 retracts a label"
+    fields.within("labels", values, NO_LABEL, class_count - 1, rule)
+    if late.node_ids is None:
+        unit = "node, unless node_ids names some"
+        return np.arange(len(node_ids)), fields.one_each("labels", values, len(node_ids), unit)
+    fields.one_each("labels", values, len(late.node_ids), "entry of node_ids")
+    named = fields.unique_names("node_ids", late.node_ids, len(values), "label")
+    return fields.rows_of("node_ids", named, node_ids), values

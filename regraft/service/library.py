@@ -1,0 +1,58 @@
+"""Sources and versions on their way to and from blobs.
+
+Blobs never change, so what was loaded from them can be cached with no invalidation.
+"""
+
+from functools import lru_cache
+
+import torch
+
+from regraft.adaptation.state import Source, Version
+from regraft.memory.pool import Pool
+from regraft.memory.sketch import Sketch
+from regraft.models.classifier import Classifier
+from regraft.service.blobs import Blobs
+from regraft.service.stores.records import ModelRecord, VersionRecord
+from regraft.training.bundle import Bundle, decode_weights, encode_weights
+
+_CACHED = 32
+
+
+class Library:
+    def __init__(self, blobs: Blobs, device: torch.device) -> None:
+        self.blobs, self.device = blobs, device
+        self._source = lru_cache(_CACHED)(self._load_source)
+        self._classifier = lru_cache(2 * _CACHED)(self._load_classifier)
+
+    def source(self, model: ModelRecord) -> Source:
+        return self._source(model.bundle_blob)
+
+    def classifier(self, model: ModelRecord, version: VersionRecord) -> Classifier:
+        return self._classifier(model.bundle_blob, version.weights_blob)
+
+    def fitted_classifier(self, model: ModelRecord) -> Classifier:
+        return self._classifier(model.bundle_blob, None)
+
+    def version(self, record: VersionRecord) -> Version:
+        weights = decode_weights(self.blobs.get(record.weights_blob))
+        return Version(weights, self.pool(record.memory_blobs))
+
+    def pool(self, keys: list[str]) -> Pool:
+        return tuple(Sketch.from_bytes(self.blobs.get(key)) for key in keys)
+
+    def save_version(self, model_id: str, version: Version) -> tuple[str, list[str]]:
+        """The keys of its weights and its memories. Versions share the memories that they can."""
+        weights = self.blobs.put(model_id, encode_weights(version.weights))
+        return weights, self.save_pool(model_id, version.memory)
+
+    def save_pool(self, model_id: str, pool: Pool) -> list[str]:
+        return [self.blobs.put(model_id, sketch.to_bytes()) for sketch in pool]
+
+    def _load_source(self, bundle_blob: str) -> Source:
+        return Bundle.from_bytes(self.blobs.get(bundle_blob)).source
+
+    def _load_classifier(self, bundle_blob: str, weights_blob: str | None) -> Classifier:
+        source = self._source(bundle_blob)
+        if weights_blob is None:
+            return source.classifier(source.fitted_weights, self.device)
+        return source.classifier(decode_weights(self.blobs.get(weights_blob)), self.device)

@@ -1,0 +1,128 @@
+"""From labelled graphs to a bundle."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy, nll_loss
+
+from regraft.adaptation.state import Sample, Source, Version
+from regraft.errors import InvalidInputError, NumericalError, quoted
+from regraft.graphs.conform import conform
+from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.sampling import bounded_subgraph, local_order
+from regraft.memory import MEMORY_KINDS
+from regraft.memory.pool import remember
+from regraft.models.architecture import Architecture
+from regraft.models.averaging import MovingAverage
+from regraft.models.backbones import BACKBONES
+from regraft.models.backbones.base import Weights
+from regraft.models.classifier import Classifier
+from regraft.models.devices import CPU, seeded
+from regraft.models.scaling import FeatureScaling
+from regraft.training.bundle import Bundle
+from regraft.training.calibration import calibrate
+from regraft.training.split import split_source
+
+MOST_EPOCHS = 300
+SAMPLE_NODES = 4096
+_SAMPLE_EDGES = 100_000
+_PATIENCE = 20
+_LEAST_IMPROVEMENT = 1e-4
+_LEARNING_RATE = 1e-2
+_WEIGHT_DECAY = 5e-3
+_MOMENTUM = 0.9
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    backbone: str = "appnp"
+    directed: bool = False
+    memory: str = "generated"
+    source_sample: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for field, known in (("backbone", BACKBONES), ("memory", MEMORY_KINDS)):
+            if (value := getattr(self, field)) not in known:
+                raise InvalidInputError(
+                    f"{field}: {quoted(value)} is not one of {', '.join(known)}"
+                )
+
+
+def fit(
+    graphs: Sequence[Graph],
+    settings: FitSettings,
+    device: torch.device = CPU,
+    on_epoch: Callable[[], None] = lambda: None,
+) -> Bundle:
+    """Train a backbone, calibrate it on held-out nodes, and give it a memory of the source."""
+    rng = np.random.default_rng(settings.seed)
+    features, names = graphs[0].num_features, graphs[0].feature_names
+    graph = split_source([conform(g, features, names, settings.directed) for g in graphs], rng)
+    labelled = Sample(graph)
+    largest_label = max(labelled.training_labels.max(), labelled.held_out_labels.max())
+    architecture = Architecture(
+        backbone=settings.backbone,
+        features=features,
+        classes=tuple(str(label) for label in range(largest_label + 1)),
+        directed=settings.directed,
+        feature_names=names,
+    )
+    with seeded(settings.seed, device):
+        network = architecture.new_network().to(device)
+        classifier = Classifier(architecture, FeatureScaling.learn(graph.x), network)
+        weights = _train(classifier, labelled, on_epoch)
+        network.load_state_dict(weights)
+        # K-Center keeps real records, which a bundle without a sample must not hold.
+        kind = settings.memory if settings.source_sample else "generated"
+        memory = remember((), classifier, classifier.scale(graph), kind)
+    source = Source(
+        architecture=architecture,
+        scaling=classifier.scaling,
+        fitted_weights=weights,
+        calibration=calibrate(classifier, labelled, rng),
+        sample=_sample(labelled, rng) if settings.source_sample else None,
+        memory_kind=settings.memory,
+    )
+    return Bundle(source, Version(weights, memory))
+
+
+def _train(classifier: Classifier, source: Sample, on_epoch: Callable[[], None]) -> Weights:
+    """The moving average of the weights, at the epoch where its held-out loss was lowest."""
+    network, graph = classifier.network, classifier.prepare(source.graph)
+    training = torch.tensor(source.training_labels, device=classifier.device)
+    held_out = torch.tensor(source.held_out_labels, device=classifier.device)
+    optimiser = torch.optim.Adam(
+        network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
+    )
+    average = MovingAverage(network, _MOMENTUM)
+    best, best_loss, best_epoch = None, math.inf, 0
+    for epoch in range(MOST_EPOCHS):
+        optimiser.zero_grad()
+        cross_entropy(network.train()(graph), training, ignore_index=NO_LABEL).backward()
+        optimiser.step()
+        average.update(network)
+        log_p = average.network.log_probabilities(graph)
+        loss = nll_loss(log_p, held_out, ignore_index=NO_LABEL).item()
+        on_epoch()
+        if loss < best_loss - _LEAST_IMPROVEMENT:
+            best, best_loss, best_epoch = average.network.weights(), loss, epoch
+        elif epoch - best_epoch >= _PATIENCE:
+            break
+    if best is None:
+        raise NumericalError("training diverged: the held-out loss was never finite")
+    return best
+
+
+def _sample(source: Sample, rng: np.random.Generator) -> Sample:
+    """A bounded part of the source. Its labelled nodes come first where they are scarce."""
+    graph = source.graph
+    order = local_order(graph, rng)
+    first = np.zeros(graph.num_nodes, dtype=bool)
+    for labels in (source.training_labels, source.held_out_labels):
+        first[order[labels[order] != NO_LABEL][: SAMPLE_NODES // 8]] = True
+    nodes = np.concatenate([order[first[order]], order[~first[order]]])[:SAMPLE_NODES]
+    return Sample(bounded_subgraph(graph, np.sort(nodes), _SAMPLE_EDGES, rng))
