@@ -24,7 +24,7 @@ import psutil
 from regraft.cli.tables import interval, percent, points, table
 from regraft.cli.terminal import show
 from regraft.clients.http import Client
-from regraft.diagnostics.scores import accuracy
+from regraft.diagnostics.scores import accuracy, balanced_accuracy, roc_auc
 from regraft.graphs.formats import read_graph
 from regraft.graphs.graph import Graph
 from regraft.schemas import Domain, Settings
@@ -63,6 +63,15 @@ class Bench:
         graph = self.graph(name)
         assert graph.y is not None
         return accuracy(np.array(self.client.predict(model, graph, version).labels), graph.y)
+
+    def ranking(self, model: str, name: str) -> tuple[str, str]:
+        """Balanced accuracy and ROC-AUC, which say more than accuracy when one class dominates."""
+        graph = self.graph(name)
+        assert graph.y is not None
+        p = np.array(self.client.predict(model, graph).probabilities)
+        return percent(balanced_accuracy(p.argmax(axis=1), graph.y)), percent(
+            roc_auc(p[:, 1], graph.y)
+        )
 
     def adapt(self, model: str, name: str, settings: Settings) -> Domain:
         graph, ended, peak = self.graph(name), threading.Event(), 0
@@ -109,8 +118,12 @@ def twitch(bench: Bench) -> dict[str, bool]:
     with bench.model(TWITCH_SOURCE) as model:
         domains = [bench.adapt(model, name, Settings()) for name in TWITCH_STREAM]
         scores = [(bench.accuracy(model, n, 0), bench.accuracy(model, n)) for n in TWITCH_STREAM]
-    rows = [(d.name, *_scores(*pair), *_about(d)) for d, pair in zip(domains, scores, strict=True)]
-    show(table(("Twitch", "frozen", "at the end", "gain", "decision", "estimated"), rows), "")
+        rows = [
+            (domain.name, *_scores(*pair), *_about(domain), *bench.ranking(model, domain.name))
+            for domain, pair in zip(domains, scores, strict=True)
+        ]
+    columns = ("frozen", "at the end", "gain", "decision", "estimated", "balanced", "ROC-AUC")
+    show(table(("Twitch", *columns), rows), "")
     safe = all(after >= before - 0.01 for before, after in scores)
     return {"Twitch: no domain ends more than 1 point under the frozen model": safe}
 

@@ -8,7 +8,7 @@ import re
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from regraft.errors import InvalidInputError, quoted
 
@@ -50,6 +50,12 @@ class Settings(Request):
     gate: Literal["on", "off"] = "on"
     class_mix: Literal["unknown"] = "unknown"
     seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @field_validator("method")
+    @classmethod
+    def _restore_plus_signs(cls, method: str) -> str:
+        """In a query string, the unescaped plus signs of gconda++ arrive as spaces."""
+        return "gconda++" if method == "gconda  " else method
 
 
 class PageRequest(Request):

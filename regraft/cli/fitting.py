@@ -31,7 +31,7 @@ def fit(
     device: str,
 ) -> None:
     """Train a model on labelled graphs and write its bundle."""
-    from regraft.cli.inputs import naming, read_graphs
+    from regraft.cli.inputs import naming, read_graphs, refuse_overwriting
     from regraft.cli.tables import percent
     from regraft.cli.terminal import progress, show
     from regraft.files import write_atomically
@@ -40,6 +40,7 @@ def fit(
     from regraft.training import fit as training
     from regraft.training.split import check_source
 
+    refuse_overwriting(out, paths)
     settings = training.FitSettings(backbone, directed, memory, not no_source_sample, seed)
     graphs = read_graphs(paths, lambda graph: graph, labels=True)
     for path, graph in zip(paths, graphs, strict=True):

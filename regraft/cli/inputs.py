@@ -30,3 +30,8 @@ def read_graphs(
         for warning in graphs[-1].warnings:
             click.echo(f"Warning: {path}: {warning}", err=True)
     return graphs
+
+
+def refuse_overwriting(out: Path | None, inputs: Sequence[Path]) -> None:
+    if out is not None and out.exists() and any(out.samefile(path) for path in inputs):
+        raise InvalidInputError(f"--out: {out} is also an input; choose another file")

@@ -33,7 +33,7 @@ def adapt(
 ) -> None:
     """Adapt a bundle to graphs, in the order given, and write the result."""
     from regraft.adaptation.stream import Stream
-    from regraft.cli.inputs import read_graphs
+    from regraft.cli.inputs import read_graphs, refuse_overwriting
     from regraft.cli.tables import steps_table
     from regraft.cli.terminal import progress, show, show_json
     from regraft.files import write_atomically
@@ -41,6 +41,7 @@ def adapt(
     from regraft.schemas import Settings
     from regraft.training.bundle import Bundle
 
+    refuse_overwriting(out, paths)
     bundle = _read_bundle(bundle_path)
     graphs = read_graphs(paths, bundle.source.architecture.conform)
     stream = Stream(bundle.source, bundle.version, resolve_device(device))
@@ -120,11 +121,12 @@ def evaluate(
 @options.device
 def predict(bundle_path: Path, path: Path, out: Path | None, device: str) -> None:
     """Write each node's id, class and probabilities as CSV."""
-    from regraft.cli.inputs import read_graphs
+    from regraft.cli.inputs import read_graphs, refuse_overwriting
     from regraft.cli.prediction_csv import prediction_csv
     from regraft.files import write_atomically
     from regraft.models.devices import resolve_device
 
+    refuse_overwriting(out, [bundle_path, path])
     bundle = _read_bundle(bundle_path)
     architecture = bundle.source.architecture
     [graph] = read_graphs([path], architecture.conform)

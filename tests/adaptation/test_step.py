@@ -1,0 +1,157 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from regraft.adaptation.backtest import backtest
+from regraft.adaptation.gate import Gate
+from regraft.adaptation.methods import METHODS
+from regraft.adaptation.methods.base import Method
+from regraft.adaptation.selection import choose_checked
+from regraft.adaptation.step import step
+from regraft.adaptation.stream import Stream
+from regraft.errors import InvalidInputError
+from regraft.memory.replay import Replay
+from regraft.models.backbones import BACKBONES
+from regraft.models.devices import CPU
+from regraft.schemas import CandidateReport, Settings
+from regraft.training.fit import FitSettings, fit
+from tests.support import drifted, same_weights, score, skewed, steady
+
+
+def adapt(bundle, graph, **settings):
+    return step(bundle.source, bundle.version, (), graph, Settings(**settings))
+
+
+def gain(bundle, outcome, graph):
+    source = bundle.source
+    return score(source, outcome.version, graph) - score(source, bundle.version, graph)
+
+
+def test_auto_gains_on_drifted_features(bundle):
+    outcome = adapt(bundle, drifted())
+    assert gain(bundle, outcome, drifted()) > 0.05
+    [served] = [candidate for candidate in outcome.report.candidates if candidate.served]
+    assert served.passed and served.kappa_gain > 2 * served.kappa_gain_error
+
+
+@pytest.mark.parametrize("method", ["gcal", "gconda", "gconda++"])
+def test_the_published_methods_gain_where_their_assumptions_hold(bundle, method):
+    assert gain(bundle, adapt(bundle, drifted(), method=method, gate="off"), drifted()) > 0.01
+
+
+def test_tent_lowers_entropy_and_moves_only_the_first_layer(bundle):
+    outcome = adapt(bundle, drifted(), method="tent", gate="off")
+    before, after = (-(np.exp(p) * p).sum() for p in (outcome.log_p_before, outcome.log_p_after))
+    assert after < before
+    assert torch.equal(
+        outcome.version.weights["last.weight"], bundle.version.weights["last.weight"]
+    )
+
+
+def test_the_gate_turns_down_an_update_that_would_harm(bundle):
+    assert gain(bundle, adapt(bundle, skewed(), method="gconda", gate="off"), skewed()) < -0.05
+    outcome = adapt(bundle, skewed(), method="gconda")
+    assert outcome.version is None and outcome.report.candidates[0].passed is False
+    np.testing.assert_array_equal(outcome.log_p_after, outcome.log_p_before)
+
+
+def test_a_collapse_to_one_class_is_turned_down_though_its_entropy_is_nil(bundle, monkeypatch):
+    collapsed = bundle.version.weights | {"last.bias": torch.tensor([200.0, 0, 0])}
+    monkeypatch.setitem(METHODS, "collapse", Method(lambda task: {"collapse": collapsed}))
+    outcome = adapt(bundle, drifted(), method="collapse")
+    assert outcome.version is None and "confident answers" in outcome.report.reason
+
+
+@pytest.mark.parametrize(
+    ("graph", "cause"),
+    [
+        (drifted().with_edges([]), "too few edges"),
+        (steady(edge_odds=0.2, degree=30), "hardly agree"),
+    ],
+    ids=["no edges", "heterophilous"],
+)
+def test_where_the_gate_is_blind_the_model_is_kept(bundle, graph, cause):
+    report = adapt(bundle, graph).report
+    assert (report.decision, report.candidates) == ("kept", []) and cause in report.reason
+
+
+def test_a_source_whose_edges_say_little_keeps_its_model():
+    report = adapt(fit([steady(edge_odds=1.2)], FitSettings()), drifted()).report
+    assert report.decision == "kept" and "edges say little" in report.reason
+
+
+def test_hidden_edges_are_hidden_from_training_in_both_directions(bundle):
+    directed = bundle.source.architecture.model_copy(update={"directed": True})
+    source, graph = replace(bundle.source, architecture=directed), drifted(nodes=300)
+    graph = replace(graph, edge_index=np.hstack([graph.edge_index, graph.edge_index[::-1]]))
+    classifier = source.classifier(bundle.version.weights, CPU)
+    gate = Gate(source, classifier, graph, (), np.random.default_rng(0))
+    seen = gate.visible.adjacency.neighbour_mean(torch.eye(300)) > 0
+    assert torch.equal(seen, seen.T)
+    assert seen.sum() / graph.num_edges == pytest.approx(0.85, abs=0.04)
+
+
+@pytest.mark.parametrize(("failing", "served"), [({9.0}, 2.0), ({9.0, 2.0}, 3.0)])
+def test_the_average_is_served_only_if_it_passes_itself(failing, served):
+    class ScriptedGate:
+        def judge(self, name, weights):
+            value = weights["w"].item()
+            return CandidateReport(
+                name=name, passed=value not in failing, reason="", kappa_gain=value
+            )
+
+    trained = {str(value): {"w": torch.tensor(value)} for value in (1.0, 3.0, 9.0)}
+    assert choose_checked(ScriptedGate(), trained).weights["w"].item() == served
+
+
+def test_replay_holds_on_to_the_source(bundle, monkeypatch):
+    def source_score():
+        outcome = adapt(bundle, drifted(), gate="off")
+        return np.mean([score(bundle.source, outcome.version, steady(seed)) for seed in range(5)])
+
+    with_replay = source_score()
+    monkeypatch.setattr(Replay, "answer_loss", lambda *_: 0)
+    assert with_replay > source_score()
+
+
+def test_none_only_measures(bundle):
+    outcome = adapt(bundle, drifted(), method="none", gate="off")
+    assert outcome.version is None and outcome.report.shift.shifted
+
+
+def test_another_seed_gives_other_weights(bundle):
+    one, other = (adapt(bundle, drifted(), method="gcal", gate="off", seed=s) for s in (0, 1))
+    assert not same_weights(one.version.weights, other.version.weights)
+
+
+def test_only_the_joint_cost_needs_the_source_sample(private_bundle):
+    with pytest.raises(InvalidInputError, match="--no-source-sample"):
+        adapt(private_bundle, drifted(), method="gconda++")
+    outcome = adapt(private_bundle, drifted(), method="gconda", gate="off")
+    assert gain(private_bundle, outcome, drifted()) > 0
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("directed", [False, True])
+def test_every_backbone_fits_and_adapts(backbone, directed):
+    fitted = fit([steady(nodes=400)], FitSettings(backbone, directed))
+    assert score(fitted.source, fitted.version, steady(1)) > 0.7
+    assert gain(fitted, adapt(fitted, drifted(), gate="off"), drifted()) > 0
+
+
+def test_a_backtest_scores_what_the_stream_would_have_served(bundle):
+    domains, settings = [("a", drifted()), ("b", steady())], Settings(method="gcal", gate="off")
+    result = backtest(bundle.source, bundle.version, domains, [settings], CPU)
+    stream, then = Stream(bundle.source, bundle.version, CPU), []
+    for _, graph in domains:
+        stream.advance(graph, settings)
+        then.append(score(bundle.source, stream.version, graph))
+    source, a, b = result.domains
+    assert source.frozen == bundle.source.calibration.held_out_accuracy
+    assert [a.adapted, b.adapted] == then
+    assert a.final == score(bundle.source, stream.version, drifted())
+    assert result.average_performance == pytest.approx((source.final + a.final + b.final) / 3)
+    losses = source.final - source.frozen, a.final - a.adapted
+    assert result.average_forgetting == pytest.approx(np.mean(losses))

@@ -1,0 +1,120 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from regraft.adaptation.methods import METHODS
+from regraft.graphs.datasets import DATASETS
+from regraft.memory import MEMORY_KINDS
+from regraft.models.backbones import BACKBONES
+from regraft.training.bundle import Bundle
+from tests.support import document, drifted, npz, predicted, steady
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_data_fit_adapt_and_predict(regraft):
+    regraft("data csbm --out data")
+    assert "held-out nodes" in regraft("fit data/source.npz --out one.regraft").stdout
+    adapted = regraft("adapt one.regraft data/2-drifted.npz --out two.regraft --json")
+    [report] = json.loads(adapted.stdout)
+    assert (report["name"], report["decision"]) == ("2-drifted", "adapted")
+
+    def accuracy(name):
+        answers = rows(regraft(f"predict {name}.regraft data/2-drifted.npz").stdout)
+        return np.mean([int(row["class"]) for row in answers] == np.load("data/2-drifted.npz")["y"])
+
+    assert accuracy("two") > accuracy("one") + 0.05
+
+
+def test_fit_options_reach_the_bundle(regraft):
+    regraft(
+        "fit b.npz --out x.regraft --backbone sage --directed --memory kcenter --no-source-sample"
+    )
+    source = Bundle.from_bytes(Path("x.regraft").read_bytes()).source
+    found = source.architecture.backbone, source.architecture.directed, source.memory_kind
+    assert (*found, source.sample) == ("sage", True, "kcenter", None)
+
+
+def test_evaluate_compares_methods_with_the_frozen_model(regraft):
+    line = "evaluate m.regraft a.npz b.npz --method gcal --method none --gate off --seeds 2"
+    gcal, none = json.loads(regraft(f"{line} --json").stdout)
+    assert [domain["name"] for domain in gcal["domains"]] == ["source", "a", "b"]
+    assert gcal["domains"][1]["adapted"] > gcal["domains"][1]["frozen"]
+    assert none["average_performance"] == pytest.approx(none["frozen_average_performance"])
+    assert none["average_forgetting"] == 0
+    assert f"(AP): {100 * gcal['average_performance']:.1f}" in regraft(line).stdout
+
+
+def test_predictions_are_csv_in_which_ids_stay_text(regraft, bundle):
+    graph = steady(nodes=6)
+    ids = ["007", 'a,"b"', "=1+1", -5, "é\n", "@x"]
+    Path("g.json").write_text(json.dumps(document(graph) | {"node_ids": ids}))
+    regraft("predict m.regraft g.json --out p.csv")
+    text = Path("p.csv").read_bytes().decode()
+    assert text.startswith("id,class,p_0,p_1,p_2\r\n007,")
+    assert [row["id"] for row in rows(text)] == ["007", 'a,"b"', "'=1+1", "-5", "é\n", "'@x"]
+    expected = np.exp(predicted(bundle.source, bundle.version, graph))
+    assert np.float32([row["p_2"] for row in rows(text)]).tolist() == expected[:, 2].tolist()
+
+
+def test_a_file_name_is_shown_as_it_is(regraft):
+    Path("[bold]:smile:.npz").write_bytes(Path("b.npz").read_bytes())
+    shown = regraft("adapt m.regraft [bold]:smile:.npz --method none --out x.regraft").stdout
+    assert shown.count("[bold]:smile:") == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit cut.npz --out out", "cut.npz: the .npz archive cannot be read"),
+        ("fit unlabelled.json --out out", "unlabelled.json: y: missing"),
+        ("fit b.npz narrow.npz --out out", "narrow.npz: x: nodes have 2 features"),
+        ("fit b.npz --out out --backbone gin", "backbone: 'gin' is not one of appnp"),
+        ("fit b.npz --out nowhere/out", "the folder nowhere does not exist"),
+        ("fit b.npz --out out --device tpu", "device: expected auto"),
+        ("fit b.npz --out b.npz", "b.npz is also an input"),
+        ("fit absent.npz --out out", "does not exist"),
+        ("adapt m.regraft a.npz narrow.npz --out out", "narrow.npz: x: nodes have 2 features"),
+        ("adapt m.regraft a.npz --out out --method magic", "method: 'magic'"),
+        ("adapt m.regraft a.npz --out a.npz", "a.npz is also an input"),
+        ("adapt a.npz a.npz --out out", "a.npz: the bundle is damaged"),
+        ("evaluate m.regraft unlabelled.json", "unlabelled.json: y: the graph has no labels"),
+        ("evaluate m.regraft narrow.npz", "narrow.npz: y[0] is 5"),
+        ("predict m.regraft m.regraft", "a graph is a file ending in"),
+        ("predict m.regraft a.npz --out m.regraft", "m.regraft is also an input"),
+        ("data karate --out out", "'karate' is not one of"),
+        ("data twitch --out out --from .", "holds neither twitch/DE/"),
+        ("serve --port 0 --store redis://localhost", "store: expected sqlite:///PATH"),
+        ("serve --port 0 --store sqlite:///a.npz", "a.npz cannot be opened"),
+        ("worker --blobs s3://bucket", "blobs: "),
+        ("status --url localhost:8000", "must start with http://"),
+    ],
+)
+def test_bad_input_gets_one_message_and_exit_2(regraft, line, message):
+    Path("cut.npz").write_bytes(Path("a.npz").read_bytes()[:-30])
+    Path("unlabelled.json").write_text(json.dumps(document(drifted(nodes=9))))
+    Path("narrow.npz").write_bytes(npz(x=[[1, 2]], edge_index=[], y=[5]))
+    result = regraft(line, exit_code=2)
+    assert message in result.stderr and not result.stdout and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [("adapt", METHODS), ("fit", BACKBONES), ("fit", MEMORY_KINDS), ("data", DATASETS)],
+)
+def test_help_names_every_choice(regraft, command, names):
+    shown = regraft(f"{command} --help").stdout
+    assert [name for name in names if name not in shown] == []
+
+
+def test_the_program_and_the_client_start_without_torch():
+    code = "import sys, regraft.cli.main, regraft.clients.http; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,53 @@
+import json
+import socket
+from pathlib import Path
+
+import pytest
+
+from regraft.cli.serving import running
+from tests.support import npz
+
+
+@pytest.fixture(scope="module")
+def url(bundle_file, tmp_path_factory):
+    store = f"sqlite:///{tmp_path_factory.mktemp('store')}/store.db"
+    with running([bundle_file], "127.0.0.1", 0, store, None, "cpu", with_worker=True) as address:
+        yield address
+
+
+def test_send_then_status(regraft, url, monkeypatch):
+    monkeypatch.setenv("REGRAFT_URL", url)
+    Path("narrow.npz").write_bytes(npz(x=[[1, 2]], edge_index=[]))
+    assert "narrow.npz: x:" in regraft("send m a.npz narrow.npz", exit_code=2).stderr
+    assert "also makes a domain" in regraft("send m a.npz a.npz", exit_code=2).stderr
+    assert "No domain yet" in regraft("status m").stdout
+
+    sent = regraft("send m a.npz b.npz").stdout
+    assert "adapted" in sent and regraft("send m a.npz b.npz").stdout == sent
+    assert "other settings" in regraft("send m a.npz --method tent", exit_code=2).stderr
+    report = json.loads(regraft("status m --json").stdout)
+    assert [domain["name"] for domain in report["domains"]] == ["a", "b"]
+    assert report["forgetting"]["version"] == report["model"]["version"] >= 1
+    assert report["domains"][0]["reason"] in " ".join(regraft("status m").stdout.split())
+    assert "appnp" in regraft("status").stdout
+    assert "no model 'other'" in regraft("status other", exit_code=2).stderr
+
+
+def test_a_busy_port_is_named(regraft, url):
+    port = url.rpartition(":")[2]
+    assert f"port {port}" in regraft(f"serve --port {port}", exit_code=2).stderr
+
+
+def test_no_server_is_one_message(regraft):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        result = regraft(f"status --url http://127.0.0.1:{unheard.getsockname()[1]}", exit_code=1)
+    assert "is `regraft serve` running" in result.stderr
+
+
+def test_another_bundle_under_a_known_name_stops_serve(regraft, private_bundle):
+    store = "sqlite:///store.db"
+    with running([Path("m.regraft")], "127.0.0.1", 0, store, None, "cpu", with_worker=False):
+        Path("m.regraft").write_bytes(private_bundle.to_bytes())
+    result = regraft(f"serve m.regraft --port 0 --store {store}", exit_code=2)
+    assert "'m' already exists, from another bundle" in result.stderr

@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from regraft.diagnostics import shift
+from regraft.diagnostics.accuracy import estimate_accuracy, estimate_change
+from regraft.diagnostics.shift import measure_shift
+from tests.support import drifted, predicted, score, skewed, steady
+
+
+@pytest.fixture
+def report(bundle):
+    def measure(graph, calibration=bundle.source.calibration):
+        log_p = predicted(bundle.source, bundle.version, graph)
+        return measure_shift(calibration, graph, log_p, log_p)
+
+    return measure
+
+
+@pytest.mark.parametrize("nodes", [50, 900])
+def test_graphs_like_the_source_are_seldom_called_shifted(report, nodes):
+    assert sum(report(steady(seed, nodes=nodes)).shifted for seed in range(30)) <= 3
+
+
+@pytest.mark.parametrize("graph", [drifted(), skewed()], ids=["features", "class mix"])
+def test_a_shift_raises_w1_and_is_called(report, graph):
+    result = report(graph)
+    assert result.w1 > result.w1_baseline and result.p_value < 0.01 and result.shifted
+
+
+def test_a_significant_but_tiny_difference_is_no_shift(bundle, report):
+    graph, calibration = steady(), bundle.source.calibration
+    exact = calibration.no_shift[-1].model_copy(
+        update={"mean": report(graph).w1 - 0.01, "deviation": 1e-4}
+    )
+    result = report(graph, calibration.model_copy(update={"no_shift": (exact,)}))
+    assert result.p_value < 1e-6 and result.shifted is False
+
+
+def test_what_cannot_be_computed_is_null_with_a_warning(report):
+    result = report(steady(nodes=3))
+    assert (result.w1_baseline, result.shifted, result.p_value, result.kinds) == (None,) * 4
+    assert all(any(field in w for w in result.warnings) for field in ("w1_baseline", "kinds"))
+
+
+def test_a_graph_too_large_for_the_exact_solver_says_so(report, monkeypatch):
+    exact = report(drifted()).w1
+    monkeypatch.setattr(shift, "MOST_EXACT_NODES", 600)
+    result = report(drifted())
+    assert result.w1 == pytest.approx(exact, rel=0.2)
+    assert any("sample of 600" in warning for warning in result.warnings)
+
+
+def test_one_extreme_node_hardly_moves_w1(report):
+    graph = steady()
+    x = graph.x.copy()
+    x[0] = 3e38
+    assert report(replace(graph, x=x)).w1 == pytest.approx(report(graph).w1, abs=0.05)
+
+
+def test_the_accuracy_interval_mostly_holds_the_truth(bundle, report):
+    graphs = [steady(seed, nodes=nodes) for seed in range(10) for nodes in (60, 900)]
+    estimates = [
+        (report(g).estimated_accuracy, score(bundle.source, bundle.version, g)) for g in graphs
+    ]
+    assert sum(e.low <= truth <= e.high for e, truth in estimates) >= 17
+    assert np.mean([e.high - e.low for e, _ in estimates]) < 0.2
+
+
+def test_a_harder_graph_gets_a_lower_and_wider_estimate(report):
+    usual, hard = (report(g).estimated_accuracy for g in (steady(), steady(edge_odds=1.5)))
+    assert hard.value < usual.value - 0.05
+    assert hard.high - hard.low > usual.high - usual.low
+
+
+def test_sharpening_does_not_raise_the_estimate(bundle):
+    graph, calibration = drifted(), bundle.source.calibration
+    log_p = predicted(bundle.source, bundle.version, graph)
+    sharpened = estimate_accuracy(calibration, graph, log_p, log_softmax(5 * log_p, axis=1))
+    assert sharpened == estimate_accuracy(calibration, graph, log_p, log_p)
+
+
+def test_a_collapse_is_estimated_as_a_loss_of_about_its_size(bundle):
+    graph = steady()
+    log_p = predicted(bundle.source, bundle.version, graph)
+    collapsed = log_softmax(log_p + np.array([50, 0, 0]), axis=1)
+    truth = (graph.y == 0).mean() - score(bundle.source, bundle.version, graph)
+    estimate = estimate_change(bundle.source.calibration, graph, log_p, collapsed)
+    assert estimate == pytest.approx(truth, abs=0.15)

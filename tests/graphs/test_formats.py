@@ -1,0 +1,135 @@
+import contextlib
+import io
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from regraft.errors import InvalidGraphError
+from regraft.graphs import archives
+from regraft.graphs.formats import decode_graph, from_json, from_npz, read_graph, to_npz
+from tests.support import npz, parse
+
+ARRAYS = {"x": np.array([[1.0, 2.0], [3.0, 4.0]]), "edge_index": np.array([[0], [1]])}
+TEXT = json.dumps({key: value.tolist() for key, value in ARRAYS.items()}, indent=1)
+
+
+@pytest.mark.parametrize("x", [np.arange(1.0, 41).reshape(4, 10), np.eye(4, 10)])
+def test_npz_keeps_every_field(x):
+    graph = parse(
+        x=x.tolist(),
+        edges=[["a", "b"], ["c", "d"], ["a", "d"]],
+        edge_weight=[0.5, 2, 3],
+        node_ids=list("abcd"),
+        feature_names=list("0123456789"),
+        y=[0, -1, 1, 1],
+        train_mask=[1, 0, 1, 0],
+        val_mask=[0, 0, 0, 1],
+    )
+    again = from_npz(to_npz(graph))
+    assert again.digest() == graph.digest()
+    assert again.feature_names == graph.feature_names
+    for field in ("y", "train_mask", "val_mask"):
+        np.testing.assert_array_equal(getattr(again, field), getattr(graph, field))
+
+
+def test_a_transposed_array_keeps_its_values():
+    graph = parse(x=[[1]] * 6, edge_index=[])
+    graph = replace(graph, edge_index=np.arange(6).reshape(3, 2).T)
+    assert from_npz(to_npz(graph)).edge_index.tolist() == [[0, 2, 4], [1, 3, 5]]
+
+
+@pytest.mark.parametrize("dtype", ["float16", ">f8", "uint8", "int32"])
+def test_any_numeric_type_gives_the_same_graph(dtype):
+    arrays = {key: np.asfortranarray(value.astype(dtype)) for key, value in ARRAYS.items()}
+    assert from_npz(npz(**arrays)).digest() == from_npz(npz(**ARRAYS)).digest()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_as_windows_saves_it(encoding):
+    saved = TEXT.replace("\n", "\r\n").encode(encoding)
+    assert from_json(saved).digest() == from_json(TEXT.encode()).digest()
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "not valid JSON"),
+        (TEXT.encode()[:-9], "not valid JSON"),
+        (b"[" * 100_000, "not valid JSON"),
+        (b"[1]", "must be a JSON object"),
+        (b'{"x": [[1]], "x": [[2]], "edges": []}', "'x' appears more than once"),
+    ],
+    ids=["empty", "cut", "deep", "list", "repeated key"],
+)
+def test_bad_json_is_refused(data, message):
+    with pytest.raises(InvalidGraphError, match=message):
+        from_json(data)
+
+
+def test_unknown_arrays_are_ignored_unread_and_unusable_structure_is_warned_of():
+    extra = {"year": [1, 2], "test_mask": [1, 0], "notes": np.array([{}]), "edge_attr": [[1]]}
+    [warning] = from_npz(npz(**ARRAYS, **extra)).warnings
+    assert warning.startswith("edge_attr is ignored")
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("edge_weights", "edge_weight"), ("weight", "edge_weight"), ("Y", "y"), ("nodeids", "node_")],
+)
+def test_a_near_miss_is_refused(name, meant):
+    with pytest.raises(InvalidGraphError, match=f"did you mean {meant}"):
+        from_npz(npz(**ARRAYS, **{name: [1]}))
+
+
+def test_nothing_is_unpickled():
+    with pytest.raises(InvalidGraphError, match=r"node_ids: .*pickled"):
+        from_npz(npz(**ARRAYS, node_ids=np.array(["a", 1], dtype=object)))
+
+
+def test_an_archive_cut_anywhere_is_refused():
+    data = npz(**ARRAYS)
+    for length in range(0, len(data), 7):
+        with pytest.raises(InvalidGraphError, match="cut short"):
+            from_npz(data[:length])
+
+
+def test_a_changed_byte_is_refused_or_changes_nothing():
+    data, digest = npz(**ARRAYS), from_npz(npz(**ARRAYS)).digest()
+    for at in range(len(data)):
+        with contextlib.suppress(InvalidGraphError):
+            assert (
+                from_npz(data[:at] + bytes([data[at] ^ 0x55]) + data[at + 1 :]).digest() == digest
+            )
+
+
+def test_a_false_header_is_refused_before_memory_is_taken():
+    header, buffer = io.BytesIO(), io.BytesIO()
+    declared = {"descr": "<f4", "fortran_order": False, "shape": (10**9, 10**6)}
+    np.lib.format.write_array_header_1_0(header, declared)
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("x.npy", header.getvalue())
+    with pytest.raises(InvalidGraphError, match="does not match its declared shape"):
+        from_npz(buffer.getvalue())
+
+
+def test_the_unpacked_size_is_limited(monkeypatch):
+    monkeypatch.setattr(archives, "MOST_UNPACKED_BYTES", 10**5)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, x=np.zeros((1000, 1000)), edge_index=[])
+    assert len(buffer.getvalue()) < 10**5
+    with pytest.raises(InvalidGraphError, match="unpacks to"):
+        from_npz(buffer.getvalue())
+
+
+@pytest.mark.parametrize("media_type", [None, "application/x-www-form-urlencoded"])
+@pytest.mark.parametrize("data", [npz(**ARRAYS), TEXT.encode()], ids=["npz", "json"])
+def test_a_body_needs_no_content_type(data, media_type):
+    assert decode_graph(data, media_type, labels=False).x.tolist() == [[1, 2], [3, 4]]
+
+
+def test_other_files_are_refused_by_name(tmp_path):
+    with pytest.raises(InvalidGraphError, match=r"\.json or \.npz"):
+        read_graph(tmp_path / "nodes.csv", labels=False)

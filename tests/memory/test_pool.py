@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import torch
+
+from regraft.memory import MEMORY_KINDS
+from regraft.memory.kcenter import farthest_first
+from regraft.memory.pool import MEMORY_NODES, MOST_MEMORIES, admit, remember
+from regraft.memory.replay import Replay
+from regraft.memory.sketch import Sketch
+from regraft.models.devices import CPU, seeded
+from regraft.models.losses import information_loss
+from tests.support import drifted, same_weights
+
+
+def test_k_center_starts_at_the_mean_and_goes_farthest_first():
+    assert farthest_first(torch.tensor([[0.0], [4], [5], [11], [1]]), 3) == [1, 3, 0]
+
+
+def test_k_center_takes_no_node_twice():
+    assert sorted(farthest_first(torch.ones(4, 2), 4)) == [0, 1, 2, 3]
+
+
+def test_a_full_pool_keeps_the_source_the_latest_and_a_spread_between():
+    pool = ()
+    for arrival in range(200):
+        pool = admit(pool, Sketch(None, None, arrival), MOST_MEMORIES)
+    arrivals = [sketch.arrival for sketch in pool]
+    assert (len(arrivals), arrivals[0], arrivals[-1]) == (MOST_MEMORIES, 0, 199)
+    assert np.diff(arrivals).max() < 60
+
+
+@pytest.mark.parametrize("kind", MEMORY_KINDS)
+@pytest.mark.parametrize("nodes", [2, 300])
+def test_a_memory_is_bounded_unlabelled_and_storable(bundle, kind, nodes):
+    classifier = bundle.source.classifier(bundle.version.weights, CPU)
+    scaled = classifier.scale(drifted(nodes=nodes))
+    with seeded(0, CPU):
+        source_memory, memory = remember(bundle.version.memory, classifier, scaled, kind)
+    assert source_memory is bundle.version.memory[0]
+    assert (memory.graph.num_nodes, memory.graph.y) == (min(nodes, MEMORY_NODES), None)
+    assert same_weights(classifier.network.weights(), bundle.version.weights)
+    is_real = (memory.graph.x[:, None] == scaled.x[None]).all(axis=2).any(axis=1)
+    assert is_real.all() if kind == "kcenter" else not is_real.any()
+    again = Sketch.from_bytes(memory.to_bytes())
+    assert (again.graph.digest(), again.arrival) == (memory.graph.digest(), 1)
+    np.testing.assert_array_equal(again.log_p, memory.log_p)
+
+
+def test_gcal_replay_scores_each_memory_apart(bundle):
+    classifier = bundle.source.classifier(bundle.version.weights, CPU)
+    pool = remember(bundle.version.memory, classifier, classifier.scale(drifted()), "kcenter")
+    apart = sum(information_loss(torch.tensor(memory.log_p)) for memory in pool)
+    torch.testing.assert_close(Replay(classifier, pool).information_loss(classifier.network), apart)

@@ -1,0 +1,45 @@
+import math
+
+import pytest
+import torch
+
+from regraft.models.averaging import MovingAverage, mean_weights
+from regraft.models.losses import information_loss, mean_entropy
+
+
+@pytest.mark.parametrize(
+    ("rows", "diversity", "expected"),
+    [
+        ([[0.9, 0.1], [0.1, 0.9]], 1, -0.368064),  # 0.325083 - ln 2
+        ([[0.9, 0.1], [0.1, 0.9]], 5, -3.140653),
+        ([[0.9, 0.1], [0.9, 0.1]], 1, 0),
+    ],
+)
+def test_information_loss(rows, diversity, expected):
+    loss = information_loss(torch.tensor(rows).log(), diversity)
+    assert loss.item() == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("row", "entropy"), [([0, 200], 0), ([0, 0, -math.inf], math.log(2))])
+def test_a_probability_of_zero_leaves_values_and_gradients_finite(row, entropy):
+    logits = torch.tensor([row], dtype=torch.float32, requires_grad=True)
+    assert mean_entropy(logits).item() == pytest.approx(entropy)
+    assert information_loss(logits).item() == pytest.approx(0)
+    (mean_entropy(logits) + information_loss(logits)).backward()
+    assert logits.grad.isfinite().all()
+
+
+def test_the_moving_average_starts_from_the_starting_weights():
+    network = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(network.weight)
+    average, seen = MovingAverage(network, momentum=0.9), []
+    for value in (1, 2, 3):
+        torch.nn.init.constant_(network.weight, value)
+        average.update(network)
+        seen.append(average.network.weight.item())
+    assert seen == pytest.approx([0.1, 0.29, 0.561])
+
+
+def test_mean_weights():
+    many = [{"w": torch.tensor([1.0, 2.0])}, {"w": torch.tensor([3.0, 8.0])}]
+    assert mean_weights(many)["w"].tolist() == [2, 5]

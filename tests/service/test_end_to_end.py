@@ -1,0 +1,92 @@
+"""The real server and worker, as processes."""
+
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import psutil
+import pytest
+
+from regraft.adaptation.step import step
+from regraft.clients.http import Client
+from regraft.errors import NotFoundError
+from regraft.schemas import Settings
+from tests.support import drifted, predicted, steady
+
+SLOW, QUICK = Settings(method="gconda", gate="off"), Settings(method="gcal", gate="off")
+PROBE = steady(nodes=50)
+
+
+@contextmanager
+def server(bundle_file, folder):
+    command = [sys.executable, "-m", "regraft", "serve", bundle_file, "--port=0", "--device=cpu"]
+    with psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            with Client(process.stdout.readline().split()[2]) as client:
+                yield process, client
+        finally:
+            if process.poll() is None:
+                process.terminate()
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def status(client, name):
+    return next(domain.status for domain in client.domains("m") if domain.name == name)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_domains_versions_and_answers_survive_kills(bundle, bundle_file, tmp_path):
+    stream = {"a": (drifted(1), SLOW), "b": (drifted(2), SLOW), "c": (drifted(3), QUICK)}
+    seen = []
+
+    with server(bundle_file, tmp_path) as (process, client):
+        for name, (graph, settings) in stream.items():
+            client.submit("m", name, graph, settings)
+        until(lambda: status(client, "a") == "running")
+        [first_worker] = process.children()
+        first_worker.kill()
+        # Prediction goes on while the worker is replaced and the domains adapt.
+        until(lambda: seen.append(client.predict("m", PROBE)) or status(client, "b") == "running")
+        [second_worker] = process.children()
+        seen.append(client.predict("m", PROBE))
+        process.kill()
+        second_worker.kill()
+
+    with server(bundle_file, tmp_path) as (process, client):
+        client.wait("m", "c")
+        domains = list(client.domains("m"))
+        answers = [client.predict("m", PROBE, version) for version in range(4)]
+        [orphan] = process.children()
+        process.kill()
+        until(lambda: has_ended(orphan))
+
+    outcomes = [(d.name, d.parent, d.version, d.attempts) for d in domains]
+    assert outcomes == [("a", 0, 1, 2), ("b", 1, 2, 2), ("c", 2, 3, 1)]
+    assert {answer.version for answer in seen} == {0, 1}
+    assert all(answer == answers[answer.version] for answer in seen)
+
+    with server(bundle_file, tmp_path) as (process, client):
+        assert (list(client.domains("m")), client.predict("m", PROBE)) == (domains, answers[3])
+        with pytest.raises(NotFoundError):
+            client.predict("m", PROBE, version=4)
+        [last_worker] = process.children()
+    assert process.returncode == 0 and has_ended(last_worker)
+
+    # The interrupted domain gave what an undisturbed step gives, up to rounding across threads.
+    undisturbed = step(bundle.source, bundle.version, (), *stream["a"]).version
+    expected = np.exp(predicted(bundle.source, undisturbed, PROBE))
+    np.testing.assert_allclose(answers[1].probabilities, expected, atol=0.1)

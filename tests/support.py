@@ -1,0 +1,58 @@
+"""Small graphs and helpers that many tests share."""
+
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from regraft.graphs.csbm import BlockModel
+from regraft.graphs.formats import from_json
+
+FEATURES, CLASSES = 16, 3
+WORLD = replace(
+    BlockModel.random(np.random.default_rng(1), classes=CLASSES, features=FEATURES), nodes=900
+)
+
+
+def steady(seed=0, **changes):
+    """A graph like the source."""
+    return replace(WORLD, **changes).sample(np.random.default_rng(100 + seed))
+
+
+def drifted(seed=0, **changes):
+    """Features have moved, and adaptation can win most of the loss back."""
+    return steady(seed, means=WORLD.translated(0.55).means, **changes)
+
+
+def skewed(seed=0):
+    """One class has nearly gone, so a method that expects even shares does harm."""
+    return steady(seed, class_shares=(0.49, 0.49, 0.02))
+
+
+def document(graph):
+    return {"x": graph.x.tolist(), "edge_index": graph.edge_index.tolist()}
+
+
+def parse(**fields):
+    return from_json(json.dumps(fields).encode())
+
+
+def npz(**arrays):
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def same_weights(one, other):
+    return one.keys() == other.keys() and all(torch.equal(one[k], other[k]) for k in one)
+
+
+def predicted(source, version, graph):
+    classifier = source.classifier(version.weights, torch.device("cpu"))
+    return classifier.log_probabilities(source.architecture.conform(graph))
+
+
+def score(source, version, graph):
+    return (predicted(source, version, graph).argmax(axis=1) == graph.y).mean()

@@ -1,0 +1,72 @@
+"""The CUDA path. Run with ``make test-gpu``."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from regraft.adaptation.methods import METHODS
+from regraft.adaptation.step import step
+from regraft.cli.serving import running
+from regraft.clients.http import Client
+from regraft.graphs.graph import Graph
+from regraft.memory import MEMORY_KINDS
+from regraft.models.backbones import BACKBONES
+from regraft.models.backbones.base import drop_half
+from regraft.models.devices import CPU, resolve_device
+from regraft.models.tensors import GraphTensors
+from regraft.schemas import Settings
+from regraft.training.bundle import Bundle
+from regraft.training.fit import FitSettings, fit
+from tests.support import CLASSES, FEATURES, drifted, predicted, score, steady
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@pytest.fixture
+def cuda():
+    return resolve_device("auto")
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("edges", [slice(None), slice(0)], ids=["edges", "no edges"])
+def test_outputs_and_gradients_equal_the_cpus(cuda, name, layout, edges):
+    sample = steady(nodes=200).with_edges(edges)
+    weights = np.linspace(0.5, 2, sample.num_edges, dtype=np.float32)
+    graph = Graph(layout(sample.x), sample.edge_index, weights)
+    network, results = BACKBONES[name](FEATURES, CLASSES).eval(), []
+    for device in (CPU, cuda):
+        logits = network.to(device)(GraphTensors.of(graph, True, device))
+        results.append((logits, torch.autograd.grad(logits.square().mean(), network.parameters())))
+    torch.testing.assert_close(*results, check_device=False, rtol=1e-3, atol=1e-4)
+
+
+def test_dropout_drops_half_of_every_column(cuda):
+    assert (drop_half(torch.ones(40_001, 24, device=cuda)).mean(dim=0) - 1).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("memory", MEMORY_KINDS)
+def test_a_model_fitted_on_the_card_serves_on_the_cpu(cuda, backbone, memory):
+    fitted = fit([steady(seed=-1)], FitSettings(backbone, memory=memory), cuda)
+    reopened = Bundle.from_bytes(fitted.to_bytes())
+    assert score(reopened.source, reopened.version, steady()) > 0.8
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name]])
+def test_every_method_adapts_on_the_card(cuda, bundle, method):
+    settings = Settings(method=method, gate="off")
+    outcome = step(bundle.source, bundle.version, (), drifted(), settings, cuda)
+    on_cpu = predicted(bundle.source, outcome.version, drifted())
+    np.testing.assert_allclose(np.exp(outcome.log_p_after), np.exp(on_cpu), atol=1e-3)
+
+
+def test_server_and_worker_share_the_card(cuda, bundle_file, tmp_path):
+    graph, store = drifted(), f"sqlite:///{tmp_path}/store.db"
+    server = running([bundle_file], "127.0.0.1", 0, store, None, str(cuda), with_worker=True)
+    with server as url, Client(url) as client:
+        client.submit("m", "a", graph, Settings())
+        assert client.wait("m", "a").decision == "adapted"
+        before, after = (np.mean(client.predict("m", graph, v).labels == graph.y) for v in (0, 1))
+    assert after > before + 0.05

@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from regraft.errors import InvalidInputError
+from regraft.training import fit as training
+from regraft.training.fit import FitSettings, fit
+from regraft.training.split import split_source
+from tests.support import parse, predicted, same_weights, score, steady
+
+SMALL = steady(nodes=200)
+ROWS = np.arange(200)
+
+
+def test_the_model_generalises_and_knows_its_source(bundle):
+    calibration = bundle.source.calibration
+    assert score(bundle.source, bundle.version, steady(5)) > 0.88
+    assert calibration.held_out_nodes == pytest.approx(180, abs=2)
+    assert calibration.class_shares == pytest.approx([1 / 3] * 3, abs=0.05)
+    assert calibration.edge_kappa == pytest.approx((12 / 14 - 1 / 3) / (2 / 3), abs=0.04)
+    assert calibration.no_shift[0].deviation > calibration.no_shift[-1].deviation
+
+
+def test_a_seed_fixes_the_bundle():
+    one, again, other = (fit([SMALL], FitSettings(seed=seed)).to_bytes() for seed in (0, 0, 1))
+    assert one == again != other
+
+
+def test_training_stops_early_when_held_out_nodes_stop_improving():
+    epochs = []
+    noise = replace(SMALL, y=np.random.default_rng(0).integers(3, size=200))
+    fit([noise], FitSettings(), on_epoch=lambda: epochs.append(1))
+    assert len(epochs) < training.MOST_EPOCHS / 3
+
+
+def test_raw_columns_in_the_thousands_work_as_well(bundle):
+    def raw(graph):
+        return replace(graph, x=(graph.x * np.geomspace(1, 5000, 16) + 9000).astype(np.float32))
+
+    fitted = fit([raw(steady(seed=-1))], FitSettings())
+    expected = score(bundle.source, bundle.version, steady())
+    assert score(fitted.source, fitted.version, raw(steady())) == pytest.approx(expected, abs=0.01)
+
+
+def test_labels_outside_the_masks_are_never_read():
+    masked = replace(SMALL, train_mask=ROWS < 100, val_mask=(ROWS >= 100) & (ROWS < 150))
+    changed = replace(masked, y=np.where(ROWS < 150, SMALL.y, 7))
+    assert fit([masked], FitSettings()).to_bytes() == fit([changed], FitSettings()).to_bytes()
+
+
+def test_without_a_val_mask_nodes_are_held_out_of_the_training_mask():
+    graph = split_source([replace(SMALL, train_mask=ROWS < 100)], np.random.default_rng(0))
+    assert ((graph.train_mask ^ graph.val_mask) == (ROWS < 100)).all()
+    assert graph.val_mask.sum() == pytest.approx(20, abs=1)
+
+
+def test_several_graphs_are_joined_with_their_columns_matched():
+    names = tuple("abcdefghijklmnop")
+    one, other = (replace(steady(seed, nodes=100), feature_names=names) for seed in (0, 1))
+    mirrored = replace(other, x=other.x[:, ::-1], feature_names=names[::-1])
+    weights = [fit([one, second], FitSettings()).version.weights for second in (other, mirrored)]
+    assert same_weights(*weights)
+
+
+def test_the_sample_is_bounded_and_keeps_scarce_labels(monkeypatch):
+    monkeypatch.setattr(training, "SAMPLE_NODES", 80)
+    scarce = replace(SMALL, y=np.where(ROWS < 12, SMALL.y, -1))
+    sample = fit([scarce], FitSettings()).source.sample.graph
+    assert (sample.num_nodes, (sample.y >= 0).sum()) == (80, 12)
+
+
+def test_without_a_sample_no_source_record_is_in_the_bundle(private_bundle):
+    source = private_bundle.source
+    [memory] = private_bundle.version.memory
+    real = source.scaling.apply(steady(seed=-1).x)
+    assert source.sample is None
+    assert np.abs(memory.graph.x[:, None] - real[None]).max(axis=2).min() > 0.1
+
+
+def test_a_tiny_source_with_an_absent_class_fits():
+    graph = parse(x=[[0], [0.1], [1], [1.1]], edges=[[0, 1], [2, 3]], y=[0, 0, 2, 2])
+    fitted = fit([graph], FitSettings())
+    assert predicted(fitted.source, fitted.version, graph).argmax(axis=1).tolist() == [0, 0, 2, 2]
+    assert (fitted.source.calibration.no_shift, fitted.source.calibration.edge_kappa) == ((), None)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": None}, "y: missing"),
+        ({"y": np.zeros(200, dtype=int)}, "two classes or more"),
+        ({"y": np.full(200, -1)}, "two classes or more"),
+        ({"val_mask": ROWS < 0}, "no labelled node is left to hold out"),
+        ({"train_mask": ROWS < 9, "val_mask": ROWS > 7}, r"val_mask\[8\] is true, but so is"),
+    ],
+)
+def test_an_unusable_source_is_refused(change, message):
+    with pytest.raises(InvalidInputError, match=message):
+        fit([replace(SMALL, **change)], FitSettings())
