@@ -23,12 +23,12 @@ def steady(seed=0, **changes):
 
 def drifted(seed=0, **changes):
     """Features have moved, and adaptation can win most of the loss back."""
-    return steady(seed, means=WORLD.translated(0.55).means, **changes)
+    return steady(seed, means=WORLD.translated(0.4).means, **changes)
 
 
 def skewed(seed=0):
     """One class has nearly gone, so a method that expects even shares does harm."""
-    return steady(seed, class_shares=(0.49, 0.49, 0.02))
+    return steady(seed, class_shares=(0.8, 0.18, 0.02))
 
 
 def document(graph):

@@ -32,7 +32,6 @@ def fit(
 ) -> None:
     """Train a model on labelled graphs and write its bundle."""
     from regraft.cli.inputs import naming, read_graphs, refuse_overwriting
-    from regraft.cli.tables import percent
     from regraft.cli.terminal import progress, show
     from regraft.files import write_atomically
     from regraft.graphs.conform import conform
@@ -53,7 +52,7 @@ def fit(
     write_atomically(out, bundle.to_bytes())
     calibration = bundle.source.calibration
     show(
-        f"Wrote {out}: {backbone}, {len(calibration.class_shares)} classes, "
-        f"{percent(calibration.held_out_accuracy)}% accurate on {calibration.held_out_nodes} "
-        "held-out nodes."
+        f"Wrote {out}: {backbone}, {len(calibration.class_shares)} classes. "
+        f"Judged by {calibration.held_out_nodes} held-out nodes, expect an accuracy of about "
+        f"{100 * calibration.accuracy:.0f}% on new graphs like these."
     )

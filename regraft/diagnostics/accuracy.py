@@ -25,8 +25,8 @@ def estimate_accuracy(
     calibration: Calibration, graph: Graph, fitted_log_p: np.ndarray, log_p: np.ndarray
 ) -> Estimate:
     """The accuracy of the version that answered ``log_p``, with a nominal 90% interval."""
-    drift = confidence(fitted_log_p, calibration.temperature) - calibration.held_out_confidence
-    value = calibration.held_out_accuracy + min(drift, 0)
+    drift = confidence(fitted_log_p, calibration.temperature) - calibration.confidence
+    value = calibration.accuracy + min(drift, 0)
     value += estimate_change(calibration, graph, fitted_log_p, log_p)
     value = min(max(value, 0), 1)
     changed = float((fitted_log_p.argmax(axis=1) != log_p.argmax(axis=1)).mean())

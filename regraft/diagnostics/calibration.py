@@ -12,18 +12,18 @@ class Stored(BaseModel):
 
 
 class NoShiftScore(Stored):
-    """How Ŵ1 varies over samples of this many held-out source nodes."""
+    """How Ŵ1 varies over samples of this many unshifted nodes."""
 
     nodes: int = Field(ge=1)
-    mean: float = Field(ge=0)
-    deviation: float = Field(ge=0)
+    median: float = Field(ge=0)
+    spread: float = Field(ge=0)  # the standard deviation of `shift.stabilised`
 
 
 class Calibration(Stored):
     class_shares: tuple[Share, ...]
     edge_kappa: float | None  # of the true labels
     held_out_nodes: int = Field(ge=1)
-    held_out_accuracy: Share
-    held_out_confidence: Share  # at `temperature`
+    accuracy: Share  # to be expected on a new graph like the source
+    confidence: Share  # at `temperature`
     temperature: float = Field(gt=0)
     no_shift: tuple[NoShiftScore, ...]  # by rising size; empty when too few nodes were held out

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.calibration import Calibration, NoShiftScore
+from regraft.diagnostics.calibration import Calibration
 from regraft.graphs.graph import Graph
 from regraft.models.transport import label_distance
 from regraft.schemas import ShiftReport
@@ -34,8 +34,9 @@ def measure_shift(
     elif len(rows) < (fewest := calibration.no_shift[0].nodes):
         warnings.append(f"w1_baseline, shifted and p_value are null: they need {fewest} nodes")
     else:
-        baseline, deviation = _no_shift_score(calibration.no_shift, len(rows))
-        p_value = math.erfc(abs(w1 - baseline) / max(deviation, 1e-9) / math.sqrt(2))
+        baseline, spread = _no_shift_score(calibration, len(rows))
+        z = (stabilised(w1) - stabilised(baseline)) / max(spread, 1e-9)
+        p_value = math.erfc(abs(z) / math.sqrt(2))
         shifted = p_value < SIGNIFICANCE and abs(w1 - baseline) >= LEAST_EFFECT
     return ShiftReport(
         w1=w1,
@@ -48,12 +49,20 @@ def measure_shift(
     )
 
 
-def _no_shift_score(scores: tuple[NoShiftScore, ...], nodes: int) -> tuple[float, float]:
-    """Ŵ1's mean for this many unshifted nodes, and the deviation of a sample from that mean."""
-    sizes = np.log([score.nodes for score in scores])
-    mean = np.interp(math.log(nodes), sizes, [score.mean for score in scores])
-    deviation = np.interp(math.log(nodes), sizes, [score.deviation for score in scores])
-    largest = scores[-1]
-    deviation *= math.sqrt(min(1, largest.nodes / nodes))
-    # The baseline is itself the score of one sample: the held-out nodes.
-    return float(mean), math.hypot(deviation, largest.deviation)
+def stabilised(w1: np.ndarray | float) -> np.ndarray:
+    """Ŵ1 has a long upper tail on small graphs. On this scale it is close to normal."""
+    return np.log(w1 + LEAST_EFFECT)
+
+
+def _no_shift_score(calibration: Calibration, nodes: int) -> tuple[float, float]:
+    """Ŵ1's median for this many unshifted nodes, and how far a sample may lie from it."""
+    scores = calibration.no_shift
+    log_sizes = np.log([score.nodes for score in scores])
+
+    def spread(size: int) -> float:
+        measured = np.interp(math.log(size), log_sizes, [score.spread for score in scores])
+        return float(measured) * math.sqrt(min(1, scores[-1].nodes / size))
+
+    median = np.interp(math.log(nodes), log_sizes, [score.median for score in scores])
+    # The baseline is uncertain too: it rests on one sample, the held-out nodes.
+    return float(median), math.hypot(spread(nodes), spread(calibration.held_out_nodes))

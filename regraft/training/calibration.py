@@ -1,6 +1,7 @@
 """Measuring the fitted model on held-out source nodes."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -10,7 +11,9 @@ from regraft.adaptation.state import Sample
 from regraft.diagnostics.accuracy import confidence
 from regraft.diagnostics.agreement import edge_kappa
 from regraft.diagnostics.calibration import Calibration, NoShiftScore
-from regraft.graphs.graph import NO_LABEL
+from regraft.diagnostics.scores import accuracy
+from regraft.diagnostics.shift import stabilised
+from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import local_order
 from regraft.models.classifier import Classifier
 from regraft.models.transport import label_distance
@@ -19,7 +22,7 @@ _FEWEST_LABELLED_EDGES = 20
 _SMALLEST_SAMPLE = 16
 _LARGEST_SAMPLE = 4096
 _RESAMPLES = 60
-_BLOCK = 4
+_BLOCK = 8
 
 
 def calibrate(classifier: Classifier, source: Sample, rng: np.random.Generator) -> Calibration:
@@ -29,18 +32,41 @@ def calibrate(classifier: Classifier, source: Sample, rng: np.random.Generator) 
     shares = counts / counts.sum()
     edges = graph.edge_index[:, (labels[graph.edge_index] != NO_LABEL).all(axis=0)]
     order = local_order(graph, rng)
-    held_out = order[source.held_out_labels[order] != NO_LABEL]
-    log_p, y = classifier.log_probabilities(graph)[held_out], labels[held_out]
-    temperature = _temperature(log_p, y)
+    unseen = unseen_twin(classifier, source, order)
+    log_p = classifier.log_probabilities(unseen)[order]
+    labelled = labels[order] != NO_LABEL
+    scored, y = log_p[labelled], labels[order][labelled]
+    temperature = _temperature(scored, y)
+    held_out_nodes = int((source.held_out_labels != NO_LABEL).sum())
     return Calibration(
         class_shares=tuple(shares),
         edge_kappa=edge_kappa(labels, edges) if edges.shape[1] >= _FEWEST_LABELLED_EDGES else None,
-        held_out_nodes=len(y),
-        held_out_accuracy=(log_p.argmax(axis=1) == y).mean(),
-        held_out_confidence=confidence(log_p, temperature),
+        held_out_nodes=held_out_nodes,
+        accuracy=accuracy(scored.argmax(axis=1), y),
+        confidence=confidence(scored, temperature),
         temperature=temperature,
-        no_shift=_no_shift_scores(log_p, shares, rng),
+        no_shift=_no_shift_scores(log_p, shares, rng) if held_out_nodes >= _SMALLEST_SAMPLE else (),
     )
+
+
+def unseen_twin(classifier: Classifier, source: Sample, order: np.ndarray) -> Graph:
+    """The source's edges, with every node's features taken from a held-out node of its class.
+
+    In the source itself, held-out nodes hear from neighbours whose labels the model has learnt by
+    heart, and so score far better than a new graph would. Donors are near by in ``order``, which
+    keeps what neighbours have in common. An unlabelled node counts as its predicted class.
+    """
+    graph, held_out = source.graph, source.held_out_labels[order]
+    classes = np.maximum(source.training_labels, source.held_out_labels)
+    if (classes == NO_LABEL).any():
+        guesses = classifier.log_probabilities(graph).argmax(axis=1)
+        classes = np.where(classes == NO_LABEL, guesses, classes)
+    rows = np.arange(graph.num_nodes)
+    for label in np.unique(held_out[held_out != NO_LABEL]):
+        donors = order[held_out == label]
+        takers = order[(classes[order] == label) & (held_out == NO_LABEL)]
+        rows[takers] = donors[np.linspace(0, len(donors), len(takers), endpoint=False).astype(int)]
+    return replace(graph, x=compact(graph.x[rows]))
 
 
 def _temperature(log_p: np.ndarray, y: np.ndarray) -> float:
@@ -55,12 +81,11 @@ def _no_shift_scores(
 ) -> tuple[NoShiftScore, ...]:
     """Neighbours' errors go together, so runs of ``log_p``, in local order, are drawn whole."""
     largest = min(len(log_p), _LARGEST_SAMPLE)
-    if largest < _SMALLEST_SAMPLE:
-        return ()
     scores = []
     for size in np.unique(np.geomspace(_SMALLEST_SAMPLE, largest, 6).round().astype(int)):
         starts = rng.integers(len(log_p), size=(_RESAMPLES, -(-size // _BLOCK), 1))
         samples = (starts + np.arange(_BLOCK)).reshape(_RESAMPLES, -1)[:, :size] % len(log_p)
         w1 = np.array([label_distance(log_p[rows], shares) for rows in samples])
-        scores.append(NoShiftScore(nodes=size, mean=w1.mean(), deviation=w1.std(ddof=1)))
+        spread = stabilised(w1).std(ddof=1)
+        scores.append(NoShiftScore(nodes=size, median=float(np.median(w1)), spread=spread))
     return tuple(scores)

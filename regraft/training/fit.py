@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy, nll_loss
 from regraft.adaptation.state import Sample, Source, Version
 from regraft.errors import InvalidInputError, NumericalError, quoted
 from regraft.graphs.conform import conform
-from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import bounded_subgraph, local_order
 from regraft.memory import MEMORY_KINDS
 from regraft.memory.pool import remember
@@ -92,7 +92,11 @@ def fit(
 
 def _train(classifier: Classifier, source: Sample, on_epoch: Callable[[], None]) -> Weights:
     """The moving average of the weights, at the epoch where its held-out loss was lowest."""
-    network, graph = classifier.network, classifier.prepare(source.graph)
+    network, scaled = classifier.network, classifier.scale(source.graph)
+    # Gradients reach a training node's neighbours, so held-out nodes would be learnt from too.
+    seen = (source.held_out_labels == NO_LABEL)[:, None]
+    graph = classifier.tensors(replace(scaled, x=compact(scaled.x * seen)))
+    whole = classifier.tensors(scaled)
     training = torch.tensor(source.training_labels, device=classifier.device)
     held_out = torch.tensor(source.held_out_labels, device=classifier.device)
     optimiser = torch.optim.Adam(
@@ -105,7 +109,7 @@ def _train(classifier: Classifier, source: Sample, on_epoch: Callable[[], None])
         cross_entropy(network.train()(graph), training, ignore_index=NO_LABEL).backward()
         optimiser.step()
         average.update(network)
-        log_p = average.network.log_probabilities(graph)
+        log_p = average.network.log_probabilities(whole)
         loss = nll_loss(log_p, held_out, ignore_index=NO_LABEL).item()
         on_epoch()
         if loss < best_loss - _LEAST_IMPROVEMENT:

@@ -149,7 +149,6 @@ def test_a_backtest_scores_what_the_stream_would_have_served(bundle):
         stream.advance(graph, settings)
         then.append(score(bundle.source, stream.version, graph))
     source, a, b = result.domains
-    assert source.frozen == bundle.source.calibration.held_out_accuracy
     assert [a.adapted, b.adapted] == then
     assert a.final == score(bundle.source, stream.version, drifted())
     assert result.average_performance == pytest.approx((source.final + a.final + b.final) / 3)

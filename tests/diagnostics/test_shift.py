@@ -33,7 +33,7 @@ def test_a_shift_raises_w1_and_is_called(report, graph):
 def test_a_significant_but_tiny_difference_is_no_shift(bundle, report):
     graph, calibration = steady(), bundle.source.calibration
     exact = calibration.no_shift[-1].model_copy(
-        update={"mean": report(graph).w1 - 0.01, "deviation": 1e-4}
+        update={"median": report(graph).w1 - 0.01, "spread": 1e-4}
     )
     result = report(graph, calibration.model_copy(update={"no_shift": (exact,)}))
     assert result.p_value < 1e-6 and result.shifted is False

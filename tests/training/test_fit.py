@@ -19,7 +19,21 @@ def test_the_model_generalises_and_knows_its_source(bundle):
     assert calibration.held_out_nodes == pytest.approx(180, abs=2)
     assert calibration.class_shares == pytest.approx([1 / 3] * 3, abs=0.05)
     assert calibration.edge_kappa == pytest.approx((12 / 14 - 1 / 3) / (2 / 3), abs=0.04)
-    assert calibration.no_shift[0].deviation > calibration.no_shift[-1].deviation
+    assert calibration.no_shift[0].spread > calibration.no_shift[-1].spread
+
+
+def test_calibration_is_not_flattered_by_nodes_learnt_by_heart():
+    def wide(seed):  # so many noise columns that every training node can be memorised
+        graph, rng = steady(seed), np.random.default_rng(seed)
+        noise = rng.normal(size=(graph.num_nodes, 1000)).astype(np.float32)
+        return replace(graph, x=np.hstack([graph.x, noise]))
+
+    fitted = fit([wide(0)], FitSettings())
+    source, sample = fitted.source, fitted.source.sample
+    on_new_graphs = np.mean([score(source, fitted.version, wide(seed)) for seed in (1, 2, 3)])
+    in_place = predicted(source, fitted.version, sample.graph).argmax(axis=1) == sample.graph.y
+    assert in_place[sample.graph.val_mask].mean() > on_new_graphs + 0.1
+    assert source.calibration.accuracy == pytest.approx(on_new_graphs, abs=0.1)
 
 
 def test_a_seed_fixes_the_bundle():
