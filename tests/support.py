@@ -28,7 +28,7 @@ def drifted(seed=0, **changes):
 
 def skewed(seed=0):
     """One class has nearly gone, so a method that expects even shares does harm."""
-    return steady(seed, class_shares=(0.8, 0.18, 0.02))
+    return steady(seed, class_shares=(0.8, 0.18, 0.02), degree=3)
 
 
 def document(graph):

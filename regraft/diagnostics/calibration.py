@@ -27,3 +27,4 @@ class Calibration(Stored):
     confidence: Share  # at `temperature`
     temperature: float = Field(gt=0)
     no_shift: tuple[NoShiftScore, ...]  # by rising size; empty when too few nodes were held out
+    baseline_error: float = Field(ge=0)  # of those medians, on the scale of their spreads

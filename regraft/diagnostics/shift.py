@@ -58,11 +58,7 @@ def _no_shift_score(calibration: Calibration, nodes: int) -> tuple[float, float]
     """Ŵ1's median for this many unshifted nodes, and how far a sample may lie from it."""
     scores = calibration.no_shift
     log_sizes = np.log([score.nodes for score in scores])
-
-    def spread(size: int) -> float:
-        measured = np.interp(math.log(size), log_sizes, [score.spread for score in scores])
-        return float(measured) * math.sqrt(min(1, scores[-1].nodes / size))
-
     median = np.interp(math.log(nodes), log_sizes, [score.median for score in scores])
-    # The baseline is uncertain too: it rests on one sample, the held-out nodes.
-    return float(median), math.hypot(spread(nodes), spread(calibration.held_out_nodes))
+    spread = np.interp(math.log(nodes), log_sizes, [score.spread for score in scores])
+    spread *= math.sqrt(min(1, scores[-1].nodes / nodes))
+    return float(median), math.hypot(spread, calibration.baseline_error)

@@ -46,6 +46,7 @@ def calibrate(classifier: Classifier, source: Sample, rng: np.random.Generator) 
         confidence=confidence(scored, temperature),
         temperature=temperature,
         no_shift=_no_shift_scores(log_p, shares, rng) if held_out_nodes >= _SMALLEST_SAMPLE else (),
+        baseline_error=_baseline_error(scored, y, held_out_nodes, rng),
     )
 
 
@@ -79,13 +80,29 @@ def _temperature(log_p: np.ndarray, y: np.ndarray) -> float:
 def _no_shift_scores(
     log_p: np.ndarray, shares: np.ndarray, rng: np.random.Generator
 ) -> tuple[NoShiftScore, ...]:
-    """Neighbours' errors go together, so runs of ``log_p``, in local order, are drawn whole."""
     largest = min(len(log_p), _LARGEST_SAMPLE)
     scores = []
     for size in np.unique(np.geomspace(_SMALLEST_SAMPLE, largest, 6).round().astype(int)):
-        starts = rng.integers(len(log_p), size=(_RESAMPLES, -(-size // _BLOCK), 1))
-        samples = (starts + np.arange(_BLOCK)).reshape(_RESAMPLES, -1)[:, :size] % len(log_p)
+        samples = _block_samples(len(log_p), size, rng)
         w1 = np.array([label_distance(log_p[rows], shares) for rows in samples])
         spread = stabilised(w1).std(ddof=1)
         scores.append(NoShiftScore(nodes=size, median=float(np.median(w1)), spread=spread))
     return tuple(scores)
+
+
+def _baseline_error(log_p: np.ndarray, y: np.ndarray, held_out: int, rng: np.random.Generator) -> float:
+    """How much Ŵ1 owes to which nodes were held out.
+
+    Each sample is set against its own class shares, since the source's are known from all labels.
+    """
+    w1 = [
+        label_distance(log_p[rows], np.bincount(y[rows], minlength=log_p.shape[1]) / len(rows))
+        for rows in _block_samples(len(y), min(held_out, _LARGEST_SAMPLE), rng)
+    ]
+    return float(stabilised(np.array(w1)).std(ddof=1))
+
+
+def _block_samples(count: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """``[resamples, size]`` rows. Neighbours' errors go together, so runs are drawn whole."""
+    starts = rng.integers(count, size=(_RESAMPLES, -(-size // _BLOCK), 1))
+    return (starts + np.arange(_BLOCK)).reshape(_RESAMPLES, -1)[:, :size] % count

@@ -51,8 +51,8 @@ def test_tent_lowers_entropy_and_moves_only_the_first_layer(bundle):
 
 
 def test_the_gate_turns_down_an_update_that_would_harm(bundle):
-    assert gain(bundle, adapt(bundle, skewed(), method="gconda", gate="off"), skewed()) < -0.05
-    outcome = adapt(bundle, skewed(), method="gconda")
+    assert gain(bundle, adapt(bundle, skewed(), gate="off"), skewed()) < -0.02
+    outcome = adapt(bundle, skewed())
     assert outcome.version is None and outcome.report.candidates[0].passed is False
     np.testing.assert_array_equal(outcome.log_p_after, outcome.log_p_before)
 

@@ -1,0 +1,85 @@
+"""Ways of making a shifted graph from a labelled one. Each takes the graph and a generator first."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from regraft.graphs.edges import simplify_edges
+from regraft.graphs.graph import Graph, compact
+from regraft.graphs.sampling import local_order
+
+
+def thin_classes(graph: Graph, rng: Generator, classes: int, keep: float) -> Graph:
+    """Keep only the share ``keep`` of the nodes of some randomly chosen classes."""
+    assert graph.y is not None
+    thinned = rng.choice(graph.y.max() + 1, classes, replace=False)
+    stays = ~np.isin(graph.y, thinned) | (rng.random(graph.num_nodes) < keep)
+    return graph.subgraph(np.flatnonzero(stays))
+
+
+def one_class(graph: Graph, rng: Generator) -> Graph:
+    assert graph.y is not None
+    return graph.subgraph(np.flatnonzero(graph.y == rng.choice(graph.y[graph.y >= 0])))
+
+
+def positives(graph: Graph, rng: Generator, share: float) -> Graph:
+    """Thin class 1 of two until it makes up ``share`` of the nodes."""
+    assert graph.y is not None
+    keep = share / (1 - share) * (graph.y == 0).sum() / (graph.y == 1).sum()
+    return graph.subgraph(np.flatnonzero((graph.y == 0) | (rng.random(graph.num_nodes) < keep)))
+
+
+def zero_columns(graph: Graph, rng: Generator, share: float) -> Graph:
+    return replace(graph, x=compact(graph.x * (rng.random(graph.num_features) >= share)))
+
+
+def drop_entries(graph: Graph, rng: Generator, share: float) -> Graph:
+    x = sparse.csr_array(graph.x, copy=True)
+    x.data *= rng.random(x.nnz) >= share
+    return replace(graph, x=compact(x))
+
+
+def add_entries(graph: Graph, rng: Generator, share: float) -> Graph:
+    """Give each node a copy of part of a random other node's features."""
+    strays = drop_entries(replace(graph, x=graph.x[rng.permutation(graph.num_nodes)]), rng, 1 - share)
+    return replace(graph, x=compact(graph.x + strays.x))
+
+
+def translate(graph: Graph, rng: Generator, deviations: float) -> Graph:
+    step = deviations * graph.x.std(axis=0) * rng.normal(size=graph.num_features)
+    return replace(graph, x=compact(graph.x + step))
+
+
+def add_noise(graph: Graph, rng: Generator, deviations: float) -> Graph:
+    noise = deviations * graph.x.std(axis=0) * rng.normal(size=graph.x.shape)
+    return replace(graph, x=compact(graph.x + noise))
+
+
+def rescale_columns(graph: Graph, rng: Generator, log_spread: float) -> Graph:
+    factors = np.exp(log_spread * rng.normal(size=graph.num_features))
+    return replace(graph, x=compact(graph.x * factors))
+
+
+def drop_edges(graph: Graph, rng: Generator, share: float) -> Graph:
+    return graph.with_edges(rng.random(graph.num_edges) >= share)
+
+
+def rewire(graph: Graph, rng: Generator, share: float) -> Graph:
+    edges = graph.edge_index.copy()
+    moved = rng.random(graph.num_edges) < share
+    edges[1, moved] = rng.integers(graph.num_nodes, size=moved.sum())
+    return simplify_edges(replace(graph, edge_index=edges), directed=False)
+
+
+def cross_classes(graph: Graph, rng: Generator) -> Graph:
+    """Random edges, of which only those between different classes stay."""
+    assert graph.y is not None
+    rewired = rewire(graph, rng, 1.0)
+    ends = graph.y[rewired.edge_index]
+    return rewired.with_edges(ends[0] != ends[1])
+
+
+def piece(graph: Graph, rng: Generator, nodes: int) -> Graph:
+    return graph.subgraph(np.sort(local_order(graph, rng)[:nodes]))

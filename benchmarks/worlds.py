@@ -1,0 +1,81 @@
+"""Pairs of a source and a target, real and generated, and the models fitted on them."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse.linalg import svds
+
+import regraft
+from regraft.files import write_atomically
+from regraft.graphs.csbm import BlockModel
+from regraft.graphs.datasets import DATASETS
+from regraft.graphs.edges import simplify_edges
+from regraft.graphs.graph import Graph, compact
+from regraft.training.bundle import Bundle
+from regraft.training.fit import FitSettings, fit
+
+CACHE = Path(__file__).parent / ".cache"
+_FITTING_CODE = ("graphs", "models", "memory", "training")
+
+
+class Worlds:
+    """Graphs by name. ``cora/1`` and ``cora/2`` are random halves; ``tabular/1`` and ``/2`` draws."""
+
+    def __init__(self, data: Path) -> None:
+        self._data = data
+        self.graph: Callable[[str], Graph] = cache(self._make)
+        self._dataset = cache(lambda name: dict(DATASETS[name](data)))
+
+    def bundle(self, source: str, settings: FitSettings) -> Bundle:
+        """Fitted once for each state of the code that fits."""
+        graph = self.graph(source)
+        key = hashlib.sha256(f"{graph.digest()} {settings} {_code_digest()}".encode()).hexdigest()
+        path = CACHE / f"{key[:24]}.regraft"
+        if not path.exists():
+            CACHE.mkdir(exist_ok=True)
+            write_atomically(path, fit([graph], settings).to_bytes())
+        return Bundle.from_bytes(path.read_bytes())
+
+    def _make(self, name: str) -> Graph:
+        family, _, part = name.partition("/")
+        if family in _GENERATED:
+            return _generated(family, int(part))
+        if family == "embedded":
+            return self._embedded(part)
+        if part.isdigit():
+            whole = self.graph(f"{family}/{family}")
+            half = np.random.default_rng(0).integers(1, 3, whole.num_nodes) == int(part)
+            return whole.subgraph(np.flatnonzero(half))
+        graph = replace(self._dataset(family)[part], train_mask=None, val_mask=None)
+        return simplify_edges(graph, directed=False)
+
+    def _embedded(self, name: str) -> Graph:
+        """A citation graph whose words are replaced by 64 dense components of acmv9's."""
+        *_, axes = svds(self.graph("citation/acmv9").x, k=64, rng=np.random.default_rng(0))
+        graph = self.graph(f"citation/{name}")
+        return replace(graph, x=compact(graph.x @ axes.T))
+
+
+# Classes, features, signal, and what differs from a plain block model.
+_GENERATED: dict[str, tuple[int, int, float, dict]] = {
+    "blocks": (5, 32, 1.2, {}),
+    "tabular": (3, 12, 1.6, {"edge_odds": 1.3, "class_shares": (0.5, 0.3, 0.2)}),
+    "fraud": (2, 16, 1.5, {"nodes": 5000, "class_shares": (0.98, 0.02)}),
+}
+
+
+def _generated(family: str, draw: int) -> Graph:
+    classes, features, signal, changes = _GENERATED[family]
+    model = BlockModel.random(np.random.default_rng(0), classes, features, signal)
+    return replace(model, **changes).sample(np.random.default_rng(draw))
+
+
+@cache
+def _code_digest() -> str:
+    package = Path(regraft.__file__).parent
+    files = sorted(path for part in _FITTING_CODE for path in (package / part).rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
