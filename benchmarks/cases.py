@@ -54,6 +54,11 @@ _TUNED: dict[str, tuple[list[Shift], str]] = {
         [partial(shifts.translate, deviations=0.6)],
         "dense A→C | blocks | tabular | fraud",
     ),
+    "pulled towards a class": ([partial(shifts.pull, amount=0.4)], "dense A→C | blocks | tabular"),
+    "classes moved": (
+        [partial(shifts.move_classes, deviations=0.25)],
+        "dense A→C | blocks | tabular",
+    ),
     "rewired": ([partial(shifts.rewire, share=1.0)], "A→C | cora | blocks"),
     "edges thinned": ([partial(shifts.drop_edges, share=0.7)], "C→D | blocks | DE→RU"),
     "no edges": ([partial(shifts.drop_edges, share=1.0)], "D→C | blocks"),
@@ -69,7 +74,10 @@ _SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
     "entries dropped": ([partial(shifts.drop_entries, share=0.6)], "A→D | D→C | citeseer | DE→ES"),
     "stray features": ([partial(shifts.add_entries, share=0.7)], "C→D | PubMed→2002 | tabular"),
     "rescaled and noisy": (
-        [partial(shifts.rescale_columns, log_spread=0.7), partial(shifts.add_noise, deviations=0.7)],
+        [
+            partial(shifts.rescale_columns, log_spread=0.7),
+            partial(shifts.add_noise, deviations=0.7),
+        ],
         "dense A→C | blocks | tabular | fraud",
     ),
     "heterophilous": ([shifts.cross_classes], "C→D | citeseer | blocks"),

@@ -1,4 +1,4 @@
-"""Ways of making a shifted graph from a labelled one. Each takes the graph and a generator first."""
+"""Ways of making a shifted graph from a labelled one."""
 
 from dataclasses import replace
 
@@ -43,13 +43,33 @@ def drop_entries(graph: Graph, rng: Generator, share: float) -> Graph:
 
 def add_entries(graph: Graph, rng: Generator, share: float) -> Graph:
     """Give each node a copy of part of a random other node's features."""
-    strays = drop_entries(replace(graph, x=graph.x[rng.permutation(graph.num_nodes)]), rng, 1 - share)
+    strays = drop_entries(
+        replace(graph, x=graph.x[rng.permutation(graph.num_nodes)]), rng, 1 - share
+    )
     return replace(graph, x=compact(graph.x + strays.x))
 
 
 def translate(graph: Graph, rng: Generator, deviations: float) -> Graph:
     step = deviations * graph.x.std(axis=0) * rng.normal(size=graph.num_features)
     return replace(graph, x=compact(graph.x + step))
+
+
+def pull(graph: Graph, rng: Generator, amount: float) -> Graph:
+    """Move all nodes towards one class's mean. In the means alone, that class seems to grow."""
+    assert graph.y is not None
+    members = graph.x[graph.y == rng.integers(graph.y.max() + 1)]
+    return replace(
+        graph, x=compact(graph.x + amount * (members.mean(axis=0) - graph.x.mean(axis=0)))
+    )
+
+
+def move_classes(graph: Graph, rng: Generator, deviations: float) -> Graph:
+    """Translate each class in a direction of its own."""
+    assert graph.y is not None
+    steps = (
+        deviations * graph.x.std(axis=0) * rng.normal(size=(graph.y.max() + 1, graph.num_features))
+    )
+    return replace(graph, x=compact(graph.x + steps[graph.y]))
 
 
 def add_noise(graph: Graph, rng: Generator, deviations: float) -> Graph:

@@ -23,7 +23,7 @@ _FITTING_CODE = ("graphs", "models", "memory", "training")
 
 
 class Worlds:
-    """Graphs by name. ``cora/1`` and ``cora/2`` are random halves; ``tabular/1`` and ``/2`` draws."""
+    """Graphs by name. ``cora/1`` is a random half of Cora, and ``tabular/1`` a generated draw."""
 
     def __init__(self, data: Path) -> None:
         self._data = data

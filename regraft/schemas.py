@@ -10,7 +10,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from regraft.errors import InvalidInputError, quoted
+from regraft.errors import ConflictError, InvalidInputError, quoted
 
 SOURCE = "source"
 LARGEST_NUMBER = 2**63 - 1
@@ -48,7 +48,7 @@ class Settings(Request):
 
     method: str = Field(default="auto", description="auto, gcal, gconda, gconda++, tent or none")
     gate: Literal["on", "off"] = "on"
-    class_mix: Literal["unknown"] = "unknown"
+    class_mix: str = Field(default="unknown", description="unknown, source, or shares: 0.9,0.1")
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @field_validator("method")
@@ -136,11 +136,12 @@ class CandidateReport(Report):
     served: bool = False
     passed: bool | None = None
     reason: str
-    kappa_before: float | None = None
+    estimated_gain: float | None = None
+    estimated_least_gain: float | None = None
+    estimated_past_change: float | None = None
+    changed: float | None = None
     kappa_gain: float | None = None
     kappa_gain_error: float | None = None
-    confident_flips: float | None = None
-    probe_agreement: float | None = None
 
 
 class StepReport(Report):
@@ -186,6 +187,14 @@ class Domain(Report):
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+    def require_same(self, graph_hash: str, settings: Settings) -> None:
+        """Only the very same domain may be sent again under its name."""
+        if (graph_hash, settings) != (self.graph_hash, self.settings):
+            other = "other settings" if graph_hash == self.graph_hash else "another graph"
+            raise ConflictError(
+                f"the domain {self.name!r} already exists, with {other}; choose a new name"
+            )
 
 
 class DomainForgetting(Report):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from regraft.diagnostics.beliefs import Reading
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.formats import from_json
 
@@ -52,6 +53,13 @@ def same_weights(one, other):
 def predicted(source, version, graph):
     classifier = source.classifier(version.weights, torch.device("cpu"))
     return classifier.log_probabilities(source.architecture.conform(graph))
+
+
+def reading(bundle, graph, calibration=None):
+    source = bundle.source
+    scaled = source.classifier(source.fitted_weights, torch.device("cpu")).scale(graph)
+    log_p = predicted(source, bundle.version, graph)
+    return Reading.of(calibration or source.calibration, scaled, log_p)
 
 
 def score(source, version, graph):

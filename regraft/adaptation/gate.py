@@ -1,26 +1,29 @@
 """The label-free check on a candidate.
 
-Some edges are hidden from training. A candidate must make the classes at their two ends agree
-more, and must leave the current version's confident answers alone. Entropy, confidence and Ŵ1
-are no evidence here: they are what training optimises.
+Its gain in accuracy is estimated from two kinds of evidence. One is what its changed answers are
+worth under each plausible class mix. The other is how much more the classes agree along edges that
+were hidden from training. Entropy, confidence and Ŵ1 are no evidence: training optimises them.
 """
+
+import math
+from statistics import fmean
 
 import numpy as np
 
 from regraft.adaptation.state import Source
-from regraft.diagnostics.agreement import edge_kappa, kappa_gain
+from regraft.diagnostics.agreement import kappa_gain
+from regraft.diagnostics.beliefs import Reading, expected_accuracy
 from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool
-from regraft.models.backbones.base import Weights
+from regraft.models.backbones.base import Backbone, Weights
 from regraft.models.classifier import Classifier, finite_log_probabilities
 from regraft.schemas import CandidateReport
 
 HIDDEN_SHARE = 0.15
-FEWEST_HIDDEN_EDGES = 30
-LEAST_SOURCE_KAPPA = 0.3
-LEAST_DOMAIN_KAPPA = 0.1
-STANDARD_ERRORS = 2.0
-MOST_CONFIDENT_FLIPS = 0.02
+# An update must be worth the risk of having been the luckiest of several.
+LEAST_GAIN = 0.005
+# Each changed answer is a gamble. This many deviations of their sum are taken off.
+_LUCK = 1.5
 
 
 class Gate:
@@ -28,68 +31,82 @@ class Gate:
         self,
         source: Source,
         current: Classifier,
-        scaled: Graph,
+        reading: Reading,
         probes: Pool,
         rng: np.random.Generator,
     ) -> None:
         self._source, self._device, self._rng = source, current.device, rng
-        hidden = _hide_edges(scaled, rng)
-        self._hidden_edges = scaled.edge_index[:, hidden]
-        self.visible = current.tensors(scaled.with_edges(~hidden))
-        self._probes = [(current.tensors(p.graph), p.log_p.argmax(axis=1)) for p in probes]
-        log_p = finite_log_probabilities(current.network, self.visible)
-        self._labels, certainty = log_p.argmax(axis=1), log_p.max(axis=1)
-        self._confident = certainty >= np.median(certainty)
-        self._kappa = edge_kappa(self._labels, self._hidden_edges)
-
-    def blind_spot(self) -> str | None:
-        """Why no candidate could be judged on this domain, if that is so."""
-        source_kappa = self._source.calibration.edge_kappa
-        if source_kappa is None:
-            return "the source had too few edges between labelled nodes"
-        if source_kappa < LEAST_SOURCE_KAPPA:
-            return (
-                "in the source, edges say little about classes "
-                f"(kappa {source_kappa:.2f}, under {LEAST_SOURCE_KAPPA})"
-            )
-        if self._hidden_edges.shape[1] < FEWEST_HIDDEN_EDGES:
-            return f"the domain has too few edges to set {FEWEST_HIDDEN_EDGES} aside"
-        if self._kappa is None:
-            return "the model gives all linked nodes one class"
-        if self._kappa < LEAST_DOMAIN_KAPPA:
-            return (
-                "in this domain, linked nodes' predictions hardly agree "
-                f"(kappa {self._kappa:.2f}, under {LEAST_DOMAIN_KAPPA})"
-            )
-        return None
+        hidden = _hide_edges(reading.graph, rng)
+        self._hidden_edges = reading.graph.edge_index[:, hidden]
+        self.visible = current.tensors(reading.graph.with_edges(~hidden))
+        self._whole = current.tensors(reading.graph)
+        log_p = finite_log_probabilities(current.network, self._whole)
+        self._labels, self._beliefs = log_p.argmax(axis=1), reading.beliefs(log_p)
+        self._visible_labels = finite_log_probabilities(current.network, self.visible).argmax(
+            axis=1
+        )
+        self._edge_worth = reading.edge_worth(self._visible_labels, self._hidden_edges)
+        fitted = source.classifier(source.fitted_weights, self._device)
+        self._past = [_PastDomain(source, fitted, current, probe.graph) for probe in probes]
 
     def judge(self, name: str, weights: Weights) -> CandidateReport:
         network = self._source.architecture.network(weights, self._device)
-        labels = finite_log_probabilities(network, self.visible).argmax(axis=1)
-        gain, error = kappa_gain(self._labels, labels, self._hidden_edges, self._rng)
-        flips = float((labels != self._labels)[self._confident].mean())
-        agreements = [
-            float((finite_log_probabilities(network, graph).argmax(axis=1) == then).mean())
-            for graph, then in self._probes
-        ]
-        evidence = f"changes agreement along hidden edges by {gain:+.3f} ± {error:.3f}"
-        passed = False
-        if flips >= MOST_CONFIDENT_FLIPS:
-            reason = f"overturns {flips:.1%} of the model's confident answers"
-        elif gain <= STANDARD_ERRORS * error:
-            reason = f"{evidence}, which is no clear gain"
-        else:
-            passed, reason = True, f"{evidence} and overturns {flips:.1%} of confident answers"
+        labels = finite_log_probabilities(network, self._whole).argmax(axis=1)
+        by_mix = expected_accuracy(self._beliefs, labels)
+        by_mix = by_mix - expected_accuracy(self._beliefs, self._labels)
+        rise, rise_error = self._kappa_gain(network)
+        changed = float((labels != self._labels).mean())
+        expected = float(by_mix.mean()) + self._edge_worth * max(rise or 0, 0)
+        cautious = (
+            float(by_mix.min())
+            + self._edge_worth * max((rise or 0) - (rise_error or 0), 0)
+            - _LUCK * math.sqrt(changed / len(labels))
+        )
+        past = fmean(domain.change(network) for domain in self._past) if self._past else None
+        passed, reason = _verdict(expected, cautious, past)
         return CandidateReport(
             name=name,
             passed=passed,
             reason=reason,
-            kappa_before=self._kappa,
-            kappa_gain=gain,
-            kappa_gain_error=error,
-            confident_flips=flips,
-            probe_agreement=min(agreements, default=None),
+            estimated_gain=expected,
+            estimated_least_gain=cautious,
+            estimated_past_change=past,
+            changed=changed,
+            kappa_gain=rise,
+            kappa_gain_error=rise_error,
         )
+
+    def _kappa_gain(self, network: Backbone) -> tuple[float, float] | tuple[None, None]:
+        if not self._edge_worth:
+            return None, None
+        labels = finite_log_probabilities(network, self.visible).argmax(axis=1)
+        return kappa_gain(self._visible_labels, labels, self._hidden_edges, self._rng)
+
+
+class _PastDomain:
+    def __init__(
+        self, source: Source, fitted: Classifier, current: Classifier, probe: Graph
+    ) -> None:
+        self._graph = current.tensors(probe)
+        self._log_p = finite_log_probabilities(current.network, self._graph)
+        fitted_log_p = finite_log_probabilities(fitted.network, self._graph)
+        self._reading = Reading.of(source.calibration, probe, fitted_log_p)
+
+    def change(self, network: Backbone) -> float:
+        log_p = finite_log_probabilities(network, self._graph)
+        return float(self._reading.changes(self._log_p, log_p).mean())
+
+
+def _verdict(expected: float, cautious: float, past: float | None) -> tuple[bool, str]:
+    estimate = f"is estimated to change accuracy by {100 * expected:+z.1f} points"
+    if cautious <= LEAST_GAIN:
+        return False, (
+            f"{estimate}, but by {100 * cautious:+z.1f} on a cautious count, "
+            f"which must be over {100 * LEAST_GAIN:+.1f}"
+        )
+    if past is not None and expected + past < 0:
+        return False, f"{estimate}, but by {100 * past:+.1f} on earlier domains"
+    return True, f"{estimate}, and by {100 * cautious:+.1f} on a cautious count"
 
 
 def _hide_edges(graph: Graph, rng: np.random.Generator) -> np.ndarray:

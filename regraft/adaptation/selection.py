@@ -13,8 +13,13 @@ _AVERAGE = "average"
 @dataclass(frozen=True, eq=False)
 class Choice:
     reason: str
-    weights: Weights | None = None  # none keeps the current version
     candidates: list[CandidateReport] = field(default_factory=list)
+    trained: dict[str, Weights] = field(default_factory=dict)
+
+    @property
+    def weights(self) -> Weights | None:
+        """None keeps the current version."""
+        return next((self.trained[c.name] for c in self.candidates if c.served), None)
 
 
 def choose_checked(gate: Gate, trained: dict[str, Weights]) -> Choice:
@@ -24,21 +29,19 @@ def choose_checked(gate: Gate, trained: dict[str, Weights]) -> Choice:
     if len(passed) > 1:
         trained = trained | {_AVERAGE: mean_weights([trained[name] for name in passed])}
         reports[_AVERAGE] = gate.judge(_AVERAGE, trained[_AVERAGE])
-    best = max(reports.values(), key=lambda r: (r.passed, r.name == _AVERAGE, r.kappa_gain))
-    candidates = list(reports.values())
-    if not best.passed:
-        reason = f"No candidate passed the gate: the best, '{best.name}', {best.reason}."
-        return Choice(reason, None, candidates)
-    best.served = True
-    return Choice(f"The candidate '{best.name}' {best.reason}.", trained[best.name], candidates)
+    best = max(
+        reports.values(), key=lambda r: (r.passed, r.name == _AVERAGE, r.estimated_least_gain)
+    )
+    best.served = bool(best.passed)
+    subject = "The candidate" if best.passed else "No candidate passed the gate: the best,"
+    name = repr(best.name) if best.passed else f"{best.name!r},"
+    return Choice(f"{subject} {name} {best.reason}.", list(reports.values()), trained)
 
 
 def choose_unchecked(trained: dict[str, Weights]) -> Choice:
-    names = [*trained, _AVERAGE] if len(trained) > 1 else list(trained)
-    candidates = [CandidateReport(name=name, reason="not checked") for name in names]
+    if len(trained) > 1:
+        trained = trained | {_AVERAGE: mean_weights(list(trained.values()))}
+    candidates = [CandidateReport(name=name, reason="not checked") for name in trained]
     candidates[-1].served = True
-    return Choice(
-        f"The gate is off, so the candidate '{names[-1]}' is served unchecked.",
-        mean_weights(list(trained.values())),
-        candidates,
-    )
+    reason = f"The gate is off, so the candidate {candidates[-1].name!r} is served unchecked."
+    return Choice(reason, candidates, trained)

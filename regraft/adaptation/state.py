@@ -21,6 +21,10 @@ class Sample:
     graph: Graph  # with y, train_mask and val_mask
 
     @property
+    def labels(self) -> np.ndarray:
+        return np.maximum(self.training_labels, self.held_out_labels)
+
+    @property
     def training_labels(self) -> np.ndarray:
         return self._labels_where(self.graph.train_mask)
 

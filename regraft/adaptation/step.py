@@ -6,17 +6,20 @@ import numpy as np
 import torch
 
 from regraft.adaptation.gate import Gate
+from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
 from regraft.adaptation.methods.base import Task
 from regraft.adaptation.selection import Choice, choose_checked, choose_unchecked
 from regraft.adaptation.state import Source, Version
 from regraft.diagnostics.accuracy import estimate_accuracy
+from regraft.diagnostics.beliefs import Reading
 from regraft.diagnostics.probes import take_probe
 from regraft.diagnostics.shift import measure_shift
 from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool, remember
 from regraft.memory.replay import Replay
 from regraft.memory.sketch import Sketch
+from regraft.models.backbones.base import Weights
 from regraft.models.classifier import Classifier, finite_log_probabilities
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Settings, StepReport
@@ -29,6 +32,7 @@ class Outcome:
     report: StepReport
     log_p_before: np.ndarray  # [N, C], for scoring once labels come
     log_p_after: np.ndarray
+    trained: dict[str, Weights]  # every candidate, by name
 
 
 def step(
@@ -48,10 +52,11 @@ def step(
     fitted_network = source.architecture.network(source.fitted_weights, device)
     fitted = finite_log_probabilities(fitted_network, tensors)
     before = finite_log_probabilities(current.network, tensors)
-    shift = measure_shift(source.calibration, graph, fitted, before)
+    reading = Reading.of(source.calibration, scaled, fitted, known_mix(settings.class_mix, source))
+    shift = measure_shift(reading, before)
 
     with seeded(settings.seed, device):
-        choice = _choose(source, current, version.memory, probes, scaled, settings, rng)
+        choice = _choose(source, current, version.memory, probes, reading, settings, rng)
         serving, after, adapted = current, before, None
         if choice.weights is not None:
             serving = source.classifier(choice.weights, device)
@@ -64,9 +69,11 @@ def step(
         reason=choice.reason,
         shift=shift,
         candidates=choice.candidates,
-        estimated_accuracy_after=estimate_accuracy(source.calibration, graph, fitted, after),
+        estimated_accuracy_after=estimate_accuracy(reading, after),
     )
-    return Outcome(adapted, take_probe(probes, serving, scaled, rng), report, before, after)
+    return Outcome(
+        adapted, take_probe(probes, serving, scaled, rng), report, before, after, choice.trained
+    )
 
 
 def _choose(
@@ -74,20 +81,18 @@ def _choose(
     current: Classifier,
     memory: Pool,
     probes: Pool,
-    scaled: Graph,
+    reading: Reading,
     settings: Settings,
     rng: np.random.Generator,
 ) -> Choice:
     method = find_method(settings.method, source)
     if method is None:
         return Choice("The method 'none' only measures.")
-    if scaled.num_nodes == 1:
+    if reading.graph.num_nodes == 1:
         return Choice("One node is too little to adapt to.")
-    replay = Replay(current, memory)
-    if settings.gate == "off":
-        task = Task(source, current, current.tensors(scaled), replay)
-        return choose_unchecked(method.candidates(task))
-    gate = Gate(source, current, scaled, probes, rng)
-    if blind_spot := gate.blind_spot():
-        return Choice(f"No update could be checked, so none was trained: {blind_spot}.")
-    return choose_checked(gate, method.candidates(Task(source, current, gate.visible, replay)))
+    gate = Gate(source, current, reading, probes, rng) if settings.gate == "on" else None
+    graph = gate.visible if gate else current.tensors(reading.graph)
+    trained = method.candidates(
+        Task(source, current, graph, Replay(current, memory), reading.mixes)
+    )
+    return choose_checked(gate, trained) if gate else choose_unchecked(trained)

@@ -2,13 +2,12 @@
 
 import socket
 import tempfile
-import threading
 from pathlib import Path
 
 import click
 
 from regraft.cli import options
-from regraft.cli.serving import running, until_stopped
+from regraft.cli.serving import running, stop_signals, wait_until_stopped
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 8000
@@ -24,14 +23,14 @@ def demo(then_exit: bool, device: str) -> None:
     from regraft.clients.http import Client
     from regraft.models.devices import resolve_device
 
-    with until_stopped(), tempfile.TemporaryDirectory(prefix="regraft-demo-") as folder:
+    with stop_signals(), tempfile.TemporaryDirectory(prefix="regraft-demo-") as folder:
         store = f"sqlite:///{Path(folder) / 'store.db'}"
         with running((), _HOST, _port(), store, None, device, with_worker=True) as url:
             with Client(url) as client:
                 example = story.tell(client, resolve_device(device))
             if not then_exit:
                 story.invite(url, example, Path(folder) / "graph.json")
-                threading.Event().wait()
+                wait_until_stopped()
 
 
 def _port() -> int:

@@ -37,20 +37,20 @@ def fit(
     from regraft.graphs.conform import conform
     from regraft.models.devices import resolve_device
     from regraft.training import fit as training
-    from regraft.training.split import check_source
+    from regraft.training.split import check_source, source_columns
 
     refuse_overwriting(out, paths)
     settings = training.FitSettings(backbone, directed, memory, not no_source_sample, seed)
     graphs = read_graphs(paths, lambda graph: graph, labels=True)
     for path, graph in zip(paths, graphs, strict=True):
         with naming(path):
-            check_source(conform(graph, graphs[0].num_features, graphs[0].feature_names, directed))
+            check_source(conform(graph, *source_columns(graphs), directed))
     with progress(
         "Fitting, until the held-out loss stops falling", training.MOST_EPOCHS
     ) as advance:
         bundle = training.fit(graphs, settings, resolve_device(device), advance)
     write_atomically(out, bundle.to_bytes())
-    calibration = bundle.source.calibration
+    calibration = bundle.source.calibration.summary
     show(
         f"Wrote {out}: {backbone}, {len(calibration.class_shares)} classes. "
         f"Judged by {calibration.held_out_nodes} held-out nodes, expect an accuracy of about "

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @options.bundle_out
 @options.method
 @options.gate
+@options.class_mix
 @options.seed
 @options.as_json
 @options.device
@@ -27,6 +28,7 @@ def adapt(
     out: Path,
     method: str,
     gate: Literal["on", "off"],
+    class_mix: str,
     seed: int,
     as_json: bool,
     device: str,
@@ -45,7 +47,7 @@ def adapt(
     bundle = _read_bundle(bundle_path)
     graphs = read_graphs(paths, bundle.source.architecture.conform)
     stream = Stream(bundle.source, bundle.version, resolve_device(device))
-    settings, steps = Settings(method=method, gate=gate, seed=seed), []
+    settings, steps = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
     with progress("Adapting", len(graphs)) as advance:
         for path, graph in zip(paths, graphs, strict=True):
             steps.append((path.stem, stream.advance(graph, settings).report))
@@ -68,6 +70,7 @@ def adapt(
     help=f"{options.METHOD_NAMES}. Repeat it to compare several.",
 )
 @options.gate
+@options.class_mix
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="Runs to average over.")
 @options.as_json
 @options.device
@@ -76,6 +79,7 @@ def evaluate(
     paths: tuple[Path, ...],
     methods: tuple[str, ...],
     gate: Literal["on", "off"],
+    class_mix: str,
     seeds: int,
     as_json: bool,
     device: str,
@@ -106,7 +110,10 @@ def evaluate(
     results = []
     with progress("Backtesting", len(methods) * seeds * len(domains)) as advance:
         for method in methods:
-            runs = [Settings(method=method, gate=gate, seed=seed) for seed in range(seeds)]
+            runs = [
+                Settings(method=method, gate=gate, class_mix=class_mix, seed=seed)
+                for seed in range(seeds)
+            ]
             results.append(backtest(source, bundle.version, domains, runs, place, advance))
     if as_json:
         show_json(results)

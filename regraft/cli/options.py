@@ -20,6 +20,8 @@ class OutputFile(click.Path):
         self, value: object, param: click.Parameter | None, ctx: click.Context | None
     ) -> Path:
         path = Path(str(super().convert(str(value), param, ctx)))
+        if str(path) == "-":
+            self.fail("name a file; `predict` writes to standard output without --out", param, ctx)
         if not path.parent.is_dir():
             self.fail(f"the folder {path.parent} does not exist", param, ctx)
         return path
@@ -34,6 +36,11 @@ gate = click.option(
     type=click.Choice(["on", "off"]),
     default="on",
     help="With the gate off, every trained update is taken unchecked.",
+)
+class_mix = click.option(
+    "--class-mix",
+    default="unknown",
+    help="What you know of the graphs' class shares: unknown, source, or shares such as 0.9,0.1.",
 )
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")

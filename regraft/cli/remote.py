@@ -14,42 +14,30 @@ from regraft.cli import options
 @options.url
 @options.method
 @options.gate
+@options.class_mix
 def send(
-    model: str, paths: tuple[Path, ...], url: str, method: str, gate: Literal["on", "off"]
+    model: str,
+    paths: tuple[Path, ...],
+    url: str,
+    method: str,
+    gate: Literal["on", "off"],
+    class_mix: str,
 ) -> None:
     """Stream graphs to a server as domains, and wait for each outcome.
 
     A domain's name is its file's stem. Sending the same files again repeats no work.
     """
-    from regraft.cli.inputs import naming, read_graphs
+    from regraft.cli.sending import checked_domains, outcomes
     from regraft.cli.tables import domains_table
-    from regraft.cli.terminal import progress, show
+    from regraft.cli.terminal import show
     from regraft.clients.http import Client
-    from regraft.errors import InvalidInputError, RegraftError
-    from regraft.graphs.conform import conform
-    from regraft.schemas import Settings, check_name
+    from regraft.errors import RegraftError
+    from regraft.schemas import Settings
 
-    names: list[str] = []
-    for path in paths:
-        with naming(path):
-            if path.stem in names:
-                raise InvalidInputError(f"an earlier file also makes a domain named {path.stem!r}")
-            names.append(check_name("domain", path.stem))
+    settings = Settings(method=method, gate=gate, class_mix=class_mix)
     with Client(url) as client:
-        view = client.model(model)
-        graphs = read_graphs(
-            paths, lambda graph: conform(graph, view.features, view.feature_names, view.directed)
-        )
-        with progress("Sending", len(graphs)) as advance:
-            for name, graph in zip(names, graphs, strict=True):
-                client.submit(model, name, graph, Settings(method=method, gate=gate))
-                advance()
-        domains = []
-        with progress("Adapting", len(graphs)) as advance:
-            for name in names:
-                domains.append(client.wait(model, name))
-                advance()
-    show(domains_table(domains))
+        domains = outcomes(client, model, checked_domains(client, model, paths, settings), settings)
+        show(domains_table(domains), f"Version {client.model(model).version} is serving.")
     if failed := [domain.name for domain in domains if domain.status != "done"]:
         raise RegraftError(f"not adapted: {', '.join(failed)}; send again to retry")
 

@@ -7,10 +7,15 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from regraft.cli import options
+from regraft.errors import ConflictError, InvalidInputError
+
+if TYPE_CHECKING:
+    from regraft.service.models import Models
 
 
 @click.command()
@@ -36,9 +41,9 @@ def serve(
     stays.
     """
     _log_to_stderr()
-    with until_stopped(), running(bundles, host, port, store, blobs, device, not no_worker) as url:
+    with stop_signals(), running(bundles, host, port, store, blobs, device, not no_worker) as url:
         click.echo(f"Serving on {url} (the API is described at {url}/docs). Ctrl-C stops it.")
-        threading.Event().wait()
+        wait_until_stopped()
 
 
 @click.command()
@@ -63,7 +68,7 @@ def worker(store: str, blobs: str | None, device: str, supervised: bool, quiet: 
         torch.set_num_threads(max(1, torch.get_num_threads() - 1))  # one core stays for prediction
     place = resolve_device(device)
     records, files = open_storage(store, blobs)
-    with until_stopped(), closing(records):
+    with suppress(KeyboardInterrupt), stop_signals(), closing(records):
         logging.getLogger(__name__).info("the worker is waiting for domains, on %s", place)
         Worker(records, Library(files, place)).run_forever()
 
@@ -79,7 +84,6 @@ def running(
     with_worker: bool,
 ) -> Iterator[str]:
     """A server, and its worker, for the length of the block. Yields its URL."""
-    from regraft.cli.inputs import naming
     from regraft.models.devices import resolve_device
     from regraft.service.core import Core
     from regraft.service.library import Library
@@ -90,27 +94,60 @@ def running(
     place = resolve_device(device)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
+        named_bundles = _read_bundles(bundles)
         records, files = open_storage(store, blobs)
         core = Core(stack.enter_context(closing(records)), Library(files, place))
-        for path in bundles:
-            with naming(path):
-                core.models.check(path.stem, path.read_bytes())
-        for path in bundles:
-            core.models.register(path.stem, path.read_bytes())
+        _register(core.models, named_bundles, store)
         if with_worker:
             stack.enter_context(supervised(_worker_command(store, blobs, device)))
         yield stack.enter_context(serving(core, listener))
 
 
 @contextmanager
-def until_stopped() -> Iterator[None]:
-    """Ctrl-C and SIGTERM both end the block in good order."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+def stop_signals() -> Iterator[None]:
+    """SIGTERM and a closed terminal act like Ctrl-C, so that they too end things in good order."""
+    heeded = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    for number in heeded:
+        signal.signal(number, signal.default_int_handler)
     try:
-        with suppress(KeyboardInterrupt):
-            yield
+        yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in heeded:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def wait_until_stopped() -> None:
+    with suppress(KeyboardInterrupt):
+        threading.Event().wait()
+
+
+def _read_bundles(paths: Sequence[Path]) -> dict[str, bytes]:
+    """Checked before the store is opened, so that bad input changes nothing."""
+    from regraft.cli.inputs import naming
+    from regraft.schemas import check_name
+    from regraft.training.bundle import Bundle
+
+    bundles: dict[str, bytes] = {}
+    for path in paths:
+        with naming(path):
+            data = path.read_bytes()
+            Bundle.from_bytes(data)
+            if bundles.setdefault(check_name("model", path.stem), data) != data:
+                raise InvalidInputError("an earlier bundle has the same name")
+    return bundles
+
+
+def _register(models: "Models", bundles: dict[str, bytes], store: str) -> None:
+    for name, data in bundles.items():
+        try:
+            models.find_same(name, data)
+        except ConflictError:
+            raise ConflictError(
+                f"{store} already has a model {name!r}, from another bundle. Rename the file, use "
+                f"another --store, or run a bare `regraft serve` and send DELETE /v1/models/{name}"
+            ) from None
+    for name, data in bundles.items():
+        models.register(name, data)
 
 
 def _worker_command(store: str, blobs: str | None, device: str) -> list[str]:

@@ -31,7 +31,7 @@ def tell(client: Client, device: torch.device) -> Graph:
     client.upload(_MODEL, bundle.to_bytes())
     show(
         f"Fitted a model on a generated graph of {source.num_nodes} nodes. It should be "
-        f"about {bundle.source.calibration.accuracy:.0%} accurate on others like it.",
+        f"about {bundle.source.calibration.summary.accuracy:.0%} accurate on others like it.",
         "Each domain now arrives without labels. They come afterwards, only to score the outcome.",
     )
     for name, graph in domains.items():

@@ -1,6 +1,8 @@
 """The routes that the command line and the benchmarks use."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -32,12 +34,17 @@ class Client:
 
     def __init__(self, url: str) -> None:
         try:
-            self._http = httpx.Client(base_url=url, timeout=httpx.Timeout(600, connect=5))
+            address = httpx.URL(url)
         except httpx.InvalidURL as fault:
             raise errors.InvalidInputError(f"url: {fault}") from None
-        if self._http.base_url.scheme not in ("http", "https"):
-            raise errors.InvalidInputError("url: it must start with http:// or https://")
-        self._shown_url = self._http.base_url.copy_with(userinfo=b"")
+        if address.scheme not in ("http", "https") or not address.host:
+            raise errors.InvalidInputError("url: it must start with http:// or https:// and a host")
+        self._shown_url = address.copy_with(userinfo=b"")
+        self._http = httpx.Client(
+            base_url=address,
+            timeout=httpx.Timeout(600, connect=5),
+            trust_env=not _is_loopback(address.host),  # no proxy can reach this machine's loopback
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -115,6 +122,12 @@ class Client:
             raise errors.UnavailableError(
                 f"{self._shown_url} answered {response.status_code}, but not as regraft does"
             ) from None
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"
 
 
 def _path(model: str, domain: str | None = None) -> str:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regraft.diagnostics.accuracy import estimate_change
-from regraft.diagnostics.calibration import Calibration
+from regraft.diagnostics.beliefs import Reading
 from regraft.diagnostics.scores import accuracy, average_forgetting, change, mean_of_known
-from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.graph import NO_LABEL
 from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport
 
 
@@ -33,8 +32,7 @@ def revisit_source(labels: np.ndarray, then: np.ndarray, now: np.ndarray) -> Rev
 
 def revisit_domain(
     name: str,
-    calibration: Calibration,
-    graph: Graph,
+    reading: Reading,
     labels: np.ndarray,
     then: np.ndarray,
     now: np.ndarray,
@@ -45,7 +43,7 @@ def revisit_domain(
     return Revisit(
         name,
         agreement=accuracy(new, old),
-        estimated_forgetting=estimate_change(calibration, graph, then, now),
+        estimated_forgetting=float(reading.changes(then, now).mean()),
         accuracy_then=accuracy(old, labels) if labelled else None,
         accuracy_now=accuracy(new, labels) if labelled else None,
     )
@@ -66,7 +64,9 @@ def forgetting_report(version: int, revisits: Sequence[Revisit]) -> ForgettingRe
     elif not labelled:
         warnings.append("measured figures are null: no domain has randomly sampled labels yet")
     elif labelled < len(domains):
-        warnings.append(f"measured figures cover the {labelled} of {len(domains)} labelled domains")
+        warnings.append(
+            f"measured figures cover the {labelled} of {len(domains)} domains with labels"
+        )
     return ForgettingReport(
         version=version,
         estimated_average_forgetting=mean_of_known([r.estimated_forgetting for r in revisits[:-1]]),

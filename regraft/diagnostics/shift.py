@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.calibration import Calibration
-from regraft.graphs.graph import Graph
+from regraft.diagnostics.beliefs import Reading
+from regraft.diagnostics.calibration import Summary
 from regraft.models.transport import label_distance
 from regraft.schemas import ShiftReport
 
@@ -16,25 +16,24 @@ LEAST_EFFECT = 0.05
 MOST_EXACT_NODES = 100_000
 
 
-def measure_shift(
-    calibration: Calibration, graph: Graph, fitted_log_p: np.ndarray, log_p: np.ndarray
-) -> ShiftReport:
-    """``log_p`` are the answers of the version asked for, ``fitted_log_p`` the fitted model's."""
+def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
+    """``log_p`` are the answers of the version asked for."""
+    summary, graph, fitted_log_p = reading.calibration.summary, reading.graph, reading.fitted_log_p
     warnings = [*graph.warnings, "kinds is null: this release does not tell kinds of shift apart"]
     rows = np.arange(graph.num_nodes)
     if graph.num_nodes > MOST_EXACT_NODES:
         rows = np.random.default_rng(0).choice(rows, MOST_EXACT_NODES, replace=False)
         warnings.append(f"w1 was computed on a fixed sample of {MOST_EXACT_NODES} nodes")
-    shares = np.array(calibration.class_shares)
+    shares = np.array(summary.class_shares)
     w1 = label_distance(fitted_log_p[rows], shares)
     unchanged = np.array_equal(fitted_log_p, log_p)
     baseline = shifted = p_value = None
-    if not calibration.no_shift:
+    if not summary.no_shift:
         warnings.append("w1_baseline, shifted and p_value are null: fit held out too few nodes")
-    elif len(rows) < (fewest := calibration.no_shift[0].nodes):
+    elif len(rows) < (fewest := summary.no_shift[0].nodes):
         warnings.append(f"w1_baseline, shifted and p_value are null: they need {fewest} nodes")
     else:
-        baseline, spread = _no_shift_score(calibration, len(rows))
+        baseline, spread = _no_shift_score(summary, len(rows))
         z = (stabilised(w1) - stabilised(baseline)) / max(spread, 1e-9)
         p_value = math.erfc(abs(z) / math.sqrt(2))
         shifted = p_value < SIGNIFICANCE and abs(w1 - baseline) >= LEAST_EFFECT
@@ -44,7 +43,7 @@ def measure_shift(
         w1_baseline=baseline,
         shifted=shifted,
         p_value=p_value,
-        estimated_accuracy=estimate_accuracy(calibration, graph, fitted_log_p, log_p),
+        estimated_accuracy=estimate_accuracy(reading, log_p),
         warnings=warnings,
     )
 
@@ -54,11 +53,11 @@ def stabilised(w1: np.ndarray | float) -> np.ndarray:
     return np.log(w1 + LEAST_EFFECT)
 
 
-def _no_shift_score(calibration: Calibration, nodes: int) -> tuple[float, float]:
+def _no_shift_score(summary: Summary, nodes: int) -> tuple[float, float]:
     """Ŵ1's median for this many unshifted nodes, and how far a sample may lie from it."""
-    scores = calibration.no_shift
+    scores = summary.no_shift
     log_sizes = np.log([score.nodes for score in scores])
     median = np.interp(math.log(nodes), log_sizes, [score.median for score in scores])
     spread = np.interp(math.log(nodes), log_sizes, [score.spread for score in scores])
     spread *= math.sqrt(min(1, scores[-1].nodes / nodes))
-    return float(median), math.hypot(spread, calibration.baseline_error)
+    return float(median), math.hypot(spread, summary.baseline_error)

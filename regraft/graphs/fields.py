@@ -1,6 +1,7 @@
 """Checks on one field of a graph. Each error names the field, the place and the cause."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,7 @@ _INT64_LIMIT = 2**63
 
 def numbers(field: str, value: Any) -> np.ndarray:
     """``value`` as an array of booleans, integers or floats."""
-    try:
-        array = np.asarray(value)
-    except ValueError:
-        raise InvalidGraphError(f"{field}: its rows differ in length") from None
+    array = _regular(field, value)
     if array.dtype.kind in "biuf":
         return array
     for place, item in np.ndenumerate(np.asarray(value, dtype=object)):
@@ -59,8 +57,14 @@ def mask(field: str, value: Any) -> np.ndarray:
 def names(field: str, value: Any) -> np.ndarray:
     """Strings and integers, each keeping its type. Whole floats count as integers."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
-        return value
-    array = np.array(value, dtype=object)
+        return _regular(field, value)
+    array = _regular(field, value, dtype=object)
+    kinds = set(map(type, array.flat))
+    if list in kinds:
+        raise InvalidGraphError(f"{field}: its rows differ in length")
+    if kinds == {int}:
+        with suppress(OverflowError):
+            return array.astype(np.int64)
     for place, item in np.ndenumerate(array):
         array[place] = _name(field, place, item)
     kinds = set(map(type, array.flat))
@@ -113,6 +117,16 @@ def first_place(faults: np.ndarray) -> tuple[int, ...] | None:
     if not faults.any():
         return None
     return tuple(int(index) for index in np.unravel_index(faults.argmax(), faults.shape))
+
+
+def _regular(field: str, value: Any, dtype: type | None = None) -> np.ndarray:
+    try:
+        array = np.asarray(value) if dtype is None else np.array(value, dtype)
+    except ValueError:
+        raise InvalidGraphError(f"{field}: its rows differ in length") from None
+    if array.ndim > 2:
+        raise InvalidGraphError(f"{field}: it has {array.ndim} dimensions, and no field has over 2")
+    return array
 
 
 def _name(field: str, place: tuple[int, ...], item: Any) -> str | int:

@@ -17,10 +17,17 @@ JSON = "application/json"
 NPZ = "application/x-npz"
 
 _UNUSABLE_STRUCTURE = ("edge_attr", "edge_type", "node_type")
-_OTHER_NAMES = {"weight": "edge_weight", "weights": "edge_weight", "node_id": "node_ids"}
+_OTHER_NAMES = {
+    **dict.fromkeys(("weight", "weights", "edge_w"), "edge_weight"),
+    **dict.fromkeys(("id", "ids"), "node_ids"),
+}
 
 
 def from_json(data: bytes, labels: bool = True) -> Graph:
+    if data.startswith(ZIP_SIGNATURE):
+        raise InvalidGraphError(
+            f"the graph is an archive, not JSON; send it as {NPZ}, or name it .npz"
+        )
     document = load_object(data, "the graph", InvalidGraphError)
     for key in document:
         if key not in KEYS:
@@ -39,6 +46,13 @@ def from_npz(data: bytes, labels: bool = True) -> Graph:
                 arrays[name] = archive.read(name)
         elif name in _UNUSABLE_STRUCTURE:
             warnings.append(f"{name} is ignored: the model uses only edges and their weights")
+        elif (
+            name == "test_mask"
+            and labels
+            and "y" in archive.names
+            and "train_mask" not in archive.names
+        ):
+            warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
         elif meant := _near_miss(name):
             raise InvalidGraphError(f"unknown array {quoted(name)}; did you mean {meant}?")
     return graph_from_fields(arrays, labels=labels, warnings=tuple(warnings))

@@ -130,7 +130,10 @@ def _edge_index(
             )
         known = np.arange(num_nodes) if node_ids is None else node_ids
         return np.ascontiguousarray(fields.rows_of("edges", pairs.reshape(-1, 2), known).T)
-    index = fields.integers("edge_index", given["edge_index"])
+    try:
+        index = fields.integers("edge_index", given["edge_index"])
+    except InvalidGraphError as fault:
+        raise InvalidGraphError(f"{fault}; it holds row numbers, and ids go under edges") from None
     if index.size and (index.ndim != 2 or len(index) != 2):
         raise InvalidGraphError(
             f"edge_index: expected the shape [2, E], not {list(index.shape)}; "

@@ -13,8 +13,11 @@ from regraft.errors import NumericalError
 LARGEST_CLASS_COST = 50.0
 _MOST_PIVOTS = 10**8
 _OPTIMAL = 1
-_SINKHORN_STEPS = 500
-_MARGINAL_TOLERANCE = 1e-3
+# These two keep Sinkhorn's kernel and scalings far from underflow.
+_LARGEST_SOFT_COST = 12.0
+_LEAST_SHARE = 1e-6
+_SINKHORN_STEPS = 20_000
+_MARGINAL_TOLERANCE = 5e-3
 
 
 def exact_plan(cost: np.ndarray, column_mass: np.ndarray) -> np.ndarray:
@@ -71,28 +74,30 @@ def joint_loss(
     return _transport_cost(cost, np.ones(len(source_labels)))
 
 
-def soft_pseudo_labels(log_p: Tensor, class_shares: Tensor, regularisation: float) -> Tensor:
-    """``[N, C]`` labels near the predictions, whose mean is ``class_shares`` (Sinkhorn)."""
-    present = class_shares > 0
-    cost = _class_costs(log_p.detach())[:, present].double()
-    _require_finite(cost.cpu().numpy())
-    shares = class_shares[present].double() / class_shares.double().sum()
+def soft_pseudo_labels(
+    log_p: np.ndarray, class_shares: np.ndarray, regularisation: float
+) -> np.ndarray:
+    """``[N, C]`` labels near the predictions, whose mean is ``class_shares`` (Sinkhorn).
+
+    At a regularisation of 1 this only reweights the classes. Lower ones sharpen the labels too.
+    """
+    cost = np.minimum(-log_p.astype(np.float64), _LARGEST_SOFT_COST)
+    _require_finite(cost)
+    shares = np.maximum(class_shares.astype(np.float64), _LEAST_SHARE)
+    shares /= shares.sum()
     plan = ot.sinkhorn(
-        cost.new_full((len(cost),), 1 / len(cost)),
+        np.full(len(cost), 1 / len(cost)),
         shares,
         cost,
         regularisation,
-        method="sinkhorn_log",
         numItermax=_SINKHORN_STEPS,
-        stopThr=_MARGINAL_TOLERANCE / 10,
+        stopThr=_MARGINAL_TOLERANCE / 5,
         warn=False,
     )
-    soft = plan * len(cost)
-    errors = torch.cat([soft.sum(dim=1) - 1, soft.mean(dim=0) - shares])
-    if not errors.abs().max() < _MARGINAL_TOLERANCE:
+    labels = plan * len(cost)
+    errors = np.concatenate([labels.sum(axis=1) - 1, labels.mean(axis=0) - shares])
+    if not np.abs(errors).max() < _MARGINAL_TOLERANCE:
         raise NumericalError("the transport to the class shares did not converge")
-    labels = torch.zeros_like(log_p)
-    labels[:, present] = soft.float()
     return labels
 
 

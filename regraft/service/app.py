@@ -19,6 +19,7 @@ def create_app(core: Core) -> FastAPI:
         redoc_url=None,
     )
     app.state.core = core
+    app.state.stopping = False
     install_error_handlers(app)
     app.include_router(health.router)
     for module in (models, inference, domains):

@@ -1,25 +1,25 @@
 """Domains: taking them in, taking their late labels, and describing them."""
 
 from contextlib import suppress
-from functools import lru_cache
+from functools import partial
 
+from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
 from regraft.errors import NotFoundError
 from regraft.graphs.formats import from_npz, to_npz
 from regraft.graphs.graph import Graph
-from regraft.schemas import Domain, LateLabels, Measured, Page, PageRequest, Settings, check_name
+from regraft.schemas import Domain, LateLabels, Page, PageRequest, Settings, check_name
 from regraft.service.labels import Answers, Labels
 from regraft.service.library import Library
 from regraft.service.paging import paged
 from regraft.service.stores.base import Store
-from regraft.service.stores.records import DomainRecord, now
+from regraft.service.stores.records import DomainRecord, ModelRecord, now
 from regraft.service.stores.rules import needs_queueing
 
 
 class Domains:
     def __init__(self, store: Store, library: Library) -> None:
         self._store, self._library, self._blobs = store, library, library.blobs
-        self._measurements = lru_cache(4096)(self._measure)
 
     def submit(
         self, model_name: str, name: str, graph: Graph, settings: Settings
@@ -29,6 +29,7 @@ class Domains:
         check_name("domain", name)
         source = self._library.source(model)
         find_method(settings.method, source)
+        known_mix(settings.class_mix, source)
         graph = source.architecture.conform(graph.without_labels())
         view = Domain(
             name=name,
@@ -44,42 +45,46 @@ class Domains:
         with suppress(NotFoundError):
             stored = self._store.domain(model, name)
             if not needs_queueing(stored.view, view):
-                return self._view(stored), False
+                return self._view(model, stored), False
         record = DomainRecord(view=view, graph_blob=self._blobs.put(model.id, to_npz(graph)))
-        stored, queued = self._store.queue_domain(model, record)
-        return self._view(stored), queued
+        try:
+            stored, queued = self._store.queue_domain(model, record)
+        except NotFoundError:  # the model was removed meanwhile
+            self._blobs.remove_model(model.id)
+            raise
+        return self._view(model, stored), queued
 
     def describe(self, model_name: str, name: str) -> Domain:
-        return self._view(self._store.domain(self._store.model(model_name), name))
+        model = self._store.model(model_name)
+        return self._view(model, self._store.domain(model, name))
 
     def page(self, model_name: str, request: PageRequest) -> Page[Domain]:
         model = self._store.model(model_name)
         return paged(
-            request, lambda page: self._store.domains(model, page), self._view, lambda d: d.name
+            request,
+            partial(self._store.domains, model),
+            partial(self._view, model),
+            lambda view: view.name,
         )
 
     def add_labels(self, model_name: str, name: str, late: LateLabels) -> Domain:
         model = self._store.model(model_name)
         node_ids = from_npz(self._blobs.get(self._store.domain(model, name).graph_blob)).ids
         while True:  # again only when another caller's labels landed in between
-            old = self._store.domain(model, name).labels_blob
-            labels = Labels.from_bytes(self._blobs.get(old)) if old else Labels.none(len(node_ids))
+            domain = self._store.domain(model, name)
+            labels = Labels.stored(self._store, model, domain.view)
             merged = labels.merged(late, node_ids, len(model.view.classes))
-            new = self._blobs.put(model.id, merged.to_bytes())
-            if self._store.swap_labels(model, name, old, new):
-                return self._view(self._store.domain(model, name))
+            if self._store.swap_labels(model, name, domain.labels_revision, merged.to_bytes()):
+                return self._view(model, self._store.domain(model, name))
 
-    def _view(self, record: DomainRecord) -> Domain:
+    def _view(self, model: ModelRecord, record: DomainRecord) -> Domain:
         """Scored on reading, since labels may come before the domain has ended or after."""
-        if record.answers_blob is None or record.labels_blob is None:
+        if record.answers_blob is None or not record.labels_revision:
             return record.view
-        scores = self._measurements(record.answers_blob, record.labels_blob)
-        return record.view.model_copy(update=scores)
-
-    def _measure(self, answers_blob: str, labels_blob: str) -> dict[str, Measured | None]:
-        answers = Answers.from_bytes(self._blobs.get(answers_blob))
-        labels = Labels.from_bytes(self._blobs.get(labels_blob))
-        return {
+        answers = Answers.from_bytes(self._blobs.get(record.answers_blob))
+        labels = Labels.stored(self._store, model, record.view)
+        scores = {
             "measured": labels.measure(answers, "random"),
             "measured_selected": labels.measure(answers, "selected"),
         }
+        return record.view.model_copy(update=scores)

@@ -22,7 +22,7 @@ class Forgetting:
     def __init__(self, store: Store, library: Library) -> None:
         self._store, self._library = store, library
         # A revisit costs a prediction, and holds until the version or the labels change.
-        self._revisits: LRUCache[tuple[str, str, str | None], Revisit] = LRUCache(16384)
+        self._revisits: LRUCache[tuple[str, str, int], Revisit] = LRUCache(16384)
         self._lock = threading.Lock()
 
     def report(self, model_name: str) -> ForgettingReport:
@@ -33,11 +33,11 @@ class Forgetting:
             ancestry.append(versions[parent])
         numbers = {record.version for record in ancestry}
         current, root = ancestry[0], ancestry[-1]
-        revisits = [self._source(model, root, current)] + [
-            self._cached_domain(model, domain, current)
-            for domain in self._store.domains(model)
-            if domain.view.version in numbers
-        ]
+        domains = [d for d in self._store.domains(model) if d.view.version in numbers]
+        # After a rollback, the order of arrival is no longer the order along the ancestry.
+        domains.sort(key=lambda domain: domain.view.version or 0)
+        revisits = [self._source(model, root, current)]
+        revisits += [self._cached_domain(model, domain, current) for domain in domains]
         return forgetting_report(current.version, revisits)
 
     def _source(self, model: ModelRecord, root: VersionRecord, current: VersionRecord) -> Revisit:
@@ -53,7 +53,7 @@ class Forgetting:
     def _cached_domain(
         self, model: ModelRecord, domain: DomainRecord, current: VersionRecord
     ) -> Revisit:
-        key = (current.weights_blob, domain.view.name, domain.labels_blob)
+        key = (current.weights_blob, domain.view.name, domain.labels_revision)
         with self._lock:
             if key not in self._revisits:
                 self._revisits[key] = self._domain(model, domain, current)
@@ -63,14 +63,7 @@ class Forgetting:
         assert domain.answers_blob is not None
         blobs = self._library.blobs
         graph = from_npz(blobs.get(domain.graph_blob))
-        labels = Labels.none(graph.num_nodes)
-        if domain.labels_blob:
-            labels = Labels.from_bytes(blobs.get(domain.labels_blob))
-        return revisit_domain(
-            domain.view.name,
-            self._library.source(model).calibration,
-            graph,
-            labels.sampled("random"),
-            then=Answers.from_bytes(blobs.get(domain.answers_blob)).log_p_after,
-            now=self._library.classifier(model, current).log_probabilities(graph),
-        )
+        labels = Labels.stored(self._store, model, domain.view)
+        then = Answers.from_bytes(blobs.get(domain.answers_blob)).log_p_after
+        reading, now = self._library.read(model, current, graph)
+        return revisit_domain(domain.view.name, reading, labels.sampled("random"), then, now)

@@ -10,11 +10,13 @@ from regraft.errors import InvalidGraphError, InvalidInputError
 from regraft.graphs import fields
 from regraft.graphs.archives import ArrayArchive, write_arrays
 from regraft.graphs.graph import NO_LABEL
-from regraft.schemas import LateLabels, Measured, Sampling
+from regraft.schemas import Domain, LateLabels, Measured, Sampling
+from regraft.service.stores.base import Store
+from regraft.service.stores.records import ModelRecord
 
 
 class _Arrays:
-    """A dataclass of arrays that is stored as one blob."""
+    """A dataclass of arrays that is stored as one archive."""
 
     def to_bytes(self) -> bytes:
         return write_arrays(vars(self))
@@ -39,8 +41,10 @@ class Labels(_Arrays):
     selected: np.ndarray  # [N], true where the node was not drawn at random
 
     @classmethod
-    def none(cls, nodes: int) -> Self:
-        return cls(np.full(nodes, NO_LABEL), np.zeros(nodes, dtype=bool))
+    def stored(cls, store: Store, model: ModelRecord, domain: Domain) -> Self:
+        if data := store.labels(model, domain.name):
+            return cls.from_bytes(data)
+        return cls(np.full(domain.nodes, NO_LABEL, np.int16), np.zeros(domain.nodes, dtype=bool))
 
     def sampled(self, sampling: Sampling) -> np.ndarray:
         return np.where(self.selected == (sampling == "selected"), self.classes, NO_LABEL)

@@ -5,12 +5,15 @@ Blobs never change, so what was loaded from them can be cached with no invalidat
 
 from functools import lru_cache
 
+import numpy as np
 import torch
 
 from regraft.adaptation.state import Source, Version
+from regraft.diagnostics.beliefs import Reading
+from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool
 from regraft.memory.sketch import Sketch
-from regraft.models.classifier import Classifier
+from regraft.models.classifier import Classifier, finite_log_probabilities
 from regraft.service.blobs import Blobs
 from regraft.service.stores.records import ModelRecord, VersionRecord
 from regraft.training.bundle import Bundle, decode_weights, encode_weights
@@ -30,8 +33,17 @@ class Library:
     def classifier(self, model: ModelRecord, version: VersionRecord) -> Classifier:
         return self._classifier(model.bundle_blob, version.weights_blob)
 
-    def fitted_classifier(self, model: ModelRecord) -> Classifier:
-        return self._classifier(model.bundle_blob, None)
+    def read(
+        self, model: ModelRecord, version: VersionRecord, graph: Graph
+    ) -> tuple[Reading, np.ndarray]:
+        """The fitted model's reading of a graph, and that version's log-probabilities on it."""
+        fitted, asked = self._classifier(model.bundle_blob, None), self.classifier(model, version)
+        scaled = asked.scale(asked.architecture.conform(graph))
+        tensors = asked.tensors(scaled)
+        fitted_log_p, log_p = (
+            finite_log_probabilities(c.network, tensors) for c in (fitted, asked)
+        )
+        return Reading.of(self.source(model).calibration, scaled, fitted_log_p), log_p
 
     def version(self, record: VersionRecord) -> Version:
         weights = decode_weights(self.blobs.get(record.weights_blob))

@@ -10,7 +10,6 @@ from regraft import schemas
 from regraft.diagnostics.shift import measure_shift
 from regraft.errors import ConflictError, NotFoundError
 from regraft.graphs.graph import Graph
-from regraft.models.classifier import finite_log_probabilities
 from regraft.schemas import Model, Page, PageRequest, Rollback, ShiftReport, check_name
 from regraft.service.blobs import content_hash
 from regraft.service.library import Library
@@ -32,18 +31,17 @@ class Models:
     store: Store
     library: Library
 
-    def check(self, name: str, data: bytes) -> tuple[Bundle, Model | None]:
-        """The bundle, if it may have this name, and the model that it already is."""
-        check_name("model", name)
-        bundle = Bundle.from_bytes(data)
+    def find_same(self, name: str, data: bytes) -> Model | None:
+        """The model that this bundle already is. ConflictError if another has its name."""
         with suppress(NotFoundError):
-            return bundle, _if_same_bundle(self.store.model(name), data)
-        return bundle, None
+            return _if_same_bundle(self.store.model(name), data)
+        return None
 
     def register(self, name: str, data: bytes) -> tuple[Model, bool]:
         """Returns the model and whether it is new. The same bundle again changes nothing."""
-        bundle, known = self.check(name, data)
-        if known:
+        check_name("model", name)
+        bundle = Bundle.from_bytes(data)
+        if known := self.find_same(name, data):
             return known, False
         model_id, architecture = uuid.uuid4().hex, bundle.source.architecture
         view = Model(name=name, version=0, created_at=now(), **architecture.model_dump())
@@ -82,15 +80,7 @@ class Models:
 
     def shift(self, name: str, graph: Graph, number: int | None) -> ShiftReport:
         model = self.store.model(name)
-        asked = self.library.classifier(model, self._version(model, number))
-        graph = asked.architecture.conform(graph)
-        tensors = asked.prepare(graph)
-        return measure_shift(
-            self.library.source(model).calibration,
-            graph,
-            finite_log_probabilities(self.library.fitted_classifier(model).network, tensors),
-            finite_log_probabilities(asked.network, tensors),
-        )
+        return measure_shift(*self.library.read(model, self._version(model, number), graph))
 
     def versions(self, name: str, request: PageRequest) -> Page[schemas.Version]:
         model = self.store.model(name)

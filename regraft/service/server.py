@@ -31,9 +31,8 @@ def listen(host: str, port: int) -> socket.socket:
 @contextmanager
 def serving(core: Core, listener: socket.socket) -> Iterator[str]:
     """Answer requests on another thread until the block ends. Yields the server's URL."""
-    config = uvicorn.Config(
-        create_app(core), log_level="warning", timeout_graceful_shutdown=_DRAIN_SECONDS
-    )
+    app = create_app(core)
+    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_DRAIN_SECONDS)
     server = uvicorn.Server(config)
     host, port = listener.getsockname()[:2]
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -45,5 +44,5 @@ def serving(core: Core, listener: socket.socket) -> Iterator[str]:
             time.sleep(0.02)
         yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     finally:
-        server.should_exit = True
+        server.should_exit = app.state.stopping = True
         thread.join()

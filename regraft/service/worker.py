@@ -52,6 +52,8 @@ class Worker:
             error = str(fault) if expected else f"{type(fault).__name__}: {fault}"
             log.error("%s failed: %s", label, error, exc_info=not expected)
             self.store.fail(claim, error)
+            if not expected and self.library.device.type == "cuda":
+                raise  # many CUDA errors last as long as the process, so a new one must take over
         except BaseException:  # told to stop
             self.store.release(claim)
             raise

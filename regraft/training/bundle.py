@@ -6,6 +6,7 @@ import zipfile
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
@@ -13,7 +14,9 @@ from pydantic import Field, ValidationError
 from safetensors import SafetensorError
 
 from regraft.adaptation.state import Sample, Source, Version
-from regraft.diagnostics.calibration import Calibration, Stored
+from regraft.diagnostics.calibration import Calibration, Stored, Summary
+from regraft.diagnostics.class_mix.clusters import Clusters
+from regraft.diagnostics.class_mix.feature_means import FeatureMeans
 from regraft.errors import InvalidBundleError, InvalidGraphError, describe_faults, quoted
 from regraft.graphs.archives import ZIP_FAULTS, open_zip
 from regraft.graphs.formats import from_npz, to_npz
@@ -28,6 +31,8 @@ FORMAT = 1
 
 _MANIFEST = "manifest.json"
 _SCALING = "scaling.safetensors"
+_CLUSTERS = "clusters.safetensors"
+_FEATURE_MEANS = "feature_means.safetensors"
 _FITTED = "fitted.safetensors"
 _ADAPTED = "adapted.safetensors"
 _SAMPLE = "sample.npz"
@@ -37,7 +42,7 @@ _MEMORY = "memory/{}.npz"
 class _Manifest(Stored):
     format: int
     architecture: Architecture
-    calibration: Calibration
+    calibration: Summary
     memory_kind: str
     memories: int = Field(ge=1, le=MOST_MEMORIES)
     adapted: bool
@@ -56,7 +61,7 @@ class Bundle:
         manifest = _Manifest(
             format=FORMAT,
             architecture=source.architecture,
-            calibration=source.calibration,
+            calibration=source.calibration.summary,
             memory_kind=source.memory_kind,
             memories=len(memory),
             adapted=current != fitted,
@@ -64,7 +69,9 @@ class Bundle:
         )
         members = {
             _MANIFEST: manifest.model_dump_json(indent=1).encode(),
-            _SCALING: safetensors.numpy.save(vars(source.scaling)),
+            _SCALING: _encode_arrays(source.scaling),
+            _CLUSTERS: _encode_arrays(source.calibration.clusters),
+            _FEATURE_MEANS: _encode_arrays(source.calibration.feature_means),
             _FITTED: fitted,
             **({_ADAPTED: current} if manifest.adapted else {}),
             **({_SAMPLE: to_npz(source.sample.graph)} if source.sample else {}),
@@ -96,6 +103,11 @@ def decode_weights(data: bytes) -> dict[str, torch.Tensor]:
     return safetensors.torch.load(data)
 
 
+def _encode_arrays(record: object) -> bytes:
+    # safetensors would store a transposed array in memory order, and say nothing.
+    return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in vars(record).items()})
+
+
 def _read(archive: zipfile.ZipFile) -> tuple[Source, Version]:
     document = json.loads(archive.read(_MANIFEST))
     if document["format"] != FORMAT:
@@ -103,13 +115,21 @@ def _read(archive: zipfile.ZipFile) -> tuple[Source, Version]:
             f"the bundle has format {quoted(document['format'])}, and this release reads format "
             f"{FORMAT}; upgrade regraft"
         )
+
+    def arrays(member: str) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load(archive.read(member))
+
     manifest = _Manifest.model_validate(document)
     fitted = decode_weights(archive.read(_FITTED))
     source = Source(
         architecture=manifest.architecture,
-        scaling=FeatureScaling(**safetensors.numpy.load(archive.read(_SCALING))),
+        scaling=FeatureScaling(**arrays(_SCALING)),
         fitted_weights=fitted,
-        calibration=manifest.calibration,
+        calibration=Calibration(
+            manifest.calibration,
+            Clusters(**arrays(_CLUSTERS)),
+            FeatureMeans(**arrays(_FEATURE_MEANS)),
+        ),
         sample=Sample(from_npz(archive.read(_SAMPLE))) if manifest.has_sample else None,
         memory_kind=manifest.memory_kind,
     )

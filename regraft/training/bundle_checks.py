@@ -18,15 +18,20 @@ def check_parts(source: Source, version: Version) -> None:
     classes = len(architecture.classes)
     for weights in (source.fitted_weights, version.weights):
         _check_weights(architecture, weights)
-    for values in (scaling.centre, scaling.scale):
-        usable = values.shape == (architecture.features,) and np.isfinite(values).all()
-        _require(usable, "the scaling needs one finite number per feature")
-    _require((scaling.scale > 0).all(), "a feature's scale is not positive")
-    shares = source.calibration.class_shares
-    _require(
-        len(shares) == classes and math.isclose(sum(shares), 1, abs_tol=1e-6),
-        "the class shares do not fit the classes",
-    )
+    features, calibration = architecture.features, source.calibration
+    clusters, means, summary = calibration.clusters, calibration.feature_means, calibration.summary
+    for name, arrays, shape in (
+        ("scaling", (scaling.centre, scaling.scale), (features,)),
+        ("class shares", (summary.class_shares, summary.class_offsets), (classes,)),
+        ("clusters", (clusters.whitening, clusters.centres), (classes, classes - 1)),
+        ("feature means", (means.halves,), (2, features, classes)),
+        ("feature variances", (means.variances, means.entries), (features,)),
+        ("node count", (means.nodes,), (1,)),
+    ):
+        usable = all(np.shape(array) == shape and np.isfinite(array).all() for array in arrays)
+        _require(usable, f"{name}: expected finite numbers of the shape {list(shape)}")
+    _require((scaling.scale > 0).all() and means.nodes[0] > 0, "a scale or count is not positive")
+    _require(math.isclose(sum(summary.class_shares), 1), "the class shares do not add up to 1")
     _require(source.memory_kind in MEMORY_KINDS, "the kind of memory is unknown")
     for memory in version.memory:
         _check_graph(architecture, memory.graph)

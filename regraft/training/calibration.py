@@ -1,17 +1,17 @@
 """Measuring the fitted model on held-out source nodes."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 from regraft.adaptation.state import Sample
-from regraft.diagnostics.accuracy import confidence
 from regraft.diagnostics.agreement import edge_kappa
-from regraft.diagnostics.calibration import Calibration, NoShiftScore
-from regraft.diagnostics.scores import accuracy
+from regraft.diagnostics.calibration import Calibration, NoShiftScore, Summary, connectedness
+from regraft.diagnostics.class_mix.clusters import Clusters
+from regraft.diagnostics.class_mix.feature_means import FeatureMeans
+from regraft.diagnostics.scores import accuracy, balanced_accuracy
 from regraft.diagnostics.shift import stabilised
 from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import local_order
@@ -23,31 +23,47 @@ _SMALLEST_SAMPLE = 16
 _LARGEST_SAMPLE = 4096
 _RESAMPLES = 60
 _BLOCK = 8
+_DONOR_WINDOW = 16  # neighbours that shared one donor could not average its noise away
 
 
 def calibrate(classifier: Classifier, source: Sample, rng: np.random.Generator) -> Calibration:
-    graph = source.graph
-    labels = np.maximum(source.training_labels, source.held_out_labels)
-    counts = np.bincount(labels[labels != NO_LABEL], minlength=len(classifier.architecture.classes))
-    shares = counts / counts.sum()
-    edges = graph.edge_index[:, (labels[graph.edge_index] != NO_LABEL).all(axis=0)]
-    order = local_order(graph, rng)
-    unseen = unseen_twin(classifier, source, order)
-    log_p = classifier.log_probabilities(unseen)[order]
-    labelled = labels[order] != NO_LABEL
-    scored, y = log_p[labelled], labels[order][labelled]
-    temperature = _temperature(scored, y)
-    held_out_nodes = int((source.held_out_labels != NO_LABEL).sum())
-    return Calibration(
-        class_shares=tuple(shares),
-        edge_kappa=edge_kappa(labels, edges) if edges.shape[1] >= _FEWEST_LABELLED_EDGES else None,
-        held_out_nodes=held_out_nodes,
-        accuracy=accuracy(scored.argmax(axis=1), y),
-        confidence=confidence(scored, temperature),
-        temperature=temperature,
-        no_shift=_no_shift_scores(log_p, shares, rng) if held_out_nodes >= _SMALLEST_SAMPLE else (),
-        baseline_error=_baseline_error(scored, y, held_out_nodes, rng),
+    classes, order = len(classifier.architecture.classes), local_order(source.graph, rng)
+    twin = unseen_twin(classifier, source, order)
+    rows = order[source.labels[order] != NO_LABEL]
+    log_p, y = classifier.log_probabilities(twin).astype(np.float64), source.labels[rows]
+    shares, answers = np.bincount(y, minlength=classes) / len(y), log_p[rows].argmax(axis=1)
+    held_out = int((source.held_out_labels != NO_LABEL).sum())
+    # Without its edges too, so that a source that has no lone nodes still shows what they score.
+    bare = twin.with_edges(np.zeros(twin.num_edges, dtype=bool))
+    sharpness, offsets = _recalibration(
+        np.vstack([log_p[rows], classifier.log_probabilities(bare)[rows]]),
+        np.vstack([connectedness(twin)[rows], connectedness(bare)[rows]]),
+        np.tile(y, 2),
+        held_out,
     )
+    factors = np.exp(connectedness(twin) @ sharpness)[:, None]
+    chance = 1 / np.count_nonzero(shares)
+    summary = Summary(
+        class_shares=tuple(shares),
+        edge_kappa=label_kappa(source.graph, source.labels),
+        held_out_nodes=held_out,
+        accuracy=accuracy(answers, y),
+        confidence=softmax(factors * log_p + offsets, axis=1)[rows].max(axis=1).mean(),
+        skill=(balanced_accuracy(answers, y) - chance) / (1 - chance),
+        sharpness=(sharpness[0], sharpness[1]),
+        class_offsets=tuple(offsets),
+        no_shift=_no_shift_scores(log_p[order], shares, rng)
+        if held_out >= _SMALLEST_SAMPLE
+        else (),
+        baseline_error=_baseline_error(log_p[rows], y, held_out, rng),
+    )
+    means = FeatureMeans.learn(classifier.scaling.apply(source.graph.x)[rows], y, classes, rng)
+    return Calibration(summary, Clusters.learn(log_p[rows], y), means)
+
+
+def label_kappa(graph: Graph, labels: np.ndarray) -> float | None:
+    edges = graph.edge_index[:, (labels[graph.edge_index] != NO_LABEL).all(axis=0)]
+    return edge_kappa(labels, edges) if edges.shape[1] >= _FEWEST_LABELLED_EDGES else None
 
 
 def unseen_twin(classifier: Classifier, source: Sample, order: np.ndarray) -> Graph:
@@ -58,7 +74,7 @@ def unseen_twin(classifier: Classifier, source: Sample, order: np.ndarray) -> Gr
     keeps what neighbours have in common. An unlabelled node counts as its predicted class.
     """
     graph, held_out = source.graph, source.held_out_labels[order]
-    classes = np.maximum(source.training_labels, source.held_out_labels)
+    classes = source.labels
     if (classes == NO_LABEL).any():
         guesses = classifier.log_probabilities(graph).argmax(axis=1)
         classes = np.where(classes == NO_LABEL, guesses, classes)
@@ -66,15 +82,28 @@ def unseen_twin(classifier: Classifier, source: Sample, order: np.ndarray) -> Gr
     for label in np.unique(held_out[held_out != NO_LABEL]):
         donors = order[held_out == label]
         takers = order[(classes[order] == label) & (held_out == NO_LABEL)]
-        rows[takers] = donors[np.linspace(0, len(donors), len(takers), endpoint=False).astype(int)]
+        nearest = np.linspace(0, len(donors), len(takers), endpoint=False).astype(int)
+        rows[takers] = donors[(nearest + np.arange(len(takers)) % _DONOR_WINDOW) % len(donors)]
     return replace(graph, x=compact(graph.x[rows]))
 
 
-def _temperature(log_p: np.ndarray, y: np.ndarray) -> float:
-    def loss(log_temperature: float) -> float:
-        return -log_softmax(log_p / math.exp(log_temperature), axis=1)[np.arange(len(y)), y].mean()
+def _recalibration(
+    log_p: np.ndarray, kinds: np.ndarray, y: np.ndarray, held_out: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sharpness and class offsets that best predict ``y``, under a unit normal prior."""
+    truth = np.eye(log_p.shape[1])[y]
 
-    return math.exp(minimize_scalar(loss, bounds=(-1.5, 1.5), method="bounded").x)
+    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+        sharpened = np.exp(kinds @ values[:2])[:, None] * log_p
+        log_q = log_softmax(sharpened + values[2:], axis=1)
+        slope = (np.exp(log_q) - truth) / len(y)
+        loss = -(log_q * truth).sum() / len(y) + values @ values / (2 * held_out)
+        gradient = np.append((slope * sharpened).sum(axis=1) @ kinds, slope.sum(axis=0))
+        return loss, gradient + values / held_out
+
+    start = np.zeros(2 + log_p.shape[1])
+    best = minimize(loss_and_gradient, start, jac=True, bounds=[(-5, 5)] * len(start)).x
+    return best[:2], best[2:]
 
 
 def _no_shift_scores(
@@ -90,7 +119,9 @@ def _no_shift_scores(
     return tuple(scores)
 
 
-def _baseline_error(log_p: np.ndarray, y: np.ndarray, held_out: int, rng: np.random.Generator) -> float:
+def _baseline_error(
+    log_p: np.ndarray, y: np.ndarray, held_out: int, rng: np.random.Generator
+) -> float:
     """How much Ŵ1 owes to which nodes were held out.
 
     Each sample is set against its own class shares, since the source's are known from all labels.

@@ -23,8 +23,8 @@ from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
 from regraft.models.scaling import FeatureScaling
 from regraft.training.bundle import Bundle
-from regraft.training.calibration import calibrate
-from regraft.training.split import split_source
+from regraft.training.calibration import calibrate, label_kappa
+from regraft.training.split import source_columns, split_source
 
 MOST_EPOCHS = 300
 SAMPLE_NODES = 4096
@@ -60,19 +60,19 @@ def fit(
 ) -> Bundle:
     """Train a backbone, calibrate it on held-out nodes, and give it a memory of the source."""
     rng = np.random.default_rng(settings.seed)
-    features, names = graphs[0].num_features, graphs[0].feature_names
+    features, names = source_columns(graphs)
     graph = split_source([conform(g, features, names, settings.directed) for g in graphs], rng)
     labelled = Sample(graph)
-    largest_label = max(labelled.training_labels.max(), labelled.held_out_labels.max())
     architecture = Architecture(
         backbone=settings.backbone,
         features=features,
-        classes=tuple(str(label) for label in range(largest_label + 1)),
+        classes=tuple(str(label) for label in range(labelled.labels.max() + 1)),
         directed=settings.directed,
         feature_names=names,
     )
     with seeded(settings.seed, device):
         network = architecture.new_network().to(device)
+        network.suit_edges(label_kappa(graph, labelled.labels))
         classifier = Classifier(architecture, FeatureScaling.learn(graph.x), network)
         weights = _train(classifier, labelled, on_epoch)
         network.load_state_dict(weights)

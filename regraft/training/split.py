@@ -24,6 +24,12 @@ def split_source(graphs: Sequence[Graph], rng: np.random.Generator) -> Graph:
     return graph
 
 
+def source_columns(graphs: Sequence[Graph]) -> tuple[int, tuple[str, ...] | None]:
+    """The number of features and their names, from the first graph that names them."""
+    first = next((graph for graph in graphs if graph.feature_names), graphs[0])
+    return first.num_features, first.feature_names
+
+
 def check_source(graph: Graph) -> np.ndarray:
     """The graph's labels, if it can be a source."""
     if graph.y is None:

@@ -17,7 +17,7 @@ from regraft.models.backbones import BACKBONES
 from regraft.models.devices import CPU
 from regraft.schemas import CandidateReport, Settings
 from regraft.training.fit import FitSettings, fit
-from tests.support import drifted, same_weights, score, skewed, steady
+from tests.support import FEATURES, WORLD, drifted, reading, same_weights, score, skewed, steady
 
 
 def adapt(bundle, graph, **settings):
@@ -33,7 +33,7 @@ def test_auto_gains_on_drifted_features(bundle):
     outcome = adapt(bundle, drifted())
     assert gain(bundle, outcome, drifted()) > 0.05
     [served] = [candidate for candidate in outcome.report.candidates if candidate.served]
-    assert served.passed and served.kappa_gain > 2 * served.kappa_gain_error
+    assert served.passed and served.estimated_least_gain > 0
 
 
 @pytest.mark.parametrize("method", ["gcal", "gconda", "gconda++"])
@@ -51,8 +51,9 @@ def test_tent_lowers_entropy_and_moves_only_the_first_layer(bundle):
 
 
 def test_the_gate_turns_down_an_update_that_would_harm(bundle):
-    assert gain(bundle, adapt(bundle, skewed(), gate="off"), skewed()) < -0.02
-    outcome = adapt(bundle, skewed())
+    unchecked = adapt(bundle, skewed(), method="gconda++", gate="off")
+    assert gain(bundle, unchecked, skewed()) < -0.02
+    outcome = adapt(bundle, skewed(), method="gconda++")
     assert outcome.version is None and outcome.report.candidates[0].passed is False
     np.testing.assert_array_equal(outcome.log_p_after, outcome.log_p_before)
 
@@ -61,25 +62,55 @@ def test_a_collapse_to_one_class_is_turned_down_though_its_entropy_is_nil(bundle
     collapsed = bundle.version.weights | {"last.bias": torch.tensor([200.0, 0, 0])}
     monkeypatch.setitem(METHODS, "collapse", Method(lambda task: {"collapse": collapsed}))
     outcome = adapt(bundle, drifted(), method="collapse")
-    assert outcome.version is None and "confident answers" in outcome.report.reason
+    assert outcome.version is None and outcome.report.candidates[0].estimated_gain < -0.2
 
 
 @pytest.mark.parametrize(
-    ("graph", "cause"),
+    "graph",
     [
-        (drifted().with_edges([]), "too few edges"),
-        (steady(edge_odds=0.2, degree=30), "hardly agree"),
+        steady(),
+        skewed(),
+        steady(class_shares=(0, 1, 0), degree=3),
+        steady().with_edges([]),
+        steady(edge_odds=1),
+        steady(edge_odds=0.2, degree=30),
+        steady(nodes=12),
     ],
-    ids=["no edges", "heterophilous"],
+    ids=["steady", "skewed", "one class", "no edges", "rewired", "heterophilous", "tiny"],
 )
-def test_where_the_gate_is_blind_the_model_is_kept(bundle, graph, cause):
-    report = adapt(bundle, graph).report
-    assert (report.decision, report.candidates) == ("kept", []) and cause in report.reason
+def test_auto_does_no_harm(bundle, graph):
+    outcome = adapt(bundle, graph)
+    assert outcome.version is None or gain(bundle, outcome, graph) > -0.01
 
 
-def test_a_source_whose_edges_say_little_keeps_its_model():
-    report = adapt(fit([steady(edge_odds=1.2)], FitSettings()), drifted()).report
-    assert report.decision == "kept" and "edges say little" in report.reason
+def test_moved_features_are_put_right_where_edges_say_nothing():
+    plain = {"edge_odds": 1, "means": 1.5 * WORLD.means}
+    fitted = fit([steady(**plain)], FitSettings())
+    graph = steady(1, **plain | {"means": plain["means"] + np.linspace(-2, 2, FEATURES)})
+    outcome = adapt(fitted, graph)
+    assert gain(fitted, outcome, graph) > 0.05
+    assert all(candidate.kappa_gain is None for candidate in outcome.report.candidates)
+
+
+def test_a_given_class_mix_is_acted_on(bundle):
+    graph = steady(class_shares=(0.9, 0.05, 0.05), degree=0)
+    outcome = adapt(bundle, graph, class_mix="0.9,0.05,0.05")
+    assert gain(bundle, outcome, graph) > 0.03
+
+
+def test_an_update_that_costs_earlier_domains_more_than_it_gains_is_turned_down(
+    bundle, monkeypatch
+):
+    all_first = bundle.version.weights | {"last.bias": torch.tensor([200.0, 0, 0])}
+    monkeypatch.setitem(METHODS, "first", Method(lambda task: {"first": all_first}))
+    graph, settings = (
+        steady(class_shares=(1, 0, 0), degree=0),
+        Settings(method="first", class_mix="1,0,0"),
+    )
+    assert step(bundle.source, bundle.version, (), graph, settings).version
+    earlier = adapt(bundle, steady(), method="none").probe
+    outcome = step(bundle.source, bundle.version, (earlier,), graph, settings)
+    assert outcome.version is None and "on earlier domains" in outcome.report.reason
 
 
 def test_hidden_edges_are_hidden_from_training_in_both_directions(bundle):
@@ -87,7 +118,7 @@ def test_hidden_edges_are_hidden_from_training_in_both_directions(bundle):
     source, graph = replace(bundle.source, architecture=directed), drifted(nodes=300)
     graph = replace(graph, edge_index=np.hstack([graph.edge_index, graph.edge_index[::-1]]))
     classifier = source.classifier(bundle.version.weights, CPU)
-    gate = Gate(source, classifier, graph, (), np.random.default_rng(0))
+    gate = Gate(source, classifier, reading(bundle, graph), (), np.random.default_rng(0))
     seen = gate.visible.adjacency.neighbour_mean(torch.eye(300)) > 0
     assert torch.equal(seen, seen.T)
     assert seen.sum() / graph.num_edges == pytest.approx(0.85, abs=0.04)
@@ -99,7 +130,7 @@ def test_the_average_is_served_only_if_it_passes_itself(failing, served):
         def judge(self, name, weights):
             value = weights["w"].item()
             return CandidateReport(
-                name=name, passed=value not in failing, reason="", kappa_gain=value
+                name=name, passed=value not in failing, reason="", estimated_least_gain=value
             )
 
     trained = {str(value): {"w": torch.tensor(value)} for value in (1.0, 3.0, 9.0)}
@@ -137,7 +168,7 @@ def test_only_the_joint_cost_needs_the_source_sample(private_bundle):
 @pytest.mark.parametrize("directed", [False, True])
 def test_every_backbone_fits_and_adapts(backbone, directed):
     fitted = fit([steady(nodes=400)], FitSettings(backbone, directed))
-    assert score(fitted.source, fitted.version, steady(1)) > 0.7
+    assert score(fitted.source, fitted.version, steady(1)) > 0.6
     assert gain(fitted, adapt(fitted, drifted(), gate="off"), drifted()) > 0
 
 

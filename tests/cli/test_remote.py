@@ -24,13 +24,22 @@ def test_send_then_status(regraft, url, monkeypatch):
 
     sent = regraft("send m a.npz b.npz").stdout
     assert "adapted" in sent and regraft("send m a.npz b.npz").stdout == sent
-    assert "other settings" in regraft("send m a.npz --method tent", exit_code=2).stderr
+    Path("c.npz").write_bytes(Path("b.npz").read_bytes())
+    assert "other settings" in regraft("send m c.npz a.npz --method tent", exit_code=2).stderr
     report = json.loads(regraft("status m --json").stdout)
     assert [domain["name"] for domain in report["domains"]] == ["a", "b"]
     assert report["forgetting"]["version"] == report["model"]["version"] >= 1
     assert report["domains"][0]["reason"] in " ".join(regraft("status m").stdout.split())
     assert "appnp" in regraft("status").stdout
     assert "no model 'other'" in regraft("status other", exit_code=2).stderr
+
+
+def test_a_local_server_is_not_asked_for_through_a_proxy(regraft, url, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert "appnp" in regraft(f"status --url {url}").stdout
 
 
 def test_a_busy_port_is_named(regraft, url):
@@ -50,4 +59,4 @@ def test_another_bundle_under_a_known_name_stops_serve(regraft, private_bundle):
     with running([Path("m.regraft")], "127.0.0.1", 0, store, None, "cpu", with_worker=False):
         Path("m.regraft").write_bytes(private_bundle.to_bytes())
     result = regraft(f"serve m.regraft --port 0 --store {store}", exit_code=2)
-    assert "'m' already exists, from another bundle" in result.stderr
+    assert "already has a model 'm', from another bundle" in result.stderr

@@ -5,16 +5,17 @@ import pytest
 from scipy.special import log_softmax
 
 from regraft.diagnostics import shift
-from regraft.diagnostics.accuracy import estimate_accuracy, estimate_change
+from regraft.diagnostics.accuracy import estimate_accuracy
+from regraft.diagnostics.calibration import NoShiftScore
 from regraft.diagnostics.shift import measure_shift
-from tests.support import drifted, predicted, score, skewed, steady
+from tests.support import drifted, reading, score, skewed, steady
 
 
 @pytest.fixture
 def report(bundle):
-    def measure(graph, calibration=bundle.source.calibration):
-        log_p = predicted(bundle.source, bundle.version, graph)
-        return measure_shift(calibration, graph, log_p, log_p)
+    def measure(graph, calibration=None):
+        read = reading(bundle, graph, calibration)
+        return measure_shift(read, read.fitted_log_p)
 
     return measure
 
@@ -32,10 +33,9 @@ def test_a_shift_raises_w1_and_is_called(report, graph):
 
 def test_a_significant_but_tiny_difference_is_no_shift(bundle, report):
     graph, calibration = steady(), bundle.source.calibration
-    exact = calibration.no_shift[-1].model_copy(
-        update={"median": report(graph).w1 - 0.01, "spread": 1e-4}
-    )
-    result = report(graph, calibration.model_copy(update={"no_shift": (exact,)}))
+    exact = NoShiftScore(nodes=900, median=report(graph).w1 - 0.01, spread=1e-4)
+    summary = calibration.summary.model_copy(update={"no_shift": (exact,), "baseline_error": 0})
+    result = report(graph, replace(calibration, summary=summary))
     assert result.p_value < 1e-6 and result.shifted is False
 
 
@@ -75,17 +75,22 @@ def test_a_harder_graph_gets_a_lower_and_wider_estimate(report):
     assert hard.high - hard.low > usual.high - usual.low
 
 
+def test_a_graph_without_edges_is_known_to_be_harder(bundle, report):
+    bare = steady().with_edges([])
+    truth = score(bundle.source, bundle.version, bare)
+    assert report(bare).estimated_accuracy.value == pytest.approx(truth, abs=0.08)
+
+
 def test_sharpening_does_not_raise_the_estimate(bundle):
-    graph, calibration = drifted(), bundle.source.calibration
-    log_p = predicted(bundle.source, bundle.version, graph)
-    sharpened = estimate_accuracy(calibration, graph, log_p, log_softmax(5 * log_p, axis=1))
-    assert sharpened == estimate_accuracy(calibration, graph, log_p, log_p)
+    read = reading(bundle, drifted())
+    moved = log_softmax(read.fitted_log_p + np.array([-1, 0, 0]), axis=1)
+    plain, sharp = (estimate_accuracy(read, log_softmax(k * moved, axis=1)) for k in (1, 5))
+    assert sharp.value == pytest.approx(plain.value)
 
 
 def test_a_collapse_is_estimated_as_a_loss_of_about_its_size(bundle):
     graph = steady()
-    log_p = predicted(bundle.source, bundle.version, graph)
-    collapsed = log_softmax(log_p + np.array([50, 0, 0]), axis=1)
+    read = reading(bundle, graph)
+    collapsed = log_softmax(read.fitted_log_p + np.array([50, 0, 0]), axis=1)
     truth = (graph.y == 0).mean() - score(bundle.source, bundle.version, graph)
-    estimate = estimate_change(bundle.source.calibration, graph, log_p, collapsed)
-    assert estimate == pytest.approx(truth, abs=0.15)
+    assert read.changes(read.fitted_log_p, collapsed).mean() == pytest.approx(truth, rel=1 / 3)

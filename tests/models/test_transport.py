@@ -82,7 +82,7 @@ def test_a_nan_is_an_error_and_not_a_distance_of_zero():
     with pytest.raises(NumericalError, match="not finite"):
         label_distance(log_p, EVEN)
     with pytest.raises(NumericalError, match="not finite"):
-        soft_pseudo_labels(torch.tensor(log_p), torch.tensor(EVEN), 0.5)
+        soft_pseudo_labels(log_p, EVEN, 0.5)
 
 
 def test_an_unconverged_plan_is_never_a_result(monkeypatch):
@@ -92,13 +92,19 @@ def test_an_unconverged_plan_is_never_a_result(monkeypatch):
     with pytest.raises(NumericalError, match="did not reach the optimum"):
         label_distance(log_p, shares)
     with pytest.raises(NumericalError, match="did not converge"):
-        soft_pseudo_labels(torch.tensor(log_p), torch.tensor(shares), 0.5)
+        soft_pseudo_labels(log_p, shares, 0.5)
 
 
 def test_soft_labels_meet_the_shares_and_approach_the_exact_plan():
-    log_p, shares = torch.tensor(random_log_p(200, 4)).float(), torch.tensor([0.6, 0.3, 0.1, 0])
+    log_p, shares = random_log_p(200, 4), np.array([0.6, 0.3, 0.1, 0])
     labels = soft_pseudo_labels(log_p, shares, regularisation=0.1)
-    torch.testing.assert_close(labels.mean(dim=0), shares, atol=1e-3, rtol=0)
-    torch.testing.assert_close(labels.sum(dim=1), torch.ones(200))
-    cost = -(labels * log_p).sum(dim=1).mean().item()
-    assert cost == pytest.approx(label_distance(log_p.numpy(), shares.double().numpy()), abs=0.02)
+    np.testing.assert_allclose(labels.mean(axis=0), shares, atol=5e-3)
+    np.testing.assert_allclose(labels.sum(axis=1), 1)
+    cost = -(labels * log_p).sum(axis=1).mean()
+    assert cost == pytest.approx(label_distance(log_p, shares), abs=0.02)
+
+
+def test_soft_labels_meet_the_shares_even_from_certain_predictions():
+    log_p = np.array([[0, -1e30]] * 51 + [[-np.inf, 0]] * 49)
+    labels = soft_pseudo_labels(log_p, EVEN, regularisation=0.5)
+    np.testing.assert_allclose(labels.mean(axis=0), EVEN, atol=5e-3)

@@ -39,6 +39,12 @@ def test_a_domain_goes_from_queued_to_adapted(api, worker):
     assert accuracy(api, drifted(), 1) > accuracy(api, drifted(), 0) + 0.05
 
 
+def test_a_stopping_server_answers_those_who_wait(api):
+    api.put(f"{M}/domains/a", json=GOOD)
+    api.app.state.stopping = True
+    assert api.get(f"{M}/domains/a?wait=3600").json()["status"] == "queued"
+
+
 def test_a_kept_domain_makes_no_version(api, adapt):
     domain = adapt("a", GRAPH, method="none")
     assert (domain["decision"], domain["version"], domain["parent"]) == ("kept", 0, 0)
@@ -87,7 +93,10 @@ def test_a_bad_graph_is_refused_everywhere_and_changes_nothing(api, tmp_path, ca
         ("-a", "domain name"),
         ("a?method=magic", "method: 'magic'"),
         ("a?gate=maybe", "gate"),
-        ("a?class_mix=0.5,0.5", "class_mix"),
+        ("a?class_mix=0.5,0.5", "class_mix: expected unknown, source, or 3 shares"),
+        ("a?class_mix=0.5,0.5,0.5", "class_mix"),
+        ("a?class_mix=nan,0.5,0.5", "class_mix"),
+        ("a?class_mix=1.5,-0.5,0", "class_mix"),
         ("a?metod=tent", "metod"),
     ],
 )
@@ -154,11 +163,13 @@ def test_labels_merge_by_node_and_can_be_retracted(api, worker):
     assert label(api, labels=[-1] * 60).json()["measured"] is None
 
 
-def test_labels_sent_at_once_all_arrive(api, adapt):
+def test_labels_sent_at_once_all_arrive_and_leave_no_litter(api, adapt, tmp_path):
     adapt("a", GRAPH, method="none")
+    blobs = sorted(tmp_path.glob("blobs/*/*"))
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda node: label(api, node_ids=[node], labels=[0]), range(24)))
     assert api.get(f"{M}/domains/a").json()["measured"]["labels"] == 24
+    assert sorted(tmp_path.glob("blobs/*/*")) == blobs
 
 
 def test_selected_labels_are_reported_apart_and_are_no_evidence(api, adapt):
@@ -218,6 +229,15 @@ def test_forgetting_and_probes_follow_the_current_versions_ancestry(api, adapt, 
     names = [domain["name"] for domain in api.get(f"{M}/forgetting").json()["domains"]]
     assert names == ["source", "kept", "later"]
     assert len(worker.store.version(worker.store.model("m"), 2).probe_blobs) == 2
+
+
+def test_a_domain_kept_at_an_older_version_comes_before_that_versions_child(api, adapt):
+    adapt("first", GRAPH)
+    api.post(f"{M}/rollback")
+    adapt("second", GRAPH, method="none")
+    api.post(f"{M}/rollback", json={"version": 1})
+    names = [domain["name"] for domain in api.get(f"{M}/forgetting").json()["domains"]]
+    assert names == ["source", "second", "first"]
 
 
 def test_without_a_sample_the_source_is_null_with_a_warning(api, private_bundle):

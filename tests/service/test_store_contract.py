@@ -97,10 +97,10 @@ def test_labels_that_arrive_during_the_work_outlast_the_commit(connect):
     model = add_model(store)
     queue(store, model, "a")
     claim = store.claim(60)
-    assert store.swap_labels(model, "a", None, "first")
-    assert not store.swap_labels(model, "a", None, "second")
+    assert store.swap_labels(model, "a", 0, b"first")
+    assert not store.swap_labels(model, "a", 0, b"second")
     commit(store, claim)
-    assert store.domain(model, "a").labels_blob == "first"
+    assert (store.domain(model, "a").labels_revision, store.labels(model, "a")) == (1, b"first")
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ def bias(value):
 def test_a_bundle_reopens_whole(bundle):
     again = Bundle.from_bytes(bundle.to_bytes())
     assert again.to_bytes() == bundle.to_bytes()
+    clusters = again.source.calibration.clusters, bundle.source.calibration.clusters
+    np.testing.assert_array_equal(*(found.whitening for found in clusters))
     np.testing.assert_array_equal(
         predicted(again.source, again.version, steady()),
         predicted(bundle.source, bundle.version, steady()),
@@ -63,6 +65,8 @@ def test_an_adapted_bundle_keeps_the_fitted_weights_too(bundle):
 
 def test_a_bundle_is_weights_and_settings_with_no_code(bundle):
     assert sorted(members(bundle.to_bytes())) == [
+        "clusters.safetensors",
+        "feature_means.safetensors",
         "fitted.safetensors",
         "manifest.json",
         "memory/0.npz",
@@ -79,7 +83,7 @@ def test_a_bundle_is_weights_and_settings_with_no_code(bundle):
         (manifest("architecture", backbone="os.system"), "backbone 'os.system' is unknown"),
         (manifest("architecture", features=17), "wrong shape"),
         (manifest("calibration", class_shares=[1.0]), "class shares"),
-        (manifest("calibration", temperature=float("nan")), "calibration.temperature"),
+        (manifest("calibration", skill=float("nan")), "calibration.skill"),
         (("manifest.json", lambda _: b"[]"), "damaged"),
         (bias(torch.tensor([0, torch.nan, 0])), "last.bias are not finite"),
         (bias(torch.zeros(3, dtype=torch.int32)), "wrong shape or type"),

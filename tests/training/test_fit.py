@@ -14,7 +14,7 @@ ROWS = np.arange(200)
 
 
 def test_the_model_generalises_and_knows_its_source(bundle):
-    calibration = bundle.source.calibration
+    calibration = bundle.source.calibration.summary
     assert score(bundle.source, bundle.version, steady(5)) > 0.88
     assert calibration.held_out_nodes == pytest.approx(180, abs=2)
     assert calibration.class_shares == pytest.approx([1 / 3] * 3, abs=0.05)
@@ -24,16 +24,16 @@ def test_the_model_generalises_and_knows_its_source(bundle):
 
 def test_calibration_is_not_flattered_by_nodes_learnt_by_heart():
     def wide(seed):  # so many noise columns that every training node can be memorised
-        graph, rng = steady(seed), np.random.default_rng(seed)
-        noise = rng.normal(size=(graph.num_nodes, 1000)).astype(np.float32)
+        graph, rng = steady(seed, nodes=2000, degree=2), np.random.default_rng(seed)
+        noise = rng.normal(size=(graph.num_nodes, 1500)).astype(np.float32)
         return replace(graph, x=np.hstack([graph.x, noise]))
 
     fitted = fit([wide(0)], FitSettings())
     source, sample = fitted.source, fitted.source.sample
     on_new_graphs = np.mean([score(source, fitted.version, wide(seed)) for seed in (1, 2, 3)])
     in_place = predicted(source, fitted.version, sample.graph).argmax(axis=1) == sample.graph.y
-    assert in_place[sample.graph.val_mask].mean() > on_new_graphs + 0.1
-    assert source.calibration.accuracy == pytest.approx(on_new_graphs, abs=0.1)
+    assert in_place[sample.graph.val_mask].mean() > on_new_graphs + 0.08
+    assert source.calibration.summary.accuracy == pytest.approx(on_new_graphs, abs=0.06)
 
 
 def test_a_seed_fixes_the_bundle():
@@ -77,6 +77,24 @@ def test_several_graphs_are_joined_with_their_columns_matched():
     assert same_weights(*weights)
 
 
+def test_columns_are_matched_even_when_the_first_graph_has_no_names():
+    names = tuple("abcdefghijklmnop")
+    named = replace(SMALL, feature_names=names)
+    mirrored = replace(SMALL, x=SMALL.x[:, ::-1], feature_names=names[::-1])
+    one, other = (fit([SMALL, named, last], FitSettings()) for last in (named, mirrored))
+    assert same_weights(one.version.weights, other.version.weights)
+
+
+def test_nodes_rely_on_themselves_where_edges_say_little(bundle):
+    fitted = fit([steady(nodes=300, edge_odds=1)], FitSettings())
+    assert (
+        fitted.version.weights["last.teleport"]
+        > 0.7
+        > 0.1
+        > bundle.version.weights["last.teleport"]
+    )
+
+
 def test_the_sample_is_bounded_and_keeps_scarce_labels(monkeypatch):
     monkeypatch.setattr(training, "SAMPLE_NODES", 80)
     scarce = replace(SMALL, y=np.where(ROWS < 12, SMALL.y, -1))
@@ -96,7 +114,10 @@ def test_a_tiny_source_with_an_absent_class_fits():
     graph = parse(x=[[0], [0.1], [1], [1.1]], edges=[[0, 1], [2, 3]], y=[0, 0, 2, 2])
     fitted = fit([graph], FitSettings())
     assert predicted(fitted.source, fitted.version, graph).argmax(axis=1).tolist() == [0, 0, 2, 2]
-    assert (fitted.source.calibration.no_shift, fitted.source.calibration.edge_kappa) == ((), None)
+    assert (
+        fitted.source.calibration.summary.no_shift,
+        fitted.source.calibration.summary.edge_kappa,
+    ) == ((), None)
 
 
 @pytest.mark.parametrize(

@@ -2,29 +2,35 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from regraft.adaptation.methods.base import Task, train
-from regraft.models.backbones.appnp import propagate
+from regraft.diagnostics.class_mix.guesses import distance
+from regraft.models.backbones.appnp import propagate, teleport_for
 from regraft.models.backbones.base import Backbone, Weights
 from regraft.models.losses import information_loss
 from regraft.models.transport import soft_pseudo_labels
 
-_STEPS = 40
-_LEARNING_RATE = 2e-3
-_MOMENTUM = 0.95
+_STEPS = 30
+_LEARNING_RATE = 3e-3
+_MOMENTUM = 0.9
 _RELABEL_EVERY = 10
 _REGULARISATION = 0.5
+_SAME_MIX = 0.02  # in total variation
 
 
 def candidates(task: Task) -> dict[str, Weights]:
-    predicted = task.current.network.log_probabilities(task.graph).exp().mean(dim=0)
+    predicted = task.current.network.log_probabilities(task.graph).exp().mean(dim=0).cpu().numpy()
+    guesses = {"source mix": task.source_shares, "estimated mix": task.mixes.mean(axis=0)}
+    if distance(*guesses.values()) < _SAME_MIX:
+        del guesses["estimated mix"]
     losses: dict[str, Callable[[Backbone, int], Tensor]] = {
         "even mix": lambda network, _turn: information_loss(network(task.graph)),
-        "source mix": _SelfTraining(task, predicted.new_tensor(task.source_shares)),
         "predicted mix": _SelfTraining(task, predicted),
+        **{name: _SelfTraining(task, shares) for name, shares in guesses.items()},
     }
     return {name: _train_with_replay(task, loss) for name, loss in losses.items()}
 
@@ -32,15 +38,19 @@ def candidates(task: Task) -> dict[str, Weights]:
 class _SelfTraining:
     """Learns its own predictions, smoothed over the graph and transported to given class shares."""
 
-    def __init__(self, task: Task, class_shares: Tensor) -> None:
+    def __init__(self, task: Task, class_shares: np.ndarray) -> None:
         self._graph, self._class_shares = task.graph, class_shares
+        self._teleport = teleport_for(task.source.calibration.summary.edge_kappa)
         self._labels = torch.empty(0)
 
     def __call__(self, network: Backbone, turn: int) -> Tensor:
         if turn % _RELABEL_EVERY == 0:
-            smooth = propagate(network.log_probabilities(self._graph).exp(), self._graph.adjacency)
-            log_p = (smooth / smooth.sum(dim=1, keepdim=True)).log()
-            self._labels = soft_pseudo_labels(log_p, self._class_shares, _REGULARISATION)
+            p = network.log_probabilities(self._graph).exp()
+            smooth = propagate(p, self._graph.adjacency, self._teleport)
+            log_p = (smooth / smooth.sum(dim=1, keepdim=True)).log().cpu().numpy()
+            self._labels = p.new_tensor(
+                soft_pseudo_labels(log_p, self._class_shares, _REGULARISATION)
+            )
         return cross_entropy(network.train()(self._graph), self._labels)
 
 

@@ -22,10 +22,11 @@ class Task:
     current: Classifier  # a method trains copies of its network
     graph: GraphTensors  # the domain, without the edges that the gate hides
     replay: Replay
+    mixes: np.ndarray  # [M, C] plausible class shares of the domain
 
     @property
     def source_shares(self) -> np.ndarray:
-        return np.array(self.source.calibration.class_shares)
+        return np.array(self.source.calibration.summary.class_shares)
 
 
 @dataclass(frozen=True)

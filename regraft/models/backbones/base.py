@@ -53,6 +53,9 @@ class Backbone(nn.Module):
     def classify(self, hidden: Tensor, graph: GraphTensors) -> Tensor:
         return self.last(drop_half(hidden) if self.training else hidden, graph.adjacency)
 
+    def suit_edges(self, edge_kappa: float | None) -> None:
+        """Before training, set whatever depends on how far the source's labels follow its edges."""
+
     def log_probabilities(self, graph: GraphTensors) -> Tensor:
         """``[N, C]`` as they are served. Leaves the network in evaluation mode."""
         with torch.no_grad():

@@ -3,6 +3,7 @@ import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
+from fastapi import Request as HttpRequest
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
@@ -54,13 +55,18 @@ def list_domains(service: Service, model: str, page: Paging) -> Page[Domain]:
 
 @router.get("/{model}/domains/{name}")
 async def describe_domain(
-    service: Service, model: str, name: str, query: Annotated[_WaitQuery, Query()]
+    service: Service,
+    model: str,
+    name: str,
+    query: Annotated[_WaitQuery, Query()],
+    http: HttpRequest,
 ) -> Domain:
     # Waiting on the event loop leaves the thread pool to predictions.
     deadline = time.monotonic() + query.wait
     while True:
         domain = await run_in_threadpool(service.domains.describe, model, name)
-        if domain.ended or time.monotonic() >= deadline:
+        pointless = http.app.state.stopping or await http.is_disconnected()
+        if domain.ended or pointless or time.monotonic() >= deadline:
             return domain
         await asyncio.sleep(_POLL_SECONDS)
 

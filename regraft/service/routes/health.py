@@ -6,11 +6,13 @@ from regraft.service.routes.inputs import Service
 router = APIRouter(tags=["health"])
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def alive() -> dict[str, str]:
     return {"status": "alive"}
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 def ready(service: Service) -> dict[str, str]:
     """200 when every registered model can predict, and 503 otherwise."""

@@ -39,8 +39,11 @@ class Store(Protocol):
         self, model: ModelRecord, page: PageRequest | None = None
     ) -> list[DomainRecord]: ...
 
-    def swap_labels(self, model: ModelRecord, name: str, old: str | None, new: str) -> bool:
-        """Set a domain's labels blob, unless it is no longer ``old``."""
+    def labels(self, model: ModelRecord, name: str) -> bytes | None:
+        """A domain's late labels. They change in place, so they are no blob."""
+
+    def swap_labels(self, model: ModelRecord, name: str, revision: int, data: bytes) -> bool:
+        """Replace them, unless the domain's ``labels_revision`` is no longer ``revision``."""
 
     def claim(self, lease_seconds: float) -> Claim | None:
         """Lease the oldest domain that heads its model's queue and has no live lease."""

@@ -31,6 +31,11 @@ _SCHEMA = (
         lease_ends REAL NOT NULL DEFAULT 0,
         record TEXT NOT NULL,
         UNIQUE (model, name))""",
+    """CREATE TABLE labels (
+        model TEXT NOT NULL REFERENCES models (id) ON DELETE CASCADE,
+        domain TEXT NOT NULL,
+        data BLOB NOT NULL,
+        PRIMARY KEY (model, domain))""",
     "CREATE INDEX domains_in_order ON domains (model, position)",
     "CREATE INDEX domains_waiting ON domains (model, position) WHERE NOT ended",
     f"PRAGMA user_version = {_FORMAT}",

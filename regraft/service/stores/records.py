@@ -39,7 +39,7 @@ class DomainRecord(Record):
     view: Domain
     graph_blob: str
     answers_blob: str | None = None
-    labels_blob: str | None = None
+    labels_revision: int = 0  # how often its late labels have changed
 
 
 @dataclass(frozen=True)

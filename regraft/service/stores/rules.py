@@ -15,11 +15,7 @@ from regraft.service.stores.records import (
 
 def needs_queueing(stored: Domain, sent: Domain) -> bool:
     """Sending a domain again is new work only if it failed. Sending another is a conflict."""
-    for field, what in (("graph_hash", "another graph"), ("settings", "other settings")):
-        if getattr(stored, field) != getattr(sent, field):
-            raise ConflictError(
-                f"the domain {stored.name!r} already exists, with {what}; choose a new name"
-            )
+    stored.require_same(sent.graph_hash, sent.settings)
     return stored.status in ("failed", "cancelled")
 
 

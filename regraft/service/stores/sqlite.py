@@ -69,7 +69,7 @@ class SqliteStore:
             if stored := self._find_domain(model, domain.view.name):
                 if not rules.needs_queueing(stored.view, domain.view):
                     return stored, False
-                domain = domain.model_copy(update={"labels_blob": stored.labels_blob})
+                domain = domain.model_copy(update={"labels_revision": stored.labels_revision})
             # Replacing a failed domain gives it a new position, at the back of the queue.
             self._db.run(
                 "INSERT OR REPLACE INTO domains (model, name, record) VALUES (?, ?, ?)",
@@ -85,12 +85,20 @@ class SqliteStore:
     def domains(self, model: ModelRecord, page: PageRequest | None = None) -> list[DomainRecord]:
         return [DomainRecord.model_validate_json(r) for r in self._list("domains", model, page)]
 
-    def swap_labels(self, model: ModelRecord, name: str, old: str | None, new: str) -> bool:
+    def labels(self, model: ModelRecord, name: str) -> bytes | None:
+        rows = self._db.run(
+            "SELECT data FROM labels WHERE model = ? AND domain = ?", model.id, name
+        )
+        return rows[0][0] if rows else None
+
+    def swap_labels(self, model: ModelRecord, name: str, revision: int, data: bytes) -> bool:
         with self._db.transaction():
             domain = self.domain(model, name)
-            if domain.labels_blob == old:
-                self._save_domain(model, domain.model_copy(update={"labels_blob": new}))
-            return domain.labels_blob == old
+            if domain.labels_revision != revision:
+                return False
+            self._save_domain(model, domain.model_copy(update={"labels_revision": revision + 1}))
+            self._db.run("INSERT OR REPLACE INTO labels VALUES (?, ?, ?)", model.id, name, data)
+            return True
 
     def claim(self, lease_seconds: float) -> Claim | None:
         with self._db.transaction():

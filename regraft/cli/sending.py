@@ -1,0 +1,52 @@
+"""Streaming files to a server."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from regraft.cli.inputs import naming, read_graphs
+from regraft.cli.terminal import progress
+from regraft.clients.http import Client
+from regraft.errors import InvalidInputError
+from regraft.graphs.conform import conform
+from regraft.graphs.graph import Graph
+from regraft.schemas import Domain, Settings, check_name
+
+
+def checked_domains(
+    client: Client, model: str, paths: Sequence[Path], settings: Settings
+) -> dict[str, Graph]:
+    """Graphs by name. Whatever the server would refuse is found before anything is sent."""
+    view, domains = client.model(model), {}
+    graphs = read_graphs(
+        paths, lambda g: conform(g, view.features, view.feature_names, view.directed)
+    )
+    for path, graph in zip(paths, graphs, strict=True):
+        with naming(path):
+            if check_name("domain", path.stem) in domains:
+                raise InvalidInputError(f"an earlier file also makes a domain named {path.stem!r}")
+        domains[path.stem] = graph
+    for known in client.domains(model):
+        if known.name in domains:
+            known.require_same(domains[known.name].digest(), settings)
+    return domains
+
+
+def outcomes(
+    client: Client, model: str, domains: dict[str, Graph], settings: Settings
+) -> list[Domain]:
+    ended = []
+    try:
+        with progress("Sending", len(domains)) as advance:
+            for name, graph in domains.items():
+                client.submit(model, name, graph, settings)
+                advance()
+        with progress("Waiting for the server's worker", len(domains)) as advance:
+            for name in domains:
+                ended.append(client.wait(model, name))
+                advance()
+    except KeyboardInterrupt:
+        click.echo(f"What was sent stays queued; see `regraft status {model}`.", err=True)
+        raise
+    return ended

@@ -1,0 +1,1 @@
+"""Estimating a graph's class shares without labels."""

@@ -1,0 +1,123 @@
+"""Class shares from the mean of each feature, without the model or the edges.
+
+If only the shares change, a graph's feature means are a mixture of the classes' means. That is a
+regression with one observation per column, and how badly it fits says how far to trust it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.optimize import brentq
+
+from regraft.graphs.graph import Features
+
+_STEPS = 12
+_HUBER = 2.0
+_FEWEST_ENTRIES = 10  # a word that is rarer in the source has no usable mean
+_DEAD_SHARE = 0.3  # constant columns holding this much of the variance were lost, not unused
+_LARGEST_MISFIT = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMeans:
+    """Of scaled features. Two halves of the source give two independent views of the means."""
+
+    halves: np.ndarray  # [2, F, C]
+    variances: np.ndarray  # [F]
+    entries: np.ndarray  # [F], how many are not zero
+    nodes: np.ndarray  # [1]
+
+    @classmethod
+    def learn(cls, x: Features, y: np.ndarray, classes: int, rng: np.random.Generator) -> Self:
+        halves = np.zeros((2, x.shape[1], classes))
+        for label in np.unique(y):
+            members = rng.permutation(np.flatnonzero(y == label))
+            for half in (0, 1):
+                rows = members[half::2] if len(members) > 1 else members
+                halves[half, :, label] = _moments(x[rows])[0]
+        entries = np.asarray((x != 0).sum(axis=0), dtype=np.float64)
+        return cls(halves, _moments(x)[1], entries, np.array([float(len(y))]))
+
+
+@dataclass(frozen=True, eq=False)
+class MeansEstimate:
+    shares: np.ndarray
+    doubt: float = np.inf  # their expected error, in total variation
+    counts: bool = False  # whether the features are sparse counts, not measurements
+    misfit: float = 0.0  # how far a typical column's mean is from any mixture, in deviations
+
+
+def estimate(known: FeatureMeans, source: np.ndarray, x: Features) -> MeansEstimate:
+    means, variances = _moments(x)
+    usable = (known.variances > 0) & (known.entries >= _FEWEST_ENTRIES)
+    constant = variances < 1e-9
+    if known.variances[constant].sum() > _DEAD_SHARE * known.variances.sum():
+        usable &= ~constant
+    present = source > 0
+    if usable.sum() <= present.sum() + 1:
+        return MeansEstimate(source)
+    contrasts = np.zeros((len(source), present.sum() - 1))
+    contrasts[present] = helmert(present.sum()).T
+    halves = known.halves[:, usable]
+    # Counts, such as words, also rise and fall together, and drift in proportion to their size.
+    counts = known.entries.mean() < known.nodes[0] / 2 and (halves >= 0).all()
+    design = halves @ (np.column_stack([contrasts, source]) if counts else contrasts)
+    usual, noise = halves.mean(axis=0) @ source, known.variances[usable]
+    try:
+        effects, covariance, misfit = _regress(
+            design,
+            means[usable] if counts else means[usable] - usual,
+            sampling=noise * (1 / x.shape[0] + 1 / known.nodes[0]),
+            drift=lambda fit: np.maximum(fit, usual / 2) ** 2 if counts else noise,
+        )
+        if counts:
+            level = max(effects[-1], 1e-6)
+            effects, covariance = effects[:-1] / level, covariance[:-1, :-1] / level**2
+    except np.linalg.LinAlgError:  # the classes' means do not differ
+        return MeansEstimate(source)
+    shares = np.maximum(source + contrasts @ effects, 0)
+    errors = np.sqrt(np.abs(((contrasts @ covariance) * contrasts).sum(axis=1)))
+    doubt = float(errors.sum() * np.sqrt(2 / np.pi) / 2)
+    return MeansEstimate(shares / shares.sum(), doubt, bool(counts), misfit**0.5)
+
+
+def _regress(
+    design: np.ndarray,
+    observed: np.ndarray,
+    sampling: np.ndarray,
+    drift: Callable[[np.ndarray], np.ndarray],
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Robust least squares with its covariance, taking variances as sampling + misfit · drift.
+
+    Multiplying the two halves of ``design`` keeps their own noise from shrinking the result.
+    """
+    mean, weights = design.mean(axis=0), 1 / sampling
+    for _ in range(_STEPS):
+        gram = (design[0].T * weights) @ design[1]
+        inverse = np.linalg.inv((gram + gram.T) / 2)
+        effects = inverse @ (mean.T @ (weights * observed))
+        squares, size = np.square(observed - mean @ effects), drift(mean @ effects)
+        misfit = _misfit(squares, sampling, size)
+        variance = sampling + misfit * size
+        weights = _HUBER / np.maximum(np.sqrt(squares / variance), _HUBER) / variance
+    return effects, inverse @ ((mean.T * weights**2 * variance) @ mean) @ inverse, misfit
+
+
+def _misfit(squares: np.ndarray, sampling: np.ndarray, size: np.ndarray) -> float:
+    """The least that brings the residuals, each cut off at 3 deviations, to unit variance."""
+
+    def excess(misfit: float) -> float:
+        return float(np.minimum(squares / (sampling + misfit * size), 9).mean() - 1)
+
+    if excess(0) <= 0:
+        return 0.0
+    return _LARGEST_MISFIT if excess(_LARGEST_MISFIT) > 0 else brentq(excess, 0, _LARGEST_MISFIT)
+
+
+def _moments(x: Features) -> tuple[np.ndarray, np.ndarray]:
+    x = x.astype(np.float64)
+    mean = x.mean(axis=0)
+    return mean, np.maximum((x * x).mean(axis=0) - mean**2, 0)
