@@ -5,23 +5,20 @@
 DIR holds the datasets' files, converted ones included. Every case starts from a fitted model.
 """
 
-import multiprocessing
-import os
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from statistics import fmean, stdev
 
 import click
-import torch
 
 from benchmarks.cases import CASES, Case
+from benchmarks.parallel import run_jobs
 from benchmarks.worlds import Worlds
 from regraft.adaptation.step import step
 from regraft.cli.tables import percent, points, table
-from regraft.cli.terminal import progress, show
+from regraft.cli.terminal import show
 from regraft.diagnostics.scores import accuracy
 from regraft.models.devices import CPU
 from regraft.schemas import Estimate, Settings, StepReport
@@ -34,6 +31,7 @@ _worlds = cache(Worlds)
 class Run:
     case: Case
     seed: int
+    expected: float  # what fit expects on a graph like the source
     frozen: float
     served: float
     candidates: dict[str, float]
@@ -56,9 +54,9 @@ class Run:
 
 def run_source(data: Path, job: tuple[str, int, list[Case]]) -> list[Run]:
     """The seed fixes the fit, the shift and the adaptation."""
-    torch.set_num_threads(1)
     (source, seed, cases), worlds, runs = job, _worlds(data), []
     bundle = worlds.bundle(source, FitSettings(seed=seed))
+    expected = bundle.source.calibration.summary.accuracy
     for case in cases:
         graph = case.target(worlds, seed)
         assert graph.y is not None
@@ -72,7 +70,7 @@ def run_source(data: Path, job: tuple[str, int, list[Case]]) -> list[Run]:
             for log_p in (outcome.log_p_before, outcome.log_p_after, *answers.values())
         )
         candidates = dict(zip(answers, scores, strict=True))
-        runs.append(Run(case, seed, frozen, served, candidates, outcome.report))
+        runs.append(Run(case, seed, expected, frozen, served, candidates, outcome.report))
     return runs
 
 
@@ -82,25 +80,23 @@ def run_all(data: Path, cases: list[Case], seeds: int) -> list[Run]:
         for source in dict.fromkeys(case.source for case in cases)
         for seed in range(seeds)
     ]
-    os.environ["OMP_NUM_THREADS"] = "1"  # one process per core instead
-    runs: list[Run] = []
-    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
-    with pool, progress("Sources and seeds", len(jobs)) as advance:
-        for finished in pool.map(partial(run_source, data), jobs):
-            runs += finished
-            advance()
+    runs = chain.from_iterable(run_jobs(partial(run_source, data), jobs))
     return sorted(runs, key=lambda run: cases.index(run.case))
+
+
+def with_spread(by_seed: list[float]) -> str:
+    """The mean in points, and the standard deviation over seeds."""
+    return points(fmean(by_seed)) + (f" ± {percent(stdev(by_seed))}" if len(by_seed) > 1 else "")
 
 
 def summary(name: str, runs: list[Run]) -> tuple[object, ...]:
     seeds = {run.seed for run in runs}
     by_seed = [fmean(run.gain for run in runs if run.seed == seed) for seed in seeds]
-    spread = f" ± {percent(stdev(by_seed))}" if len(seeds) > 1 else ""
     estimates = [pair for run in runs for pair in run.estimates]
     return (
         name,
         len(runs),
-        points(fmean(by_seed)) + spread,
+        with_spread(by_seed),
         points(fmean(run.best_gain for run in runs)),
         points(min(run.gain for run in runs)),
         sum(run.gain < -0.01 for run in runs),
@@ -119,7 +115,10 @@ def report(runs: list[Run]) -> None:
     columns += ["error", "covered", "width", "shifted"]
     show(table(columns, (summary(name, group) for name, group in groups.items() if group)))
     citation = [run for run in runs if run.case.family == "real" and "citation/" in run.case.source]
+    costly = [run for run in runs if run.frozen <= run.expected - 0.05]
     show(
+        f"Called shifted: {sum(bool(run.report.shift.shifted) for run in costly)} of the "
+        f"{len(costly)} runs that are 5 points or more under what fit expected.",
         f"The six citation directions: {percent(fmean(run.frozen for run in citation))} frozen, "
         f"{percent(fmean(run.served for run in citation))} after auto.",
         *(f"Harm: {r.case.name}, seed {r.seed}: {points(r.gain)}" for r in runs if r.gain < -0.01),

@@ -39,7 +39,8 @@ def test_word_counts_give_the_shares_though_documents_grow_shorter():
 
     def words(shares, seed, length):
         y, rng = draw(shares, seed)
-        return sparse.csr_array(rng.poisson(length * rates[y])), y
+        everywhere = rng.normal(size=(len(y), 1))  # a word so common that scaling centred it
+        return sparse.csr_array(np.hstack([rng.poisson(length * rates[y]), everywhere])), y
 
     known = FeatureMeans.learn(*words(EVEN, 1, 1), 3, np.random.default_rng(0))
     found = feature_means.estimate(known, EVEN, words(SKEWED, 2, 0.6)[0])

@@ -56,14 +56,17 @@ def estimate(known: FeatureMeans, source: np.ndarray, x: Features) -> MeansEstim
     constant = variances < 1e-9
     if known.variances[constant].sum() > _DEAD_SHARE * known.variances.sum():
         usable &= ~constant
+    # Counts, such as words, also rise and fall together, and drift in proportion to their size.
+    is_count = (known.entries <= known.nodes[0] / 2) & (known.halves >= 0).all(axis=(0, 2))
+    counts = bool(is_count.mean() > 0.5)
+    if counts:
+        usable &= is_count
     present = source > 0
     if usable.sum() <= present.sum() + 1:
-        return MeansEstimate(source)
+        return MeansEstimate(source, counts=counts)
     contrasts = np.zeros((len(source), present.sum() - 1))
     contrasts[present] = helmert(present.sum()).T
     halves = known.halves[:, usable]
-    # Counts, such as words, also rise and fall together, and drift in proportion to their size.
-    counts = known.entries.mean() < known.nodes[0] / 2 and (halves >= 0).all()
     design = halves @ (np.column_stack([contrasts, source]) if counts else contrasts)
     usual, noise = halves.mean(axis=0) @ source, known.variances[usable]
     try:
@@ -77,11 +80,11 @@ def estimate(known: FeatureMeans, source: np.ndarray, x: Features) -> MeansEstim
             level = max(effects[-1], 1e-6)
             effects, covariance = effects[:-1] / level, covariance[:-1, :-1] / level**2
     except np.linalg.LinAlgError:  # the classes' means do not differ
-        return MeansEstimate(source)
+        return MeansEstimate(source, counts=counts)
     shares = np.maximum(source + contrasts @ effects, 0)
     errors = np.sqrt(np.abs(((contrasts @ covariance) * contrasts).sum(axis=1)))
     doubt = float(errors.sum() * np.sqrt(2 / np.pi) / 2)
-    return MeansEstimate(shares / shares.sum(), doubt, bool(counts), misfit**0.5)
+    return MeansEstimate(shares / shares.sum(), doubt, counts, misfit**0.5)
 
 
 def _regress(
