@@ -139,6 +139,7 @@ class CandidateReport(Report):
     estimated_gain: float | None = None
     estimated_least_gain: float | None = None
     estimated_past_change: float | None = None
+    estimated_source_change: float | None = None
     changed: float | None = None
     kappa_gain: float | None = None
     kappa_gain_error: float | None = None

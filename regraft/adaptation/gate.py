@@ -6,13 +6,14 @@ were hidden from training. Entropy, confidence and Ŵ1 are no evidence: training
 """
 
 import math
-from statistics import fmean
 
 import numpy as np
 
+from regraft.adaptation.elsewhere import Elsewhere
 from regraft.adaptation.state import Source
 from regraft.diagnostics.agreement import kappa_gain
 from regraft.diagnostics.beliefs import Reading, expected_accuracy
+from regraft.diagnostics.scores import mean_of_known
 from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool
 from regraft.models.backbones.base import Backbone, Weights
@@ -24,6 +25,8 @@ HIDDEN_SHARE = 0.15
 LEAST_GAIN = 0.005
 # Each changed answer is a gamble. This many deviations of their sum are taken off.
 _LUCK = 1.5
+# A smaller domain is only partly typical of what will come next. Earlier graphs stand for the rest.
+TYPICAL_NODES = 2000
 
 
 class Gate:
@@ -46,8 +49,7 @@ class Gate:
             axis=1
         )
         self._edge_worth = reading.edge_worth(self._visible_labels, self._hidden_edges)
-        fitted = source.classifier(source.fitted_weights, self._device)
-        self._past = [_PastDomain(source, fitted, current, probe.graph) for probe in probes]
+        self._elsewhere = Elsewhere(source, current, probes)
 
     def judge(self, name: str, weights: Weights) -> CandidateReport:
         network = self._source.architecture.network(weights, self._device)
@@ -62,8 +64,11 @@ class Gate:
             + self._edge_worth * max((rise or 0) - (rise_error or 0), 0)
             - _LUCK * math.sqrt(changed / len(labels))
         )
-        past = fmean(domain.change(network) for domain in self._past) if self._past else None
-        passed, reason = _verdict(expected, cautious, past)
+        past, on_source = (
+            self._elsewhere.past_change(network),
+            self._elsewhere.source_change(network),
+        )
+        passed, reason = _verdict(expected, cautious, past, on_source, len(labels))
         return CandidateReport(
             name=name,
             passed=passed,
@@ -71,6 +76,7 @@ class Gate:
             estimated_gain=expected,
             estimated_least_gain=cautious,
             estimated_past_change=past,
+            estimated_source_change=on_source,
             changed=changed,
             kappa_gain=rise,
             kappa_gain_error=rise_error,
@@ -83,21 +89,9 @@ class Gate:
         return kappa_gain(self._visible_labels, labels, self._hidden_edges, self._rng)
 
 
-class _PastDomain:
-    def __init__(
-        self, source: Source, fitted: Classifier, current: Classifier, probe: Graph
-    ) -> None:
-        self._graph = current.tensors(probe)
-        self._log_p = finite_log_probabilities(current.network, self._graph)
-        fitted_log_p = finite_log_probabilities(fitted.network, self._graph)
-        self._reading = Reading.of(source.calibration, probe, fitted_log_p)
-
-    def change(self, network: Backbone) -> float:
-        log_p = finite_log_probabilities(network, self._graph)
-        return float(self._reading.changes(self._log_p, log_p).mean())
-
-
-def _verdict(expected: float, cautious: float, past: float | None) -> tuple[bool, str]:
+def _verdict(
+    expected: float, cautious: float, past: float | None, on_source: float | None, nodes: int
+) -> tuple[bool, str]:
     estimate = f"is estimated to change accuracy by {100 * expected:+z.1f} points"
     if cautious <= LEAST_GAIN:
         return False, (
@@ -106,6 +100,12 @@ def _verdict(expected: float, cautious: float, past: float | None) -> tuple[bool
         )
     if past is not None and expected + past < 0:
         return False, f"{estimate}, but by {100 * past:+.1f} on earlier domains"
+    weight, rest = min(nodes / TYPICAL_NODES, 1), mean_of_known([past, on_source]) or 0
+    if weight * cautious + (1 - weight) * rest < 0:
+        return (
+            False,
+            f"{estimate} on only {nodes} nodes, but by {100 * rest:+.1f} on earlier graphs",
+        )
     return True, f"{estimate}, and by {100 * cautious:+.1f} on a cautious count"
 
 

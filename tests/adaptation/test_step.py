@@ -86,31 +86,35 @@ def test_auto_does_no_harm(bundle, graph):
 def test_moved_features_are_put_right_where_edges_say_nothing():
     plain = {"edge_odds": 1, "means": 1.5 * WORLD.means}
     fitted = fit([steady(**plain)], FitSettings())
-    graph = steady(1, **plain | {"means": plain["means"] + np.linspace(-2, 2, FEATURES)})
+    graph = steady(
+        1, **plain | {"means": plain["means"] + np.linspace(-2, 2, FEATURES), "nodes": 2000}
+    )
     outcome = adapt(fitted, graph)
     assert gain(fitted, outcome, graph) > 0.05
     assert all(candidate.kappa_gain is None for candidate in outcome.report.candidates)
 
 
 def test_a_given_class_mix_is_acted_on(bundle):
-    graph = steady(class_shares=(0.9, 0.05, 0.05), degree=0)
+    graph = steady(class_shares=(0.9, 0.05, 0.05), degree=0, nodes=2000)
     outcome = adapt(bundle, graph, class_mix="0.9,0.05,0.05")
     assert gain(bundle, outcome, graph) > 0.03
 
 
-def test_an_update_that_costs_earlier_domains_more_than_it_gains_is_turned_down(
-    bundle, monkeypatch
+@pytest.mark.parametrize(
+    ("nodes", "has_past", "objection"),
+    [(2000, False, None), (2000, True, "on earlier domains"), (300, False, "on only 300 nodes")],
+)
+def test_a_gain_here_must_outweigh_the_loss_elsewhere(
+    bundle, monkeypatch, nodes, has_past, objection
 ):
     all_first = bundle.version.weights | {"last.bias": torch.tensor([200.0, 0, 0])}
     monkeypatch.setitem(METHODS, "first", Method(lambda task: {"first": all_first}))
-    graph, settings = (
-        steady(class_shares=(1, 0, 0), degree=0),
-        Settings(method="first", class_mix="1,0,0"),
-    )
-    assert step(bundle.source, bundle.version, (), graph, settings).version
-    earlier = adapt(bundle, steady(), method="none").probe
-    outcome = step(bundle.source, bundle.version, (earlier,), graph, settings)
-    assert outcome.version is None and "on earlier domains" in outcome.report.reason
+    graph = steady(class_shares=(1, 0, 0), degree=0, nodes=nodes)
+    probes = (adapt(bundle, steady(), method="none").probe,) if has_past else ()
+    settings = Settings(method="first", class_mix="1,0,0")
+    report = step(bundle.source, bundle.version, probes, graph, settings).report
+    assert report.decision == ("kept" if objection else "adapted")
+    assert (objection or "cautious count") in report.reason
 
 
 def test_hidden_edges_are_hidden_from_training_in_both_directions(bundle):
