@@ -16,8 +16,9 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED)
 	$(BIN)/regraft demo
 
+# The tests' graphs are small: more threads only wait for each other, badly so on a busy machine.
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest tests/test_cuda.py
