@@ -28,10 +28,17 @@ PAIRS = {
     "DE→RU": ("twitch/DE", "twitch/RU"),
     "DE→TW": ("twitch/DE", "twitch/TW"),
     "dense A→C": ("embedded/acmv9", "embedded/citationv1"),
-    **{name: (f"{name}/1", f"{name}/2") for name in ("cora", "citeseer")},
-    **{name: (f"{name}/1", f"{name}/2") for name in ("blocks", "tabular", "fraud")},
 }
-_REAL = " | ".join(pair for pair in PAIRS if "→" in pair)
+_REAL = " | ".join(PAIRS)
+_HALVES = ("cora", "citeseer", "small", "digits", "tumours", "blocks", "tabular", "fraud")
+PAIRS |= {name: (f"{name}/1", f"{name}/2") for name in _HALVES}
+PAIRS |= {
+    "ENGB→FR": ("twitch/ENGB", "twitch/FR"),
+    "ENGB→PTBR": ("twitch/ENGB", "twitch/PTBR"),
+    "PubMed 2002→1964": ("pubmed/2002-2006", "pubmed/1964-1992"),
+    "dense C→D": ("embedded/citationv1", "embedded/dblpv7"),
+    **{f"0.9→{h}": ("syn-cora/0.90", f"syn-cora/{h}0") for h in (0.1, 0.4, 0.7)},
+}
 
 _THIN_TWO = partial(shifts.thin_classes, classes=2, keep=0.15)
 _MILD_THINNING = partial(shifts.thin_classes, classes=2, keep=0.5)
@@ -39,20 +46,20 @@ _MILD_THINNING = partial(shifts.thin_classes, classes=2, keep=0.5)
 # Family: its shifts, applied in order, and the pairs that they are applied to.
 _TUNED: dict[str, tuple[list[Shift], str]] = {
     "real": ([], _REAL),
-    "no shift": ([], "cora | citeseer | blocks | tabular | fraud"),
+    "no shift": ([], "cora | citeseer | small | digits | blocks | tabular | fraud"),
     "three classes thinned": (
         [partial(shifts.thin_classes, classes=3, keep=0.12)],
-        "A→C | C→A | D→C | dense A→C | cora | blocks",
+        "A→C | C→A | D→C | dense A→C | cora | small | digits | blocks",
     ),
     "two classes halved": ([_MILD_THINNING], "C→D | D→A | citeseer | tabular"),
     "one class": ([shifts.one_class], "A→C | C→D | PubMed→1993 | blocks | tabular | DE→ES"),
     "columns zeroed": (
         [partial(shifts.zero_columns, share=0.6)],
-        "A→C | C→D | PubMed→1993 | cora | blocks",
+        "A→C | C→D | PubMed→1993 | cora | digits | blocks",
     ),
     "translated": (
         [partial(shifts.translate, deviations=0.6)],
-        "dense A→C | blocks | tabular | fraud",
+        "dense A→C | digits | blocks | tabular | fraud",
     ),
     "pulled towards a class": ([partial(shifts.pull, amount=0.4)], "dense A→C | blocks | tabular"),
     "classes moved": (
@@ -67,9 +74,6 @@ _TUNED: dict[str, tuple[list[Shift], str]] = {
         [_THIN_TWO, partial(shifts.translate, deviations=0.5)],
         "dense A→C | blocks | tabular",
     ),
-}
-# These were not looked at while the defaults were chosen.
-_SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
     "2% positives": ([partial(shifts.positives, share=0.02)], "DE→ENGB | DE→RU"),
     "entries dropped": ([partial(shifts.drop_entries, share=0.6)], "A→D | D→C | citeseer | DE→ES"),
     "stray features": ([partial(shifts.add_entries, share=0.7)], "C→D | PubMed→2002 | tabular"),
@@ -84,6 +88,28 @@ _SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
     "thinned, zeroed and rewired": (
         [_THIN_TWO, partial(shifts.zero_columns, share=0.4), partial(shifts.rewire, share=0.3)],
         "A→D | D→C | cora | PubMed→1993",
+    ),
+}
+# These were not looked at while the defaults were chosen. Nor were tumours and syn-cora.
+_SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
+    "other sources": ([], "ENGB→FR | ENGB→PTBR | PubMed 2002→1964 | dense C→D | tumours"),
+    "one class grown": (
+        [partial(shifts.grow_class, keep=0.25)],
+        "D→A | citeseer | digits | tumours",
+    ),
+    "a class gone": ([partial(shifts.thin_classes, classes=1, keep=0)], "C→D | cora | tabular"),
+    "units changed": (
+        [partial(shifts.change_units, share=0.3)],
+        "dense C→D | tumours | tabular | fraud",
+    ),
+    "saturated": ([shifts.saturate], "dense C→D | tumours | blocks"),
+    "columns swapped": ([partial(shifts.swap_columns, share=0.4)], "A→D | small | digits | blocks"),
+    "nodes blanked": ([partial(shifts.blank_nodes, share=0.4)], "C→D | cora | tumours"),
+    "stray edges": ([partial(shifts.add_edges, times=2)], "A→D | digits | blocks"),
+    "homophily lowered": ([], "0.9→0.1 | 0.9→0.4 | 0.9→0.7"),
+    "tiny and rescaled": (
+        [partial(shifts.piece, nodes=200), partial(shifts.rescale_columns, log_spread=0.7)],
+        "dense C→D | digits | tumours",
     ),
 }
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
+from sklearn.neighbors import kneighbors_graph
 
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.graph import Graph, compact
@@ -17,6 +18,11 @@ def thin_classes(graph: Graph, rng: Generator, classes: int, keep: float) -> Gra
     thinned = rng.choice(graph.y.max() + 1, classes, replace=False)
     stays = ~np.isin(graph.y, thinned) | (rng.random(graph.num_nodes) < keep)
     return graph.subgraph(np.flatnonzero(stays))
+
+
+def grow_class(graph: Graph, rng: Generator, keep: float) -> Graph:
+    assert graph.y is not None
+    return thin_classes(graph, rng, classes=graph.y.max(), keep=keep)
 
 
 def one_class(graph: Graph, rng: Generator) -> Graph:
@@ -82,6 +88,46 @@ def rescale_columns(graph: Graph, rng: Generator, log_spread: float) -> Graph:
     return replace(graph, x=compact(graph.x * factors))
 
 
+def change_units(graph: Graph, rng: Generator, share: float) -> Graph:
+    """Some columns are now given as Fahrenheit is for Celsius."""
+    changed = rng.random(graph.num_features) < share
+    converted = 1.8 * graph.x + 2 * graph.x.std(axis=0)
+    return replace(graph, x=compact(np.where(changed, converted, graph.x)))
+
+
+def saturate(graph: Graph, _rng: Generator) -> Graph:
+    """Every column is cut off at its upper third, as by a sensor at the end of its range."""
+    return replace(graph, x=compact(np.minimum(graph.x, np.quantile(graph.x, 2 / 3, axis=0))))
+
+
+def swap_columns(graph: Graph, rng: Generator, share: float) -> Graph:
+    order = np.arange(graph.num_features)
+    moved = rng.random(graph.num_features) < share
+    order[moved] = rng.permutation(order[moved])
+    return replace(graph, x=compact(graph.x[:, order]))
+
+
+def blank_nodes(graph: Graph, rng: Generator, share: float) -> Graph:
+    return replace(graph, x=compact(graph.x * (rng.random((graph.num_nodes, 1)) >= share)))
+
+
+def add_edges(graph: Graph, rng: Generator, times: float) -> Graph:
+    strays = rng.integers(graph.num_nodes, size=(2, round(times * graph.num_edges)))
+    return _with(graph, np.hstack([graph.edge_index, strays]))
+
+
+def link_by_class(graph: Graph, rng: Generator, odds: float) -> Graph:
+    """New edges, about four per node. One within a class is ``odds`` times as likely as another."""
+    assert graph.y is not None
+    pairs = rng.integers(graph.num_nodes, size=(2, 20 * graph.num_nodes))
+    chances = np.where(graph.y[pairs[0]] == graph.y[pairs[1]], odds, 1)
+    return _with(graph, rng.choice(pairs, 2 * graph.num_nodes, p=chances / chances.sum(), axis=1))
+
+
+def link_nearest(graph: Graph, neighbours: int) -> Graph:
+    return _with(graph, np.array(kneighbors_graph(graph.x, neighbours).nonzero(), dtype=np.int64))
+
+
 def drop_edges(graph: Graph, rng: Generator, share: float) -> Graph:
     return graph.with_edges(rng.random(graph.num_edges) >= share)
 
@@ -90,7 +136,7 @@ def rewire(graph: Graph, rng: Generator, share: float) -> Graph:
     edges = graph.edge_index.copy()
     moved = rng.random(graph.num_edges) < share
     edges[1, moved] = rng.integers(graph.num_nodes, size=moved.sum())
-    return simplify_edges(replace(graph, edge_index=edges), directed=False)
+    return _with(graph, edges)
 
 
 def cross_classes(graph: Graph, rng: Generator) -> Graph:
@@ -103,3 +149,7 @@ def cross_classes(graph: Graph, rng: Generator) -> Graph:
 
 def piece(graph: Graph, rng: Generator, nodes: int) -> Graph:
     return graph.subgraph(np.sort(local_order(graph, rng)[:nodes]))
+
+
+def _with(graph: Graph, edges: np.ndarray) -> Graph:
+    return simplify_edges(replace(graph, edge_index=edges), directed=False)

@@ -1,6 +1,7 @@
 """Pairs of a source and a target, real and generated, and the models fitted on them."""
 
 import hashlib
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -8,12 +9,15 @@ from pathlib import Path
 
 import numpy as np
 from scipy.sparse.linalg import svds
+from sklearn.datasets import load_breast_cancer, load_digits
 
 import regraft
+from benchmarks import shifts
 from regraft.files import write_atomically
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.edges import simplify_edges
+from regraft.graphs.formats import from_npz
 from regraft.graphs.graph import Graph, compact
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
@@ -42,22 +46,47 @@ class Worlds:
 
     def _make(self, name: str) -> Graph:
         family, _, part = name.partition("/")
+        rng = np.random.default_rng(zlib.crc32(name.encode()))
         if family in _GENERATED:
             return _generated(family, int(part))
         if family == "embedded":
             return self._embedded(part)
+        if family == "digits":  # edges made from the features, so they add nothing to them
+            return shifts.link_nearest(_half(_table(load_digits), part), neighbours=3)
+        if family == "tumours":
+            return shifts.link_by_class(_half(_table(load_breast_cancer), part), rng, odds=1.5)
+        if family == "small":  # like a crawl of a few web sites, whose links join unlike pages
+            pages = shifts.piece(self.graph(f"citeseer/{part}"), rng, nodes=300)
+            return shifts.link_by_class(pages, rng, odds=0.5)
+        if family == "syn-cora":
+            return self._syn_cora(part)
         if part.isdigit():
-            whole = self.graph(f"{family}/{family}")
-            half = np.random.default_rng(0).integers(1, 3, whole.num_nodes) == int(part)
-            return whole.subgraph(np.flatnonzero(half))
+            return _half(self.graph(f"{family}/{family}"), part)
         graph = replace(self._dataset(family)[part], train_mask=None, val_mask=None)
         return simplify_edges(graph, directed=False)
+
+    def _syn_cora(self, homophily: str) -> Graph:
+        """All its files hold the same feature rows. The source gets one half, targets the other."""
+        graph = from_npz((self._data / "syn-cora" / f"h{homophily}.npz").read_bytes())
+        in_source = graph.x @ np.arange(graph.num_features) % 2 == 0
+        nodes = np.flatnonzero(in_source == (homophily == "0.90"))
+        return simplify_edges(graph, directed=False).subgraph(nodes)
 
     def _embedded(self, name: str) -> Graph:
         """A citation graph whose words are replaced by 64 dense components of acmv9's."""
         *_, axes = svds(self.graph("citation/acmv9").x, k=64, rng=np.random.default_rng(0))
         graph = self.graph(f"citation/{name}")
         return replace(graph, x=compact(graph.x @ axes.T))
+
+
+def _half(whole: Graph, part: str) -> Graph:
+    half = np.random.default_rng(0).integers(1, 3, whole.num_nodes) == int(part)
+    return whole.subgraph(np.flatnonzero(half))
+
+
+def _table(load: Callable[..., tuple[np.ndarray, np.ndarray]]) -> Graph:
+    x, y = load(return_X_y=True)
+    return Graph(x=compact(x), edge_index=np.zeros((2, 0), dtype=np.int64), y=y)
 
 
 # Classes, features, signal, and what differs from a plain block model.
