@@ -30,7 +30,17 @@ PAIRS = {
     "dense A→C": ("embedded/acmv9", "embedded/citationv1"),
 }
 _REAL = " | ".join(PAIRS)
-_HALVES = ("cora", "citeseer", "small", "digits", "tumours", "blocks", "tabular", "fraud")
+_HALVES = (
+    "cora",
+    "citeseer",
+    "small",
+    "digits",
+    "tumours",
+    "records",
+    "blocks",
+    "tabular",
+    "fraud",
+)
 PAIRS |= {name: (f"{name}/1", f"{name}/2") for name in _HALVES}
 PAIRS |= {
     "ENGB→FR": ("twitch/ENGB", "twitch/FR"),
@@ -46,7 +56,7 @@ _MILD_THINNING = partial(shifts.thin_classes, classes=2, keep=0.5)
 # Family: its shifts, applied in order, and the pairs that they are applied to.
 _TUNED: dict[str, tuple[list[Shift], str]] = {
     "real": ([], _REAL),
-    "no shift": ([], "cora | citeseer | small | digits | blocks | tabular | fraud"),
+    "no shift": ([], "cora | citeseer | small | digits | records | blocks | tabular | fraud"),
     "three classes thinned": (
         [partial(shifts.thin_classes, classes=3, keep=0.12)],
         "A→C | C→A | D→C | dense A→C | cora | small | digits | blocks",
@@ -59,12 +69,16 @@ _TUNED: dict[str, tuple[list[Shift], str]] = {
     ),
     "translated": (
         [partial(shifts.translate, deviations=0.6)],
-        "dense A→C | digits | blocks | tabular | fraud",
+        "dense A→C | digits | records | blocks | tabular | fraud",
     ),
     "pulled towards a class": ([partial(shifts.pull, amount=0.4)], "dense A→C | blocks | tabular"),
     "classes moved": (
         [partial(shifts.move_classes, deviations=0.25)],
         "dense A→C | blocks | tabular",
+    ),
+    "selected by a feature": (
+        [partial(shifts.select_by_column, keep=0.4)],
+        "dense A→C | digits | records | tabular",
     ),
     "rewired": ([partial(shifts.rewire, share=1.0)], "A→C | cora | blocks"),
     "edges thinned": ([partial(shifts.drop_edges, share=0.7)], "C→D | blocks | DE→RU"),
@@ -74,7 +88,7 @@ _TUNED: dict[str, tuple[list[Shift], str]] = {
         [_THIN_TWO, partial(shifts.translate, deviations=0.5)],
         "dense A→C | blocks | tabular",
     ),
-    "2% positives": ([partial(shifts.positives, share=0.02)], "DE→ENGB | DE→RU"),
+    "2% positives": ([partial(shifts.positives, share=0.02)], "DE→ENGB | DE→RU | records"),
     "entries dropped": ([partial(shifts.drop_entries, share=0.6)], "A→D | D→C | citeseer | DE→ES"),
     "stray features": ([partial(shifts.add_entries, share=0.7)], "C→D | PubMed→2002 | tabular"),
     "rescaled and noisy": (
@@ -82,7 +96,7 @@ _TUNED: dict[str, tuple[list[Shift], str]] = {
             partial(shifts.rescale_columns, log_spread=0.7),
             partial(shifts.add_noise, deviations=0.7),
         ],
-        "dense A→C | blocks | tabular | fraud",
+        "dense A→C | records | blocks | tabular | fraud",
     ),
     "heterophilous": ([shifts.cross_classes], "C→D | citeseer | blocks"),
     "thinned, zeroed and rewired": (

@@ -37,6 +37,15 @@ def positives(graph: Graph, rng: Generator, share: float) -> Graph:
     return graph.subgraph(np.flatnonzero((graph.y == 0) | (rng.random(graph.num_nodes) < keep)))
 
 
+def select_by_column(graph: Graph, rng: Generator, keep: float) -> Graph:
+    """Other nodes arrive, but their features mean what they did, so repairing them is wrong."""
+    column = graph.x[
+        :, rng.choice(np.flatnonzero(graph.x.std(axis=0) > graph.x.std(axis=0).mean()))
+    ]
+    order = np.lexsort((rng.random(graph.num_nodes), rng.choice([-1, 1]) * column))
+    return graph.subgraph(np.sort(order[: round(keep * graph.num_nodes)]))
+
+
 def zero_columns(graph: Graph, rng: Generator, share: float) -> Graph:
     return replace(graph, x=compact(graph.x * (rng.random(graph.num_features) >= share)))
 

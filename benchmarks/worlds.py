@@ -49,12 +49,18 @@ class Worlds:
         rng = np.random.default_rng(zlib.crc32(name.encode()))
         if family in _GENERATED:
             return _generated(family, int(part))
+        if family == "records":
+            return _records(rng)
         if family == "embedded":
             return self._embedded(part)
         if family == "digits":  # edges made from the features, so they add nothing to them
-            return shifts.link_nearest(_half(_table(load_digits), part), neighbours=3)
+            return shifts.link_nearest(
+                _half(_unlinked(*load_digits(return_X_y=True)), part), neighbours=3
+            )
         if family == "tumours":
-            return shifts.link_by_class(_half(_table(load_breast_cancer), part), rng, odds=1.5)
+            return shifts.link_by_class(
+                _half(_unlinked(*load_breast_cancer(return_X_y=True)), part), rng, odds=1.5
+            )
         if family == "small":  # like a crawl of a few web sites, whose links join unlike pages
             pages = shifts.piece(self.graph(f"citeseer/{part}"), rng, nodes=300)
             return shifts.link_by_class(pages, rng, odds=0.5)
@@ -84,9 +90,19 @@ def _half(whole: Graph, part: str) -> Graph:
     return whole.subgraph(np.flatnonzero(half))
 
 
-def _table(load: Callable[..., tuple[np.ndarray, np.ndarray]]) -> Graph:
-    x, y = load(return_X_y=True)
+def _unlinked(x: np.ndarray, y: np.ndarray) -> Graph:
     return Graph(x=compact(x), edge_index=np.zeros((2, 0), dtype=np.int64), y=y)
+
+
+def _records(rng: np.random.Generator) -> Graph:
+    """Correlated columns, some skewed and some yes-or-no, from which the class follows."""
+    fixed = np.random.default_rng(0)
+    causes = rng.normal(size=(2000, 5)) @ fixed.normal(size=(5, 14)) / 2
+    causes += rng.normal(size=causes.shape) * 0.7
+    risk = causes @ fixed.normal(size=14)
+    y = risk / risk.std() + rng.normal(size=len(risk)) * 0.6 > 0.4
+    x = np.hstack([50 + 10 * causes[:, :6], np.exp(causes[:, 6:10] / 2), causes[:, 10:] > 0.5])
+    return shifts.link_by_class(_unlinked(x, y.astype(np.int64)), rng, odds=1.5)
 
 
 # Classes, features, signal, and what differs from a plain block model.

@@ -19,9 +19,14 @@ _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
 Status = Literal["queued", "running", "done", "cancelled", "failed"]
 Decision = Literal["adapted", "kept"]
 Sampling = Literal["random", "selected"]
-Metric = Literal["accuracy"]
+Metric = Literal["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"]
 VersionNumber = Annotated[int, Field(ge=0, le=LARGEST_NUMBER)]
 Item = TypeVar("Item")
+
+
+def metric_name(metric: Metric) -> str:
+    """As it is written in a sentence."""
+    return {"macro_f1": "macro-F1", "roc_auc": "ROC-AUC"}.get(metric, metric.replace("_", " "))
 
 
 def check_name(kind: Literal["model", "domain"], name: str) -> str:
@@ -93,6 +98,7 @@ class Model(Report):
     feature_names: list[str] | None
     backbone: str
     directed: bool
+    metric: Metric
     created_at: datetime
 
 
@@ -140,6 +146,8 @@ class CandidateReport(Report):
     estimated_least_gain: float | None = None
     estimated_past_change: float | None = None
     estimated_source_change: float | None = None
+    estimated_rare_class_change: float | None = None
+    measured_past_change: float | None = None
     changed: float | None = None
     kappa_gain: float | None = None
     kappa_gain_error: float | None = None
@@ -154,9 +162,9 @@ class StepReport(Report):
 
 
 class Measured(Report):
-    metric: Metric = "accuracy"
-    before: float
-    after: float
+    metric: Metric
+    before: float | None  # a ranking needs labels of two classes
+    after: float | None
     labels: int
 
 
@@ -208,7 +216,7 @@ class DomainForgetting(Report):
 
 class ForgettingReport(Report):
     version: int
-    metric: Metric = "accuracy"
+    metric: Metric
     estimated_average_forgetting: float | None
     measured_average_performance: float | None
     measured_average_forgetting: float | None

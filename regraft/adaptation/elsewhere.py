@@ -1,45 +1,63 @@
 """What a candidate would do away from the new domain: on the source, and on earlier domains."""
 
+from collections.abc import Mapping
+from functools import cache, partial
 from statistics import fmean
 
+import numpy as np
+
 from regraft.adaptation.state import Source
-from regraft.diagnostics.beliefs import Reading
-from regraft.diagnostics.scores import accuracy, change
+from regraft.diagnostics.reading import Reading
+from regraft.diagnostics.scores import change, change_error, score
+from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool
-from regraft.models.backbones.base import Backbone
-from regraft.models.classifier import Classifier, finite_log_probabilities
+from regraft.models.classifier import Classifier
+
+# A loss on late labels is a veto when it is this large, and this many standard errors.
+_LEAST_MEASURED_LOSS = 0.01
+_SURE = 2.0
 
 
 class Elsewhere:
-    """Changes in accuracy are against the current version."""
+    """Changes are by the model's metric, against the current version."""
 
-    def __init__(self, source: Source, current: Classifier, probes: Pool) -> None:
-        fitted = source.architecture.network(source.fitted_weights, current.device)
-        self._probes = []
-        for probe in probes:
-            graph = current.tensors(probe.graph)
-            fitted_log_p, log_p = (
-                finite_log_probabilities(n, graph) for n in (fitted, current.network)
-            )
-            self._probes.append(
-                (graph, Reading.of(source.calibration, probe.graph, fitted_log_p), log_p)
-            )
-        sample = source.sample
-        self._sample = (current.prepare(sample.graph), sample.held_out_labels) if sample else None
-        self._source_accuracy = self._score_source(current.network)
+    def __init__(
+        self, source: Source, current: Classifier, probes: Pool, labelled: Mapping[str, Graph]
+    ) -> None:
+        self.fitted, self._source, self._labelled = source.fitted(current.device), source, labelled
+        self._probes = [probe.graph for probe in probes]
+        self._read = cache(partial(Reading.of, source.calibration, self.fitted))
+        self._current_answer = cache(current.answer)
+        self._scale = cache(current.scale)
 
-    def past_change(self, network: Backbone) -> float | None:
-        changes = [
-            float(reading.changes(log_p, finite_log_probabilities(network, graph)).mean())
-            for graph, reading, log_p in self._probes
-        ]
+    def past_change(self, candidate: Classifier) -> float | None:
+        changes = [self._estimated_change(probe, candidate) for probe in self._probes]
         return fmean(changes) if changes else None
 
-    def source_change(self, network: Backbone) -> float | None:
-        return change(self._source_accuracy, self._score_source(network))
-
-    def _score_source(self, network: Backbone) -> float | None:
-        if self._sample is None:
+    def source_change(self, candidate: Classifier) -> float | None:
+        if (sample := self._source.sample) is None:
             return None
-        graph, labels = self._sample
-        return accuracy(finite_log_probabilities(network, graph).argmax(axis=1), labels)
+        answers = self._answers(self._scale(sample.graph), candidate)
+        return change(*(score(self._source.metric, a, sample.held_out_labels) for a in answers))
+
+    def worst_measured_loss(
+        self, candidate: Classifier, rng: np.random.Generator
+    ) -> tuple[str, float] | tuple[None, None]:
+        """The earlier domain whose late labels show the largest clear loss, and that change."""
+        metric, losses = self._source.metric, {}
+        for name, graph in self._labelled.items():
+            assert graph.y is not None
+            old, new = self._answers(self._scale(graph), candidate)
+            moved = change(score(metric, old, graph.y), score(metric, new, graph.y)) or 0
+            if -moved > _LEAST_MEASURED_LOSS and (
+                -moved > _SURE * change_error(metric, old, new, graph.y, rng)
+            ):
+                losses[name] = moved
+        return min(losses.items(), key=lambda loss: loss[1]) if losses else (None, None)
+
+    def _estimated_change(self, probe: Graph, candidate: Classifier) -> float:
+        old, new = self._answers(probe, candidate)
+        return 0.0 if np.array_equal(old, new) else self._read(probe).change(old, new)
+
+    def _answers(self, scaled: Graph, candidate: Classifier) -> tuple[np.ndarray, np.ndarray]:
+        return self._current_answer(scaled), candidate.answer(scaled)

@@ -1,112 +1,119 @@
-"""The label-free check on a candidate.
+"""The check on a candidate, which never sees the domain's labels.
 
-Its gain in accuracy is estimated from two kinds of evidence. One is what its changed answers are
-worth under each plausible class mix. The other is how much more the classes agree along edges that
-were hidden from training. Entropy, confidence and Ŵ1 are no evidence: training optimises them.
+Its gain is estimated from two kinds of evidence. One is what its answers are worth under each
+plausible class mix, which needs no edges. The other is how much more the classes agree along edges
+that were hidden from training. Entropy, confidence and Ŵ1 are no evidence: training optimises them.
 """
 
-import math
+from statistics import NormalDist
 
 import numpy as np
 
+from regraft.adaptation.caution import cautious_gain, changed_share
 from regraft.adaptation.elsewhere import Elsewhere
-from regraft.adaptation.state import Source
-from regraft.diagnostics.agreement import kappa_gain
-from regraft.diagnostics.beliefs import Reading, expected_accuracy
-from regraft.diagnostics.scores import mean_of_known
+from regraft.adaptation.verdict import Evidence, verdict
+from regraft.diagnostics.agreement import edge_kappa, kappa_gain
+from regraft.diagnostics.reading import Reading
 from regraft.graphs.graph import Graph
-from regraft.memory.pool import Pool
-from regraft.models.backbones.base import Backbone, Weights
-from regraft.models.classifier import Classifier, finite_log_probabilities
+from regraft.models.classifier import Classifier
 from regraft.schemas import CandidateReport
 
 HIDDEN_SHARE = 0.15
-# An update must be worth the risk of having been the luckiest of several.
-LEAST_GAIN = 0.005
-# Each changed answer is a gamble. This many deviations of their sum are taken off.
-_LUCK = 1.5
-# A smaller domain is only partly typical of what will come next. Earlier graphs stand for the rest.
-TYPICAL_NODES = 2000
+# The chance that luck alone lifts any candidate's kappa by more than is taken off for it.
+_FALSE_RISE = 0.3
+# A class is rare with less than this much of an even share of the source.
+_RARE = 0.25
 
 
 class Gate:
     def __init__(
         self,
-        source: Source,
-        current: Classifier,
         reading: Reading,
-        probes: Pool,
+        current: Classifier,
+        served: np.ndarray,
+        elsewhere: Elsewhere,
         rng: np.random.Generator,
     ) -> None:
-        self._source, self._device, self._rng = source, current.device, rng
+        """``served`` are the current version's log-probabilities."""
+        self._reading, self._served, self._elsewhere, self._rng = reading, served, elsewhere, rng
+        self._summary, self._classes = reading.calibration.summary, current.architecture.classes
         hidden = _hide_edges(reading.graph, rng)
+        self.visible = reading.graph.with_edges(~hidden)
         self._hidden_edges = reading.graph.edge_index[:, hidden]
-        self.visible = current.tensors(reading.graph.with_edges(~hidden))
-        self._whole = current.tensors(reading.graph)
-        log_p = finite_log_probabilities(current.network, self._whole)
-        self._labels, self._beliefs = log_p.argmax(axis=1), reading.beliefs(log_p)
-        self._visible_labels = finite_log_probabilities(current.network, self.visible).argmax(
-            axis=1
+        self._believed = reading.believed_labels(
+            reading.rescoring.apply(
+                elsewhere.fitted.uncorrected(reading.repair.scaled(self.visible)), self.visible
+            )
         )
-        self._edge_worth = reading.edge_worth(self._visible_labels, self._hidden_edges)
-        self._elsewhere = Elsewhere(source, current, probes)
+        kappa = edge_kappa(self._believed, self._hidden_edges)
+        self.edge_worth = reading.edge_worth(self._summary.metric, kappa, self._hidden_edges)
+        self._current_labels = self._visible_labels(current)
 
-    def judge(self, name: str, weights: Weights) -> CandidateReport:
-        network = self._source.architecture.network(weights, self._device)
-        labels = finite_log_probabilities(network, self._whole).argmax(axis=1)
-        by_mix = expected_accuracy(self._beliefs, labels)
-        by_mix = by_mix - expected_accuracy(self._beliefs, self._labels)
-        rise, rise_error = self._kappa_gain(network)
-        changed = float((labels != self._labels).mean())
-        expected = float(by_mix.mean()) + self._edge_worth * max(rise or 0, 0)
-        cautious = (
-            float(by_mix.min())
-            + self._edge_worth * max((rise or 0) - (rise_error or 0), 0)
-            - _LUCK * math.sqrt(changed / len(labels))
+    def judge(self, name: str, candidate: Classifier, tries: int) -> CandidateReport:
+        """``candidate`` is what would serve, and one of ``tries``."""
+        beliefs, metric = self._reading.beliefs, self._summary.metric
+        log_p = candidate.answer(self._reading.graph)
+        gains = beliefs.expected(metric, log_p) - beliefs.expected(metric, self._served)
+        changed = changed_share(self._served, log_p)
+        rise, error = self._kappa_gain(candidate)
+        allowance = NormalDist().inv_cdf(1 - _FALSE_RISE / tries) * (error or 0)
+        self.debug = (gains, self.edge_worth, rise, error, changed)
+        rare_class, rare_change = self._worst_rare_class(log_p)
+        labelled_domain, labelled_change = self._elsewhere.worst_measured_loss(candidate, self._rng)
+        evidence = Evidence(
+            metric=metric,
+            nodes=len(log_p),
+            gain=float(beliefs.chances @ gains) + self.edge_worth * (rise or 0),
+            cautious_gain=cautious_gain(
+                beliefs, gains + self.edge_worth * ((rise or 0) - allowance), changed
+            ),
+            mix_is_known=len(gains) == 1,
+            past_change=self._elsewhere.past_change(candidate),
+            source_change=self._elsewhere.source_change(candidate),
+            rare_class=rare_class,
+            rare_change=rare_change,
+            labelled_domain=labelled_domain,
+            labelled_change=labelled_change,
         )
-        past, on_source = (
-            self._elsewhere.past_change(network),
-            self._elsewhere.source_change(network),
-        )
-        passed, reason = _verdict(expected, cautious, past, on_source, len(labels))
+        passed, reason = verdict(evidence)
         return CandidateReport(
             name=name,
             passed=passed,
             reason=reason,
-            estimated_gain=expected,
-            estimated_least_gain=cautious,
-            estimated_past_change=past,
-            estimated_source_change=on_source,
+            estimated_gain=evidence.gain,
+            estimated_least_gain=evidence.cautious_gain,
+            estimated_past_change=evidence.past_change,
+            estimated_source_change=evidence.source_change,
+            estimated_rare_class_change=rare_change,
+            measured_past_change=labelled_change,
             changed=changed,
             kappa_gain=rise,
-            kappa_gain_error=rise_error,
+            kappa_gain_error=error,
         )
 
-    def _kappa_gain(self, network: Backbone) -> tuple[float, float] | tuple[None, None]:
-        if not self._edge_worth:
+    def _kappa_gain(self, candidate: Classifier) -> tuple[float, float] | tuple[None, None]:
+        """Only kappa beyond the beliefs' own counts, since they vouch for the rest themselves."""
+        if not self.edge_worth:
             return None, None
-        labels = finite_log_probabilities(network, self.visible).argmax(axis=1)
-        return kappa_gain(self._visible_labels, labels, self._hidden_edges, self._rng)
+        answers = (self._current_labels, self._visible_labels(candidate))
+        before, after = (max(self._believed, labels, key=self._kappa) for labels in answers)
+        return kappa_gain(before, after, self._hidden_edges, self._rng)
 
+    def _kappa(self, labels: np.ndarray) -> float:
+        return edge_kappa(labels, self._hidden_edges) or 0
 
-def _verdict(
-    expected: float, cautious: float, past: float | None, on_source: float | None, nodes: int
-) -> tuple[bool, str]:
-    estimate = f"is estimated to change accuracy by {100 * expected:+z.1f} points"
-    if cautious <= LEAST_GAIN:
-        return False, (
-            f"{estimate}, but by {100 * cautious:+z.1f} on a cautious count, "
-            f"which must be over {100 * LEAST_GAIN:+.1f}"
-        )
-    if past is not None and expected + past < 0:
-        return False, f"{estimate}, but by {100 * past:+.1f} on earlier domains"
-    weight, rest = min(nodes / TYPICAL_NODES, 1), mean_of_known([past, on_source]) or 0
-    if weight * cautious + (1 - weight) * rest < 0:
-        return (
-            False,
-            f"{estimate} on only {nodes} nodes, but by {100 * rest:+.1f} on earlier graphs",
-        )
-    return True, f"{estimate}, and by {100 * cautious:+.1f} on a cautious count"
+    def _visible_labels(self, classifier: Classifier) -> np.ndarray:
+        correction = classifier.correction_for(self._reading.graph)
+        return classifier.corrected(self.visible, correction).argmax(axis=1)
+
+    def _worst_rare_class(self, log_p: np.ndarray) -> tuple[str, float] | tuple[None, None]:
+        shares, beliefs = self._summary.shares, self._reading.beliefs
+        rare = np.flatnonzero((shares > 0) & (shares < _RARE / len(shares)))
+        if not len(rare):
+            return None, None
+        changes = beliefs.f1(log_p) - beliefs.f1(self._served)
+        worst = rare[changes[rare].argmin()]
+        return self._classes[worst], float(changes[worst])
 
 
 def _hide_edges(graph: Graph, rng: np.random.Generator) -> np.ndarray:

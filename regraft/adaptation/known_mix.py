@@ -9,7 +9,7 @@ _ROUNDING = 0.011
 
 
 def known_mix(class_mix: str, source: Source) -> np.ndarray | None:
-    source_shares = np.array(source.calibration.summary.class_shares)
+    source_shares = source.calibration.summary.shares
     if class_mix in ("unknown", "source"):
         return source_shares if class_mix == "source" else None
     try:

@@ -11,7 +11,10 @@ from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import Weights
 from regraft.models.classifier import Classifier
+from regraft.models.corrections import Corrections
 from regraft.models.scaling import FeatureScaling
+from regraft.models.signatures import Landmarks
+from regraft.schemas import Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,20 +41,31 @@ class Sample:
 
 
 @dataclass(frozen=True, eq=False)
+class Version:
+    weights: Weights
+    memory: Pool
+    corrections: Corrections = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Source:
     architecture: Architecture
     scaling: FeatureScaling
+    landmarks: Landmarks
     fitted_weights: Weights  # the calibration holds for these alone
     calibration: Calibration
     sample: Sample | None
     memory_kind: str
 
-    def classifier(self, weights: Weights, device: torch.device) -> Classifier:
-        network = self.architecture.network(weights, device)
-        return Classifier(self.architecture, self.scaling, network)
+    @property
+    def metric(self) -> Metric:
+        return self.calibration.summary.metric
 
+    def classifier(self, version: Version, device: torch.device) -> Classifier:
+        network = self.architecture.network(version.weights, device)
+        return Classifier(
+            self.architecture, self.scaling, network, self.landmarks, version.corrections
+        )
 
-@dataclass(frozen=True, eq=False)
-class Version:
-    weights: Weights
-    memory: Pool
+    def fitted(self, device: torch.device) -> Classifier:
+        return self.classifier(Version(self.fitted_weights, memory=()), device)

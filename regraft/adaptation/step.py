@@ -1,10 +1,13 @@
 """One domain, from arrival to decision. No I/O happens here, and no argument is changed."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import numpy as np
 import torch
 
+from regraft.adaptation.elsewhere import Elsewhere
 from regraft.adaptation.gate import Gate
 from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
@@ -12,15 +15,12 @@ from regraft.adaptation.methods.base import Task
 from regraft.adaptation.selection import Choice, choose_checked, choose_unchecked
 from regraft.adaptation.state import Source, Version
 from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.beliefs import Reading
 from regraft.diagnostics.probes import take_probe
+from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.shift import measure_shift
 from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool, remember
-from regraft.memory.replay import Replay
 from regraft.memory.sketch import Sketch
-from regraft.models.backbones.base import Weights
-from regraft.models.classifier import Classifier, finite_log_probabilities
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Settings, StepReport
 
@@ -32,7 +32,7 @@ class Outcome:
     report: StepReport
     log_p_before: np.ndarray  # [N, C], for scoring once labels come
     log_p_after: np.ndarray
-    trained: dict[str, Weights]  # every candidate, by name
+    trained: Mapping[str, Version]  # every candidate, by name
 
 
 def step(
@@ -42,27 +42,31 @@ def step(
     graph: Graph,
     settings: Settings,
     device: torch.device = CPU,
+    labelled: Mapping[str, Graph] = MappingProxyType({}),
 ) -> Outcome:
-    """Measure the shift, train candidates, check them, and remember the domain if one is taken."""
+    """Measure the shift, make candidates, check them, and remember the domain if one is taken.
+
+    ``labelled`` are earlier domains with their late labels, which can veto a candidate.
+    """
     graph = source.architecture.conform(graph.without_labels())
     rng = np.random.default_rng(settings.seed)
-    current = source.classifier(version.weights, device)
+    current, fitted = source.classifier(version, device), source.fitted(device)
     scaled = current.scale(graph)
-    tensors = current.tensors(scaled)
-    fitted_network = source.architecture.network(source.fitted_weights, device)
-    fitted = finite_log_probabilities(fitted_network, tensors)
-    before = finite_log_probabilities(current.network, tensors)
-    reading = Reading.of(source.calibration, scaled, fitted, known_mix(settings.class_mix, source))
+    before = current.answer(scaled)
+    reading = Reading.of(source.calibration, fitted, scaled, known_mix(settings.class_mix, source))
     shift = measure_shift(reading, before)
+    task = Task(source, version, current, reading, before, visible=scaled)
 
     with seeded(settings.seed, device):
-        choice = _choose(source, current, version.memory, probes, reading, settings, rng)
-        serving, after, adapted = current, before, None
-        if choice.weights is not None:
-            serving = source.classifier(choice.weights, device)
-            after = finite_log_probabilities(serving.network, tensors)
-            memory = remember(version.memory, serving, scaled, source.memory_kind)
-            adapted = Version(choice.weights, memory)
+        choice = _choose(task, Elsewhere(source, current, probes, labelled), settings, rng)
+        serving, after, adapted = current, before, choice.version
+        if adapted is not None:
+            serving = source.classifier(adapted, device)
+            correction = serving.correction_for(scaled)
+            after = serving.corrected(scaled, correction)
+            seen = correction.repair.scaled(scaled) if correction else scaled
+            memory = remember(version.memory, serving, seen, source.memory_kind)
+            adapted = replace(adapted, memory=memory)
 
     report = StepReport(
         decision="adapted" if adapted else "kept",
@@ -77,22 +81,21 @@ def step(
 
 
 def _choose(
-    source: Source,
-    current: Classifier,
-    memory: Pool,
-    probes: Pool,
-    reading: Reading,
-    settings: Settings,
-    rng: np.random.Generator,
+    task: Task, elsewhere: Elsewhere, settings: Settings, rng: np.random.Generator
 ) -> Choice:
-    method = find_method(settings.method, source)
+    method = find_method(settings.method, task.source)
     if method is None:
         return Choice("The method 'none' only measures.")
-    if reading.graph.num_nodes == 1:
+    if task.visible.num_nodes == 1:
         return Choice("One node is too little to adapt to.")
-    gate = Gate(source, current, reading, probes, rng) if settings.gate == "on" else None
-    graph = gate.visible if gate else current.tensors(reading.graph)
+    if settings.gate == "off":
+        return choose_unchecked(method.candidates(task))
+    gate = Gate(task.reading, task.current, task.served, elsewhere, rng)
     trained = method.candidates(
-        Task(source, current, graph, Replay(current, memory), reading.mixes)
+        replace(task, visible=gate.visible, training_can_pass=gate.edge_worth > 0)
     )
-    return choose_checked(gate, trained) if gate else choose_unchecked(trained)
+    reports = [
+        gate.judge(name, task.source.classifier(candidate, task.current.device), len(trained))
+        for name, candidate in trained.items()
+    ]
+    return choose_checked(reports, trained)

@@ -1,10 +1,14 @@
 """``regraft fit``"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from regraft.cli import options
+
+if TYPE_CHECKING:
+    from regraft.schemas import Metric
 
 
 @click.command()
@@ -15,8 +19,9 @@ from regraft.cli import options
 @click.option(
     "--memory",
     default="generated",
-    help="How past graphs are remembered: generated, or kcenter, which keeps real nodes.",
+    help="How past graphs are remembered: generated, or as real nodes, by kcenter or random.",
 )
+@options.metric(default="accuracy", help="What fitting, adaptation and measured reports aim at.")
 @click.option("--no-source-sample", is_flag=True, help="Keep the source's nodes out of the bundle.")
 @options.seed
 @options.device
@@ -26,6 +31,7 @@ def fit(
     backbone: str,
     directed: bool,
     memory: str,
+    metric: "Metric",
     no_source_sample: bool,
     seed: int,
     device: str,
@@ -36,11 +42,12 @@ def fit(
     from regraft.files import write_atomically
     from regraft.graphs.conform import conform
     from regraft.models.devices import resolve_device
+    from regraft.schemas import metric_name
     from regraft.training import fit as training
     from regraft.training.split import check_source, source_columns
 
     refuse_overwriting(out, paths)
-    settings = training.FitSettings(backbone, directed, memory, not no_source_sample, seed)
+    settings = training.FitSettings(backbone, directed, memory, not no_source_sample, seed, metric)
     graphs = read_graphs(paths, lambda graph: graph, labels=True)
     for path, graph in zip(paths, graphs, strict=True):
         with naming(path):
@@ -53,6 +60,6 @@ def fit(
     calibration = bundle.source.calibration.summary
     show(
         f"Wrote {out}: {backbone}, {len(calibration.class_shares)} classes. "
-        f"Judged by {calibration.held_out_nodes} held-out nodes, expect an accuracy of about "
-        f"{100 * calibration.accuracy:.0f}% on new graphs like these."
+        f"Judged by {calibration.held_out_nodes} held-out nodes, expect its {metric_name(metric)} to be about "
+        f"{100 * calibration.score:.0f}% on new graphs like these."
     )

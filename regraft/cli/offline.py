@@ -9,6 +9,7 @@ from regraft.cli import options
 
 if TYPE_CHECKING:
     from regraft.graphs.graph import Graph
+    from regraft.schemas import Metric
     from regraft.training.bundle import Bundle
 
 
@@ -71,6 +72,7 @@ def adapt(
 )
 @options.gate
 @options.class_mix
+@options.metric(default=None, help="What to score by.  [default: the model's own]")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="Runs to average over.")
 @options.as_json
 @options.device
@@ -80,6 +82,7 @@ def evaluate(
     methods: tuple[str, ...],
     gate: Literal["on", "off"],
     class_mix: str,
+    metric: "Metric | None",
     seeds: int,
     as_json: bool,
     device: str,
@@ -98,11 +101,12 @@ def evaluate(
 
     bundle = _read_bundle(bundle_path)
     source, place = bundle.source, resolve_device(device)
+    scored_by = metric or source.metric
     for method in methods:
         find_method(method, source)
 
     def scorable(graph: "Graph") -> "Graph":
-        scoring_labels(graph, len(source.architecture.classes))
+        scoring_labels(graph, len(source.architecture.classes), scored_by)
         return source.architecture.conform(graph)
 
     graphs = read_graphs(paths, scorable, labels=True)
@@ -114,7 +118,9 @@ def evaluate(
                 Settings(method=method, gate=gate, class_mix=class_mix, seed=seed)
                 for seed in range(seeds)
             ]
-            results.append(backtest(source, bundle.version, domains, runs, place, advance))
+            results.append(
+                backtest(source, bundle.version, domains, runs, scored_by, place, advance)
+            )
     if as_json:
         show_json(results)
     else:
@@ -137,7 +143,7 @@ def predict(bundle_path: Path, path: Path, out: Path | None, device: str) -> Non
     bundle = _read_bundle(bundle_path)
     architecture = bundle.source.architecture
     [graph] = read_graphs([path], architecture.conform)
-    classifier = bundle.source.classifier(bundle.version.weights, resolve_device(device))
+    classifier = bundle.source.classifier(bundle.version, resolve_device(device))
     text = prediction_csv(graph.ids, architecture.classes, classifier.log_probabilities(graph))
     if out is None:
         click.echo(text.encode(), nl=False)

@@ -27,6 +27,13 @@ class OutputFile(click.Path):
         return path
 
 
+class _Name(click.Choice):
+    """Takes macro-F1 for macro_f1."""
+
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        return str(choice).lower().replace("-", "_")
+
+
 bundle = click.argument("bundle_path", metavar="M.regraft", type=INPUT_FILE)
 graphs = click.argument("paths", metavar="GRAPH...", nargs=-1, required=True, type=INPUT_FILE)
 bundle_out = click.option("--out", required=True, type=OutputFile(), help="The bundle to write.")
@@ -44,6 +51,11 @@ class_mix = click.option(
 )
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+
+
+def metric(default: str | None, help: str) -> Callable[[Any], Any]:
+    names = ["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"]
+    return click.option("--metric", type=_Name(names), default=default, help=help)
 
 
 def _setting(name: str, default: object, help: str, **more: Any) -> Callable[[Any], Any]:

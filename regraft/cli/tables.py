@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Group
 from rich.table import Table
 
-from regraft.schemas import Domain, Estimate, ForgettingReport, Model, StepReport
+from regraft.schemas import Domain, Estimate, ForgettingReport, Model, StepReport, metric_name
 
 if TYPE_CHECKING:
     from regraft.adaptation.backtest import Backtest
@@ -68,7 +68,8 @@ def forgetting_table(report: ForgettingReport) -> Group:
     estimated, measured = report.estimated_average_forgetting, report.measured_average_forgetting
     rows.append(("average, without the latest", "", points(estimated), points(measured)))
     return Group(
-        f"Forgetting: version {report.version} on earlier graphs, in points. Negative is a loss.",
+        f"Forgetting: version {report.version} on earlier graphs, "
+        f"in points of {metric_name(report.metric)}. Negative is a loss.",
         table(("graph", "same answers", "estimated", "measured"), rows),
         *(f"Note: {warning}." for warning in report.warnings),
     )
@@ -90,7 +91,7 @@ def backtest_table(result: "Backtest") -> Group:
     deviation = result.average_performance_deviation
     spread = "" if deviation is None else f" ± {percent(deviation)}"
     return Group(
-        f"{result.method}, gate {result.gate}: accuracy in percent",
+        f"{result.method}, gate {result.gate}: {metric_name(result.metric)} in percent",
         table(columns, rows),
         f"Average performance (AP): {percent(result.average_performance)}{spread}, "
         f"against {percent(result.frozen_average_performance)} frozen. "

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regraft.diagnostics.beliefs import Reading, expected_accuracy
+from regraft.diagnostics.reading import Reading
 from regraft.schemas import Estimate
 
 _Z_90 = 1.645
@@ -12,19 +12,13 @@ _Z_90 = 1.645
 
 def estimate_accuracy(reading: Reading, log_p: np.ndarray) -> Estimate:
     """The accuracy of the version that answered ``log_p``, with a nominal 90% interval."""
-    summary, fitted = reading.calibration.summary, reading.fitted_log_p
-    by_mix = expected_accuracy(reading.beliefs(fitted), fitted.argmax(axis=1))
-    by_mix += reading.changes(fitted, log_p)
-    value = float(np.clip(by_mix.mean(), 0, 1))
-    confidence = np.exp(reading.calibration.calibrated(fitted, reading.graph).max(axis=1)).mean()
+    summary, chances = reading.calibration.summary, reading.beliefs.chances
+    by_mix = reading.worth("accuracy", log_p)
+    value = float(np.clip(chances @ by_mix, 0, 1))
     # Sources of error, as standard deviations. The factors were set on the safety benchmark.
     errors = (
         *(math.sqrt(_variance(value, n)) for n in (len(log_p), summary.held_out_nodes)),
-        0.35 * (confidence - summary.confidence),  # calibration fades away from the source
-        0.6 * by_mix.std(),
-        0.3 * reading.doubt,
-        0.1 * (1 - summary.skill),  # a weak model's accuracy rests on a mix that it cannot see
-        0.2 * (fitted.argmax(axis=1) != log_p.argmax(axis=1)).mean(),
+        math.sqrt(chances @ np.square(by_mix - value)),
     )
     width = _Z_90 * math.hypot(*errors)
     return Estimate(value=value, low=max(value - width, 0), high=min(value + width, 1))

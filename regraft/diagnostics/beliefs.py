@@ -1,87 +1,85 @@
-"""What a graph's labels may be, and so what a change of answers is worth."""
+"""What a graph's labels may be, and so what any answers to it are worth."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
-from regraft.diagnostics.agreement import edge_kappa
-from regraft.diagnostics.calibration import Calibration
-from regraft.diagnostics.class_mix import feature_means
-from regraft.diagnostics.class_mix.guesses import LARGEST_USUAL_DOUBT, plausible_mixes
-from regraft.graphs.graph import Graph
-from regraft.models.transport import soft_pseudo_labels
+from regraft.diagnostics.scores import RANKING_METRICS, ranked_classes
+from regraft.models.transport import class_bias
+from regraft.schemas import Metric
 
-# Below this, agreement along the source's edges is too weak to be evidence of anything.
-LEAST_SOURCE_KAPPA = 0.3
-FEWEST_EDGES = 30
-# Agreement along edges that a version may have been trained on counts for this much.
-_SEEN_EDGE_TRUST = 0.5
+MOST_NODES = 20_000
+_TINY = 1e-12
+
+
+def sampled_rows(count: int, most: int) -> np.ndarray:
+    """All rows, or a fixed sample of them."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """The fitted model's view of one graph. Only that model's confidence is calibrated."""
+class Beliefs:
+    """Under mix m, row i has class c with a chance in proportion to odds[i, c] · tilts[m, c]."""
 
-    calibration: Calibration
-    graph: Graph  # with scaled features
-    fitted_log_p: np.ndarray
-    mixes: np.ndarray  # [M, C] plausible class shares
-    doubt: float  # how far the features' drift could mislead an estimate of them
+    rows: np.ndarray  # [n] of the graph's nodes
+    odds: np.ndarray  # [n, C]
+    tilts: np.ndarray  # [M, C]
+    mixes: np.ndarray  # [M, C]
+    chances: np.ndarray  # [M], of each mix
 
     @classmethod
-    def of(
-        cls,
-        calibration: Calibration,
-        scaled: Graph,
-        fitted_log_p: np.ndarray,
-        known_mix: np.ndarray | None = None,
-    ) -> "Reading":
-        source = np.array(calibration.summary.class_shares)
-        means = feature_means.estimate(calibration.feature_means, source, scaled.x)
-        if known_mix is None:
-            mixes = plausible_mixes(calibration, scaled, fitted_log_p, means)
-        else:
-            mixes = known_mix[None]
-        return cls(calibration, scaled, fitted_log_p, mixes, min(means.doubt, LARGEST_USUAL_DOUBT))
+    def of(cls, scores: np.ndarray, mixes: np.ndarray, chances: np.ndarray) -> Self:
+        """``scores`` are calibrated, but for the class mix."""
+        rows = sampled_rows(len(scores), MOST_NODES)
+        biases = np.array([class_bias(scores[rows], mix) for mix in mixes])
+        odds = softmax(scores[rows], axis=1) + _TINY
+        return cls(rows, odds, softmax(biases, axis=1), mixes, chances)
 
-    def beliefs(self, log_p: np.ndarray) -> np.ndarray:
-        """``[M, N, C]`` chances of each label under each mix, by the fitted model and one version.
+    @property
+    def mix(self) -> np.ndarray:
+        return self.chances @ self.mixes
 
-        The version's scores are first made as sharp as the fitted model's, since adaptation
-        sharpens them whether or not it improves them.
-        """
-        fitted, version = _centred(self.fitted_log_p), _centred(log_p)
-        version *= np.abs(fitted).mean() / max(np.abs(version).mean(), 1e-12)
-        joint = self.calibration.calibrated((fitted + version) / 2, self.graph)
-        return np.stack([soft_pseudo_labels(joint, mix, regularisation=1) for mix in self.mixes])
+    def expected(self, metric: Metric, scores: np.ndarray) -> np.ndarray:
+        """``[M]``: what a whole graph's ``[N, C]`` scores would get, under each mix."""
+        if metric in RANKING_METRICS:
+            return self._ranking(metric, scores[self.rows])
+        hits, true, predicted = self._counts(scores)
+        if metric == "accuracy":
+            return hits.sum(axis=1) / len(self.rows)
+        ratios = hits / true if metric == "balanced_accuracy" else 2 * hits / (true + predicted)
+        return np.average(ratios, axis=1, weights=_presence(true))
 
-    def edge_worth(self, labels: np.ndarray, edges: np.ndarray) -> float:
-        """The accuracy that a unit rise of kappa along ``edges`` stands for.
+    def f1(self, scores: np.ndarray) -> np.ndarray:
+        """``[C]``, over all the mixes."""
+        hits, true, predicted = self._counts(scores)
+        return self.chances @ (2 * hits / (true + predicted))
 
-        It is the present kappa: where linked nodes' answers hardly agree now, as in a graph of one
-        class, more agreement only means that communities have been split between classes.
-        """
-        source_kappa = self.calibration.summary.edge_kappa or 0
-        if source_kappa < LEAST_SOURCE_KAPPA or edges.shape[1] < FEWEST_EDGES:
-            return 0.0
-        return max(edge_kappa(labels, edges) or 0, 0)
+    def _counts(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each mix and class: nodes answered rightly, nodes of it, and nodes said to be."""
+        said = scores[self.rows].argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+        scales = 1 / (self.tilts @ self.odds.T)
+        hits, true = (self.tilts * (scales @ odds) for odds in (self.odds * said, self.odds))
+        return hits, true + _TINY, said.sum(axis=0)
 
-    def changes(self, old_log_p: np.ndarray, new_log_p: np.ndarray) -> np.ndarray:
-        """``[M]`` changes in accuracy from one version's answers to another's, mix by mix."""
-        old, new, edges = old_log_p.argmax(axis=1), new_log_p.argmax(axis=1), self.graph.edge_index
-        if np.array_equal(old, new):
-            return np.zeros(len(self.mixes))
-        beliefs = self.beliefs(old_log_p)
-        rise = (edge_kappa(new, edges) or 0) - (edge_kappa(old, edges) or 0)
-        # The beliefs already count every departure from them as a loss; edges can win it back.
-        by_edges = _SEEN_EDGE_TRUST * self.edge_worth(old, edges) * max(rise, 0)
-        return expected_accuracy(beliefs, new) - expected_accuracy(beliefs, old) + by_edges
-
-
-def expected_accuracy(beliefs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """``[M]``, one for each mix."""
-    return beliefs[:, np.arange(len(labels)), labels].mean(axis=1)
+    def _ranking(self, metric: Metric, scores: np.ndarray) -> np.ndarray:
+        scales, values, weights = 1 / (self.tilts @ self.odds.T), [], []
+        for label, ranks in ranked_classes(scores).items():
+            order = np.argsort(-ranks)
+            members = (self.tilts[:, [label]] * self.odds[:, label] * scales)[:, order]
+            true, above = members.sum(axis=1) + _TINY, members.cumsum(axis=1) - members
+            if metric == "roc_auc":
+                pairs = true * (len(order) - true) - (members * (1 - members)).sum(axis=1)
+                values.append(((1 - members) * above).sum(axis=1) / np.maximum(pairs, _TINY))
+            else:
+                values.append((members * (above + 1) / np.arange(1, len(order) + 1)).sum(1) / true)
+            weights.append(_presence(true))
+        return np.average(values, axis=0, weights=weights)
 
 
-def _centred(log_p: np.ndarray) -> np.ndarray:
-    return log_p - log_p.mean(axis=1, keepdims=True, dtype=np.float64)
+def _presence(expected_nodes: np.ndarray) -> np.ndarray:
+    """A mean over classes takes in only those that occur."""
+    return -np.expm1(-expected_nodes)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regraft.diagnostics.beliefs import Reading
-from regraft.diagnostics.scores import accuracy, average_forgetting, change, mean_of_known
+from regraft.diagnostics.reading import Reading
+from regraft.diagnostics.scores import accuracy, average_forgetting, change, mean_of_known, score
 from regraft.graphs.graph import NO_LABEL
-from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport
+from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport, Metric
 
 
 @dataclass(frozen=True)
@@ -18,16 +18,18 @@ class Revisit:
     name: str
     agreement: float | None = None
     estimated_forgetting: float | None = None
-    accuracy_then: float | None = None
-    accuracy_now: float | None = None
+    score_then: float | None = None
+    score_now: float | None = None
 
 
-def revisit_source(labels: np.ndarray, then: np.ndarray, now: np.ndarray) -> Revisit:
+def revisit_source(
+    metric: Metric, labels: np.ndarray, then: np.ndarray, now: np.ndarray
+) -> Revisit:
     """``labels`` are known on the held-out nodes only. No estimate could be better than they."""
     held_out = labels != NO_LABEL
-    old, new = then.argmax(axis=1), now.argmax(axis=1)
-    before, after = accuracy(old, labels), accuracy(new, labels)
-    return Revisit(SOURCE, accuracy(new[held_out], old[held_out]), after - before, before, after)
+    before, after = score(metric, then, labels), score(metric, now, labels)
+    agreement = _agreement(then[held_out], now[held_out])
+    return Revisit(SOURCE, agreement, change(before, after), before, after)
 
 
 def revisit_domain(
@@ -38,24 +40,29 @@ def revisit_domain(
     now: np.ndarray,
 ) -> Revisit:
     """``then`` and ``now`` are ``[N, C]`` log-probabilities."""
-    old, new = then.argmax(axis=1), now.argmax(axis=1)
-    labelled = (labels != NO_LABEL).any()
+    metric = reading.calibration.summary.metric
     return Revisit(
         name,
-        agreement=accuracy(new, old),
-        estimated_forgetting=float(reading.changes(then, now).mean()),
-        accuracy_then=accuracy(old, labels) if labelled else None,
-        accuracy_now=accuracy(new, labels) if labelled else None,
+        agreement=_agreement(then, now),
+        estimated_forgetting=reading.change(then, now),
+        score_then=score(metric, then, labels),
+        score_now=score(metric, now, labels),
     )
 
 
-def forgetting_report(version: int, revisits: Sequence[Revisit]) -> ForgettingReport:
+def _agreement(then: np.ndarray, now: np.ndarray) -> float:
+    return accuracy(now.argmax(axis=1), then.argmax(axis=1))
+
+
+def forgetting_report(
+    version: int, metric: Metric, revisits: Sequence[Revisit]
+) -> ForgettingReport:
     """``revisits`` holds the source and then the domains, in the order of their turns."""
     source, *domains = revisits
-    labelled = sum(domain.accuracy_now is not None for domain in domains)
+    labelled = sum(domain.score_now is not None for domain in domains)
     # The source alone says nothing about a stream, so it joins in once a domain has labels.
-    then = [revisit.accuracy_then if labelled else None for revisit in revisits]
-    now = [revisit.accuracy_now if labelled else None for revisit in revisits]
+    then = [revisit.score_then if labelled else None for revisit in revisits]
+    now = [revisit.score_now if labelled else None for revisit in revisits]
     warnings = []
     if source.agreement is None:
         warnings.append("the source is left out: the bundle holds no sample of it")
@@ -69,6 +76,7 @@ def forgetting_report(version: int, revisits: Sequence[Revisit]) -> ForgettingRe
         )
     return ForgettingReport(
         version=version,
+        metric=metric,
         estimated_average_forgetting=mean_of_known([r.estimated_forgetting for r in revisits[:-1]]),
         measured_average_performance=mean_of_known(now),
         measured_average_forgetting=average_forgetting(then, now),

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.beliefs import Reading
+from regraft.diagnostics.beliefs import sampled_rows
 from regraft.diagnostics.calibration import Summary
+from regraft.diagnostics.reading import Reading
 from regraft.models.transport import label_distance
 from regraft.schemas import ShiftReport
 
@@ -20,11 +21,10 @@ def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
     """``log_p`` are the answers of the version asked for."""
     summary, graph, fitted_log_p = reading.calibration.summary, reading.graph, reading.fitted_log_p
     warnings = [*graph.warnings, "kinds is null: this release does not tell kinds of shift apart"]
-    rows = np.arange(graph.num_nodes)
+    rows = sampled_rows(graph.num_nodes, MOST_EXACT_NODES)
     if graph.num_nodes > MOST_EXACT_NODES:
-        rows = np.random.default_rng(0).choice(rows, MOST_EXACT_NODES, replace=False)
         warnings.append(f"w1 was computed on a fixed sample of {MOST_EXACT_NODES} nodes")
-    shares = np.array(summary.class_shares)
+    shares = summary.shares
     w1 = label_distance(fitted_log_p[rows], shares)
     unchanged = np.array_equal(fitted_log_p, log_p)
     baseline = shifted = p_value = None

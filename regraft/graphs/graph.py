@@ -56,6 +56,9 @@ class Graph:
             self, edge_index=self.edge_index[:, keep], edge_weight=_take(self.edge_weight, keep)
         )
 
+    def without_edges(self) -> "Graph":
+        return self.with_edges(np.zeros(0, dtype=np.int64))
+
     def subgraph(self, nodes: np.ndarray) -> "Graph":
         """The given distinct rows, in the given order, and the edges among them."""
         new_row = np.full(self.num_nodes, -1)
@@ -96,6 +99,14 @@ def compact(x: Features) -> Features:
         return x if x.nnz < _SPARSE_BELOW * x.shape[0] * x.shape[1] else x.toarray()
     x = np.ascontiguousarray(x, dtype=np.float32)
     return sparse.csr_array(x) if np.count_nonzero(x) < _SPARSE_BELOW * x.size else x
+
+
+def column_moments(x: Features) -> tuple[np.ndarray, np.ndarray]:
+    """``[F]`` means and variances, in float64."""
+    x = x.astype(np.float64)
+    squares = np.einsum("nf,nf->f", x, x) if isinstance(x, np.ndarray) else x.power(2).sum(axis=0)
+    means = x.sum(axis=0) / x.shape[0]
+    return means, np.maximum(squares / x.shape[0] - means**2, 0)
 
 
 def disjoint_union(graphs: Sequence[Graph]) -> Graph:

@@ -1,5 +1,7 @@
 """Bounded pools of sketches, so that the work per domain does not grow with the stream."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regraft.graphs.graph import Graph
@@ -17,7 +19,8 @@ def remember(pool: Pool, classifier: Classifier, scaled: Graph, kind: str) -> Po
     """``pool`` with a memory of one more graph. A pool's first memory is the source's."""
     graph = MEMORY_KINDS[kind](classifier, scaled, min(MEMORY_NODES, scaled.num_nodes))
     graph = classifier.architecture.conform(graph)
-    return admit(pool, Sketch.answered(classifier, graph, next_arrival(pool)), MOST_MEMORIES)
+    network_alone = replace(classifier, corrections=())  # which is what replay trains
+    return admit(pool, Sketch.answered(network_alone, graph, next_arrival(pool)), MOST_MEMORIES)
 
 
 def next_arrival(pool: Pool) -> int:

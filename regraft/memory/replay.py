@@ -15,11 +15,13 @@ class Replay:
         self._graphs = [classifier.tensors(memory.graph) for memory in pool]
         self._answers = [torch.tensor(m.log_p, device=classifier.device).exp() for m in pool]
 
-    def information_loss(self, network: Backbone) -> Tensor:
+    def information_loss(self, network: Backbone) -> Tensor | float:
         """GCAL's replay: its loss summed over the memories, each with its own class mix."""
-        return torch.stack([information_loss(network(graph)) for graph in self._graphs]).sum()
+        return sum(information_loss(network(graph)) for graph in self._graphs)
 
-    def answer_loss(self, network: Backbone, turn: int) -> Tensor:
+    def answer_loss(self, network: Backbone, turn: int) -> Tensor | float:
         """Holds one memory, taken in turn, to the answers that it got when it was made."""
+        if not self._graphs:
+            return 0.0
         at = turn % len(self._graphs)
         return cross_entropy(network(self._graphs[at]), self._answers[at])

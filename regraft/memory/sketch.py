@@ -10,7 +10,7 @@ from regraft.graphs import fields
 from regraft.graphs.archives import ArrayArchive
 from regraft.graphs.formats import from_npz, to_npz
 from regraft.graphs.graph import Graph
-from regraft.models.classifier import Classifier, finite_log_probabilities
+from regraft.models.classifier import Classifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +24,7 @@ class Sketch:
     @classmethod
     def answered(cls, classifier: Classifier, scaled: Graph, arrival: int) -> Self:
         graph = replace(scaled.without_labels(), feature_names=None, warnings=())
-        log_p = finite_log_probabilities(classifier.network, classifier.tensors(graph))
-        return cls(graph, log_p, arrival)
+        return cls(graph, classifier.answer(graph), arrival)
 
     def to_bytes(self) -> bytes:
         return to_npz(self.graph, log_p=self.log_p, arrival=np.array([self.arrival]))

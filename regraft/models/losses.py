@@ -13,14 +13,18 @@ def mean_entropy(logits: Tensor) -> Tensor:
     return _entropy(_log_softmax(logits)).mean()
 
 
-def information_loss(logits: Tensor, diversity: float = 1.0) -> Tensor:
+def information_loss(logits: Tensor, diversity: float = 1.0, mix: Tensor | None = None) -> Tensor:
     """GCAL's adaptation loss: mean entropy less ``diversity`` times the mean prediction's entropy.
 
-    It is lowest when nodes are confident and the classes are used evenly.
+    It is lowest when nodes are confident and the classes are used evenly. Given class shares
+    ``mix``, the second term is the mean prediction's divergence from those.
     """
     log_p = _log_softmax(logits)
     log_mean = log_p.logsumexp(dim=0) - math.log(len(logits))
-    return _entropy(log_p).mean() - diversity * _entropy(log_mean)
+    variety = _entropy(log_mean)
+    if mix is not None:
+        variety = variety + log_mean.exp() @ mix.clamp_min(1e-6).log()
+    return _entropy(log_p).mean() - diversity * variety
 
 
 def _log_softmax(logits: Tensor) -> Tensor:

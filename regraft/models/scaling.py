@@ -1,11 +1,11 @@
 """Per-column feature scaling, learnt from the source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from regraft.graphs.graph import Features, compact
+from regraft.graphs.graph import Features, Graph, compact
 
 # One absurd value must not overflow the network or take over a loss.
 _LARGEST_SCALED = 100.0
@@ -31,6 +31,9 @@ class FeatureScaling:
         centre[full], spread = columns.mean(axis=0), columns.std(axis=0)
         scale[full] = np.where(spread > 0, spread, scale[full])
         return cls(centre, np.where(scale > 0, scale, 1.0))
+
+    def scaled(self, graph: Graph) -> Graph:
+        return replace(graph, x=self.apply(graph.x))
 
     def apply(self, x: Features) -> Features:
         if isinstance(x, np.ndarray):

@@ -14,7 +14,7 @@ LARGEST_CLASS_COST = 50.0
 _MOST_PIVOTS = 10**8
 _OPTIMAL = 1
 # These two keep Sinkhorn's kernel and scalings far from underflow.
-_LARGEST_SOFT_COST = 12.0
+_LARGEST_SOFT_COST = 25.0
 _LEAST_SHARE = 1e-6
 _SINKHORN_STEPS = 20_000
 _MARGINAL_TOLERANCE = 5e-3
@@ -81,11 +81,25 @@ def soft_pseudo_labels(
 
     At a regularisation of 1 this only reweights the classes. Lower ones sharpen the labels too.
     """
-    cost = np.minimum(-log_p.astype(np.float64), _LARGEST_SOFT_COST)
+    return _sinkhorn(log_p, class_shares, regularisation)[0]
+
+
+def class_bias(scores: np.ndarray, class_shares: np.ndarray) -> np.ndarray:
+    """``[C]`` offsets to the scores, with which the mean prediction is ``class_shares``."""
+    bias = np.log(_sinkhorn(scores, class_shares, regularisation=1)[1])
+    return bias - bias.mean()
+
+
+def _sinkhorn(
+    scores: np.ndarray, class_shares: np.ndarray, regularisation: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and the factor that each class got."""
+    scores = scores.astype(np.float64)
+    cost = np.minimum(scores.max(axis=1, keepdims=True) - scores, _LARGEST_SOFT_COST)
     _require_finite(cost)
     shares = np.maximum(class_shares.astype(np.float64), _LEAST_SHARE)
     shares /= shares.sum()
-    plan = ot.sinkhorn(
+    plan, log = ot.sinkhorn(
         np.full(len(cost), 1 / len(cost)),
         shares,
         cost,
@@ -93,12 +107,13 @@ def soft_pseudo_labels(
         numItermax=_SINKHORN_STEPS,
         stopThr=_MARGINAL_TOLERANCE / 5,
         warn=False,
+        log=True,
     )
     labels = plan * len(cost)
     errors = np.concatenate([labels.sum(axis=1) - 1, labels.mean(axis=0) - shares])
     if not np.abs(errors).max() < _MARGINAL_TOLERANCE:
         raise NumericalError("the transport to the class shares did not converge")
-    return labels
+    return labels, log["v"]
 
 
 def _class_costs(log_p: Tensor) -> Tensor:

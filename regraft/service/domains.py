@@ -8,7 +8,7 @@ from regraft.adaptation.methods import find_method
 from regraft.errors import NotFoundError
 from regraft.graphs.formats import from_npz, to_npz
 from regraft.graphs.graph import Graph
-from regraft.schemas import Domain, LateLabels, Page, PageRequest, Settings, check_name
+from regraft.schemas import Domain, LateLabels, Page, PageRequest, Settings, check_name, metric_name
 from regraft.service.labels import Answers, Labels
 from regraft.service.library import Library
 from regraft.service.paging import paged
@@ -84,7 +84,12 @@ class Domains:
         answers = Answers.from_bytes(self._blobs.get(record.answers_blob))
         labels = Labels.stored(self._store, model, record.view)
         scores = {
-            "measured": labels.measure(answers, "random"),
-            "measured_selected": labels.measure(answers, "selected"),
+            "measured": labels.measure(model.view.metric, answers, "random"),
+            "measured_selected": labels.measure(model.view.metric, answers, "selected"),
         }
-        return record.view.model_copy(update=scores)
+        warnings = record.view.warnings + [
+            f"{field} has no scores: {metric_name(measured.metric)} needs labels of two classes"
+            for field, measured in scores.items()
+            if measured and measured.after is None
+        ]
+        return record.view.model_copy(update={**scores, "warnings": warnings})

@@ -38,7 +38,7 @@ class Forgetting:
         domains.sort(key=lambda domain: domain.view.version or 0)
         revisits = [self._source(model, root, current)]
         revisits += [self._cached_domain(model, domain, current) for domain in domains]
-        return forgetting_report(current.version, revisits)
+        return forgetting_report(current.version, model.view.metric, revisits)
 
     def _source(self, model: ModelRecord, root: VersionRecord, current: VersionRecord) -> Revisit:
         sample = self._library.source(model).sample
@@ -48,7 +48,7 @@ class Forgetting:
             self._library.classifier(model, version).log_probabilities(sample.graph)
             for version in (root, current)
         )
-        return revisit_source(sample.held_out_labels, then, now)
+        return revisit_source(model.view.metric, sample.held_out_labels, then, now)
 
     def _cached_domain(
         self, model: ModelRecord, domain: DomainRecord, current: VersionRecord

@@ -1,18 +1,24 @@
 """A domain's late labels, and the answers that they are scored against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from regraft.diagnostics.scores import accuracy
+from regraft.diagnostics.scores import score
 from regraft.errors import InvalidGraphError, InvalidInputError
 from regraft.graphs import fields
 from regraft.graphs.archives import ArrayArchive, write_arrays
-from regraft.graphs.graph import NO_LABEL
-from regraft.schemas import Domain, LateLabels, Measured, Sampling
+from regraft.graphs.formats import from_npz
+from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.schemas import Domain, LateLabels, Measured, Metric, PageRequest, Sampling
+from regraft.service.blobs import Blobs
 from regraft.service.stores.base import Store
 from regraft.service.stores.records import ModelRecord
+
+# These bound the work per domain.
+_MOST_GUARDING_DOMAINS = 4
+_SEARCHED_DOMAINS = 200
 
 
 class _Arrays:
@@ -31,8 +37,8 @@ class _Arrays:
 class Answers(_Arrays):
     """What was served for a domain on its arrival, and at the end of its turn."""
 
-    labels_before: np.ndarray  # [N]
-    log_p_after: np.ndarray  # [N, C]
+    log_p_before: np.ndarray  # [N, C]
+    log_p_after: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +64,29 @@ class Labels(_Arrays):
         classes[rows], selected[rows] = values, late.sampling == "selected"
         return Labels(classes, selected)
 
-    def measure(self, answers: Answers, sampling: Sampling) -> Measured | None:
+    def measure(self, metric: Metric, answers: Answers, sampling: Sampling) -> Measured | None:
         labels = self.sampled(sampling)
         if (labels == NO_LABEL).all():
             return None
         return Measured(
-            before=accuracy(answers.labels_before, labels),
-            after=accuracy(answers.log_p_after.argmax(axis=1), labels),
+            metric=metric,
+            before=score(metric, answers.log_p_before, labels),
+            after=score(metric, answers.log_p_after, labels),
             labels=int((labels != NO_LABEL).sum()),
         )
+
+
+def labelled_domains(store: Store, blobs: Blobs, model: ModelRecord) -> dict[str, Graph]:
+    """The latest few domains that have ended and have random labels, with those labels."""
+    found: dict[str, Graph] = {}
+    for record in store.domains(model, PageRequest(limit=_SEARCHED_DOMAINS, order="desc")):
+        if record.view.status == "done" and record.labels_revision:
+            labels = Labels.stored(store, model, record.view).sampled("random").astype(np.int64)
+            if (labels != NO_LABEL).any():
+                found[record.view.name] = replace(from_npz(blobs.get(record.graph_blob)), y=labels)
+        if len(found) == _MOST_GUARDING_DOMAINS:
+            break
+    return found
 
 
 def _parse(

@@ -9,14 +9,15 @@ import numpy as np
 import torch
 
 from regraft.adaptation.state import Source, Version
-from regraft.diagnostics.beliefs import Reading
+from regraft.diagnostics.reading import Reading
 from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool
 from regraft.memory.sketch import Sketch
-from regraft.models.classifier import Classifier, finite_log_probabilities
+from regraft.models.classifier import Classifier
 from regraft.service.blobs import Blobs
 from regraft.service.stores.records import ModelRecord, VersionRecord
-from regraft.training.bundle import Bundle, decode_weights, encode_weights
+from regraft.training.bundle import Bundle
+from regraft.training.encoding import decode_version, encode_version
 
 _CACHED = 32
 
@@ -39,22 +40,17 @@ class Library:
         """The fitted model's reading of a graph, and that version's log-probabilities on it."""
         fitted, asked = self._classifier(model.bundle_blob, None), self.classifier(model, version)
         scaled = asked.scale(asked.architecture.conform(graph))
-        tensors = asked.tensors(scaled)
-        fitted_log_p, log_p = (
-            finite_log_probabilities(c.network, tensors) for c in (fitted, asked)
-        )
-        return Reading.of(self.source(model).calibration, scaled, fitted_log_p), log_p
+        return Reading.of(self.source(model).calibration, fitted, scaled), asked.answer(scaled)
 
     def version(self, record: VersionRecord) -> Version:
-        weights = decode_weights(self.blobs.get(record.weights_blob))
-        return Version(weights, self.pool(record.memory_blobs))
+        return decode_version(self.blobs.get(record.weights_blob), self.pool(record.memory_blobs))
 
     def pool(self, keys: list[str]) -> Pool:
         return tuple(Sketch.from_bytes(self.blobs.get(key)) for key in keys)
 
     def save_version(self, model_id: str, version: Version) -> tuple[str, list[str]]:
         """The keys of its weights and its memories. Versions share the memories that they can."""
-        weights = self.blobs.put(model_id, encode_weights(version.weights))
+        weights = self.blobs.put(model_id, encode_version(version))
         return weights, self.save_pool(model_id, version.memory)
 
     def save_pool(self, model_id: str, pool: Pool) -> list[str]:
@@ -66,5 +62,5 @@ class Library:
     def _load_classifier(self, bundle_blob: str, weights_blob: str | None) -> Classifier:
         source = self._source(bundle_blob)
         if weights_blob is None:
-            return source.classifier(source.fitted_weights, self.device)
-        return source.classifier(decode_weights(self.blobs.get(weights_blob)), self.device)
+            return source.fitted(self.device)
+        return source.classifier(decode_version(self.blobs.get(weights_blob), ()), self.device)

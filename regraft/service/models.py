@@ -44,7 +44,13 @@ class Models:
         if known := self.find_same(name, data):
             return known, False
         model_id, architecture = uuid.uuid4().hex, bundle.source.architecture
-        view = Model(name=name, version=0, created_at=now(), **architecture.model_dump())
+        view = Model(
+            name=name,
+            version=0,
+            metric=bundle.source.metric,
+            created_at=now(),
+            **architecture.model_dump(),
+        )
         blob = self.library.blobs.put(model_id, data)
         weights, memory = self.library.save_version(model_id, bundle.version)
         stored = self.store.add_model(

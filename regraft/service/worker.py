@@ -11,7 +11,7 @@ from regraft.adaptation.step import step
 from regraft.diagnostics.probes import add_probe
 from regraft.errors import RegraftError, UnavailableError
 from regraft.graphs.formats import from_npz
-from regraft.service.labels import Answers
+from regraft.service.labels import Answers, labelled_domains
 from regraft.service.library import Library
 from regraft.service.stores.base import Store
 from regraft.service.stores.records import Claim, Result
@@ -83,8 +83,9 @@ class Worker:
             replace(graph, warnings=tuple(view.warnings)),
             view.settings,
             library.device,
+            labelled_domains(self.store, library.blobs, model),
         )
-        answers = Answers(outcome.log_p_before.argmax(axis=1), outcome.log_p_after)
+        answers = Answers(outcome.log_p_before, outcome.log_p_after)
         seconds = round(time.monotonic() - began, 3)
         result = Result(
             view=view.model_copy(update={**dict(outcome.report), "seconds": seconds}),

@@ -4,12 +4,17 @@ import math
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from regraft.adaptation.state import Sample, Source, Version
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory import MEMORY_KINDS
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import Weights
+from regraft.models.corrections import MOST_CORRECTIONS
+from regraft.models.rescoring import LINKAGES, Rescoring
+from regraft.models.scaling import FeatureScaling
+from regraft.models.signatures import Signature
 
 
 def check_parts(source: Source, version: Version) -> None:
@@ -19,18 +24,25 @@ def check_parts(source: Source, version: Version) -> None:
     for weights in (source.fitted_weights, version.weights):
         _check_weights(architecture, weights)
     features, calibration = architecture.features, source.calibration
-    clusters, means, summary = calibration.clusters, calibration.feature_means, calibration.summary
-    for name, arrays, shape in (
-        ("scaling", (scaling.centre, scaling.scale), (features,)),
-        ("class shares", (summary.class_shares, summary.class_offsets), (classes,)),
-        ("clusters", (clusters.whitening, clusters.centres), (classes, classes - 1)),
-        ("feature means", (means.halves,), (2, features, classes)),
-        ("feature variances", (means.variances, means.entries), (features,)),
-        ("node count", (means.nodes,), (1,)),
-    ):
-        usable = all(np.shape(array) == shape and np.isfinite(array).all() for array in arrays)
-        _require(usable, f"{name}: expected finite numbers of the shape {list(shape)}")
-    _require((scaling.scale > 0).all() and means.nodes[0] > 0, "a scale or count is not positive")
+    means, summary, landmarks = calibration.feature_means, calibration.summary, source.landmarks
+    _check_scaling(scaling, features)
+    _check_signature(landmarks.source, features)
+    _check_rescoring(calibration.rescoring, classes)
+    _check_shape("class shares", (classes,), summary.class_shares, summary.lone_scores.mean)
+    for clusters in (calibration.clusters, calibration.lone_clusters):
+        _check_shape("clusters", (classes, classes - 1), clusters.whitening, clusters.centres)
+    _check_shape("feature means", (2, features, classes), means.halves)
+    _check_shape("class variances", (features, classes), means.class_variances)
+    _check_shape("feature variances", (features,), means.variances, means.entries)
+    _check_shape("directions", (features, np.count_nonzero(summary.shares)), landmarks.directions)
+    _check_shape("node count", (1,), means.nodes)
+    _require(means.nodes[0] > 0, "the node count is not positive")
+    _require(len(version.corrections) <= MOST_CORRECTIONS, "there are too many corrections")
+    for correction in version.corrections:
+        _check_scaling(correction.repair, features)
+        _check_signature(correction.signature, features)
+        _check_rescoring(correction.rescoring, classes)
+        _require(0 <= correction.edge_trust <= 1, "an edge trust is not between 0 and 1")
     _require(math.isclose(sum(summary.class_shares), 1), "the class shares do not add up to 1")
     _require(source.memory_kind in MEMORY_KINDS, "the kind of memory is unknown")
     for memory in version.memory:
@@ -38,6 +50,26 @@ def check_parts(source: Source, version: Version) -> None:
         _require(memory.log_p.shape[1] == classes, "a memory's answers do not fit the classes")
     if source.sample:
         _check_sample(architecture, source.sample)
+
+
+def _check_shape(name: str, shape: tuple[int, ...], *arrays: ArrayLike) -> None:
+    usable = all(np.shape(array) == shape and np.isfinite(array).all() for array in arrays)
+    _require(usable, f"{name}: expected finite numbers of the shape {list(shape)}")
+
+
+def _check_scaling(scaling: FeatureScaling, features: int) -> None:
+    _check_shape("scaling", (features,), scaling.centre, scaling.scale)
+    _require((scaling.scale > 0).all(), "a scale is not positive")
+
+
+def _check_signature(signature: Signature, features: int) -> None:
+    _check_shape("signature", (features,), signature.means, signature.squares)
+    _check_shape("signature", (2,), signature.edges)
+
+
+def _check_rescoring(rescoring: Rescoring, classes: int) -> None:
+    _check_shape("sharpness", (LINKAGES,), rescoring.sharpness)
+    _check_shape("class offsets", (LINKAGES, classes), rescoring.offsets)
 
 
 def _check_weights(architecture: Architecture, weights: Weights) -> None:

@@ -4,19 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from regraft.adaptation.state import Sample
 from regraft.diagnostics.agreement import edge_kappa
-from regraft.diagnostics.calibration import Calibration, NoShiftScore, Summary, connectedness
+from regraft.diagnostics.calibration import Calibration, LoneScores, NoShiftScore, Summary
 from regraft.diagnostics.class_mix.clusters import Clusters
 from regraft.diagnostics.class_mix.feature_means import FeatureMeans
-from regraft.diagnostics.scores import accuracy, balanced_accuracy
+from regraft.diagnostics.edge_trust import covariance_along
+from regraft.diagnostics.scores import TILTS, accuracy, score
 from regraft.diagnostics.shift import stabilised
 from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import local_order
 from regraft.models.classifier import Classifier
+from regraft.models.rescoring import LINKAGES, Rescoring, centred, linkage
 from regraft.models.transport import label_distance
+from regraft.schemas import Metric
 
 _FEWEST_LABELLED_EDGES = 20
 _SMALLEST_SAMPLE = 16
@@ -26,39 +29,50 @@ _BLOCK = 8
 _DONOR_WINDOW = 16  # neighbours that shared one donor could not average its noise away
 
 
-def calibrate(classifier: Classifier, source: Sample, rng: np.random.Generator) -> Calibration:
+def calibrate(
+    classifier: Classifier, source: Sample, metric: Metric, rng: np.random.Generator
+) -> Calibration:
     classes, order = len(classifier.architecture.classes), local_order(source.graph, rng)
     twin = unseen_twin(classifier, source, order)
     rows = order[source.labels[order] != NO_LABEL]
-    log_p, y = classifier.log_probabilities(twin).astype(np.float64), source.labels[rows]
-    shares, answers = np.bincount(y, minlength=classes) / len(y), log_p[rows].argmax(axis=1)
-    held_out = int((source.held_out_labels != NO_LABEL).sum())
-    # Without its edges too, so that a source that has no lone nodes still shows what they score.
-    bare = twin.with_edges(np.zeros(twin.num_edges, dtype=bool))
-    sharpness, offsets = _recalibration(
-        np.vstack([log_p[rows], classifier.log_probabilities(bare)[rows]]),
-        np.vstack([connectedness(twin)[rows], connectedness(bare)[rows]]),
-        np.tile(y, 2),
-        held_out,
+    y, held_out = source.labels[rows], int((source.held_out_labels != NO_LABEL).sum())
+    # With fewer edges too, so that a source that has no lone nodes still shows what they score.
+    kept = min(0.5, 0.8 * twin.num_nodes / max(twin.num_edges, 1))
+    views = (twin, twin.with_edges(rng.random(twin.num_edges) < kept), twin.without_edges())
+    log_p, thinned, lone = (classifier.log_probabilities(v).astype(np.float64) for v in views)
+    rescoring = _recalibration(
+        centred(np.vstack([log_p[rows], thinned[rows], lone[rows]])),
+        np.vstack([linkage(view)[rows] for view in views]),
+        np.tile(y, len(views)),
+        usual_offsets=-np.log(class_weights(y, classes, metric)),
+        evidence=len(views) * held_out,
     )
-    factors = np.exp(connectedness(twin) @ sharpness)[:, None]
+    shares = np.bincount(y, minlength=classes) / len(y)
     chance = 1 / np.count_nonzero(shares)
     summary = Summary(
+        metric=metric,
         class_shares=tuple(shares),
         edge_kappa=label_kappa(source.graph, source.labels),
         held_out_nodes=held_out,
-        accuracy=accuracy(answers, y),
-        confidence=softmax(factors * log_p + offsets, axis=1)[rows].max(axis=1).mean(),
-        skill=(balanced_accuracy(answers, y) - chance) / (1 - chance),
-        sharpness=(sharpness[0], sharpness[1]),
-        class_offsets=tuple(offsets),
+        accuracy=accuracy(log_p[rows].argmax(axis=1), y),
+        score=score(metric, log_p[rows], y) or 0,
+        skill=((score("balanced_accuracy", log_p[rows], y) or 0) - chance) / (1 - chance),
+        lone_scores=_lone_scores(centred(lone), twin.edge_index),
         no_shift=_no_shift_scores(log_p[order], shares, rng)
         if held_out >= _SMALLEST_SAMPLE
         else (),
         baseline_error=_baseline_error(log_p[rows], y, held_out, rng),
     )
     means = FeatureMeans.learn(classifier.scaling.apply(source.graph.x)[rows], y, classes, rng)
-    return Calibration(summary, Clusters.learn(log_p[rows], y), means)
+    return Calibration(
+        summary, rescoring, Clusters.learn(log_p[rows], y), Clusters.learn(lone[rows], y), means
+    )
+
+
+def class_weights(labels: np.ndarray, classes: int, metric: Metric) -> np.ndarray:
+    """``[C]`` weights in the loss, under which the likeliest class is the best for the metric."""
+    counts = np.maximum(np.bincount(labels[labels != NO_LABEL], minlength=classes), 1)
+    return (counts / counts.mean()) ** -TILTS[metric]
 
 
 def label_kappa(graph: Graph, labels: np.ndarray) -> float | None:
@@ -88,22 +102,31 @@ def unseen_twin(classifier: Classifier, source: Sample, order: np.ndarray) -> Gr
 
 
 def _recalibration(
-    log_p: np.ndarray, kinds: np.ndarray, y: np.ndarray, held_out: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The sharpness and class offsets that best predict ``y``, under a unit normal prior."""
-    truth = np.eye(log_p.shape[1])[y]
+    scores: np.ndarray, kinds: np.ndarray, y: np.ndarray, usual_offsets: np.ndarray, evidence: int
+) -> Rescoring:
+    """What best predicts ``y``, under a unit normal prior. The rows count as ``evidence`` nodes."""
+    truth = np.eye(scores.shape[1])[y]
+
+    def rescoring(values: np.ndarray) -> Rescoring:
+        return Rescoring(values[:LINKAGES], values[LINKAGES:].reshape(LINKAGES, -1) + usual_offsets)
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        sharpened = np.exp(kinds @ values[:2])[:, None] * log_p
-        log_q = log_softmax(sharpened + values[2:], axis=1)
+        trial = rescoring(values)
+        sharpened = np.exp(kinds @ trial.sharpness)[:, None] * scores
+        log_q = log_softmax(sharpened + kinds @ trial.offsets, axis=1)
         slope = (np.exp(log_q) - truth) / len(y)
-        loss = -(log_q * truth).sum() / len(y) + values @ values / (2 * held_out)
-        gradient = np.append((slope * sharpened).sum(axis=1) @ kinds, slope.sum(axis=0))
-        return loss, gradient + values / held_out
+        loss = -(log_q * truth).sum() / len(y) + values @ values / (2 * evidence)
+        gradient = np.append((slope * sharpened).sum(axis=1) @ kinds, kinds.T @ slope)
+        return loss, gradient + values / evidence
 
-    start = np.zeros(2 + log_p.shape[1])
-    best = minimize(loss_and_gradient, start, jac=True, bounds=[(-5, 5)] * len(start)).x
-    return best[:2], best[2:]
+    start = np.zeros(LINKAGES * (1 + scores.shape[1]))
+    return rescoring(minimize(loss_and_gradient, start, jac=True, bounds=[(-5, 5)] * len(start)).x)
+
+
+def _lone_scores(scores: np.ndarray, edges: np.ndarray) -> LoneScores:
+    mean = scores.mean(axis=0)
+    along_edges = covariance_along(edges, scores - mean)[0] if edges.size else 0.0
+    return LoneScores(mean=tuple(mean), variance=scores.var(axis=0).sum(), along_edges=along_edges)
 
 
 def _no_shift_scores(

@@ -9,6 +9,7 @@ import torch
 from torch.nn.functional import cross_entropy, nll_loss
 
 from regraft.adaptation.state import Sample, Source, Version
+from regraft.diagnostics.scores import TILTS
 from regraft.errors import InvalidInputError, NumericalError, quoted
 from regraft.graphs.conform import conform
 from regraft.graphs.graph import NO_LABEL, Graph, compact
@@ -22,8 +23,10 @@ from regraft.models.backbones.base import Weights
 from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
 from regraft.models.scaling import FeatureScaling
+from regraft.models.signatures import Landmarks
+from regraft.schemas import Metric
 from regraft.training.bundle import Bundle
-from regraft.training.calibration import calibrate, label_kappa
+from regraft.training.calibration import calibrate, class_weights, label_kappa
 from regraft.training.split import source_columns, split_source
 
 MOST_EPOCHS = 300
@@ -43,9 +46,10 @@ class FitSettings:
     memory: str = "generated"
     source_sample: bool = True
     seed: int = 0
+    metric: Metric = "accuracy"
 
     def __post_init__(self) -> None:
-        for field, known in (("backbone", BACKBONES), ("memory", MEMORY_KINDS)):
+        for field, known in (("backbone", BACKBONES), ("memory", MEMORY_KINDS), ("metric", TILTS)):
             if (value := getattr(self, field)) not in known:
                 raise InvalidInputError(
                     f"{field}: {quoted(value)} is not one of {', '.join(known)}"
@@ -70,27 +74,32 @@ def fit(
         directed=settings.directed,
         feature_names=names,
     )
+    scaling = FeatureScaling.learn(graph.x)
+    landmarks = Landmarks.learn(scaling.scaled(graph), labelled.labels)
     with seeded(settings.seed, device):
         network = architecture.new_network().to(device)
         network.suit_edges(label_kappa(graph, labelled.labels))
-        classifier = Classifier(architecture, FeatureScaling.learn(graph.x), network)
-        weights = _train(classifier, labelled, on_epoch)
+        classifier = Classifier(architecture, scaling, network, landmarks)
+        weights = _train(classifier, labelled, settings.metric, on_epoch)
         network.load_state_dict(weights)
         # K-Center keeps real records, which a bundle without a sample must not hold.
         kind = settings.memory if settings.source_sample else "generated"
         memory = remember((), classifier, classifier.scale(graph), kind)
     source = Source(
         architecture=architecture,
-        scaling=classifier.scaling,
+        scaling=scaling,
+        landmarks=landmarks,
         fitted_weights=weights,
-        calibration=calibrate(classifier, labelled, rng),
+        calibration=calibrate(classifier, labelled, settings.metric, rng),
         sample=_sample(labelled, rng) if settings.source_sample else None,
         memory_kind=settings.memory,
     )
     return Bundle(source, Version(weights, memory))
 
 
-def _train(classifier: Classifier, source: Sample, on_epoch: Callable[[], None]) -> Weights:
+def _train(
+    classifier: Classifier, source: Sample, metric: Metric, on_epoch: Callable[[], None]
+) -> Weights:
     """The moving average of the weights, at the epoch where its held-out loss was lowest."""
     network, scaled = classifier.network, classifier.scale(source.graph)
     # Gradients reach a training node's neighbours, so held-out nodes would be learnt from too.
@@ -99,6 +108,8 @@ def _train(classifier: Classifier, source: Sample, on_epoch: Callable[[], None])
     whole = classifier.tensors(scaled)
     training = torch.tensor(source.training_labels, device=classifier.device)
     held_out = torch.tensor(source.held_out_labels, device=classifier.device)
+    by_class = class_weights(source.labels, len(classifier.architecture.classes), metric)
+    weight = torch.tensor(by_class, dtype=torch.float32, device=classifier.device)
     optimiser = torch.optim.Adam(
         network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
     )
@@ -106,11 +117,11 @@ def _train(classifier: Classifier, source: Sample, on_epoch: Callable[[], None])
     best, best_loss, best_epoch = None, math.inf, 0
     for epoch in range(MOST_EPOCHS):
         optimiser.zero_grad()
-        cross_entropy(network.train()(graph), training, ignore_index=NO_LABEL).backward()
+        cross_entropy(network.train()(graph), training, weight, ignore_index=NO_LABEL).backward()
         optimiser.step()
         average.update(network)
         log_p = average.network.log_probabilities(whole)
-        loss = nll_loss(log_p, held_out, ignore_index=NO_LABEL).item()
+        loss = nll_loss(log_p, held_out, weight, ignore_index=NO_LABEL).item()
         on_epoch()
         if loss < best_loss - _LEAST_IMPROVEMENT:
             best, best_loss, best_epoch = average.network.weights(), loss, epoch

@@ -1,60 +1,41 @@
-"""The default: one candidate for each guess at the domain's class mix, all with memory replay."""
+"""The default: a correction without training, and self-training on top of it with memory replay."""
 
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from regraft.adaptation.corrector import Corrector
 from regraft.adaptation.methods.base import Task, train
-from regraft.diagnostics.class_mix.guesses import distance
+from regraft.adaptation.state import Version
+from regraft.diagnostics.scores import TILTS
 from regraft.models.backbones.appnp import propagate, teleport_for
 from regraft.models.backbones.base import Backbone, Weights
+from regraft.models.corrections import Correction
 from regraft.models.losses import information_loss
 from regraft.models.transport import soft_pseudo_labels
 
 _STEPS = 30
-_LEARNING_RATE = 3e-3
-_MOMENTUM = 0.9
+_LEARNING_RATE = 6e-3
+_MOMENTUM = 0.8
 _RELABEL_EVERY = 10
 _REGULARISATION = 0.5
-_SAME_MIX = 0.02  # in total variation
 
 
-def candidates(task: Task) -> dict[str, Weights]:
-    predicted = task.current.network.log_probabilities(task.graph).exp().mean(dim=0).cpu().numpy()
-    guesses = {"source mix": task.source_shares, "estimated mix": task.mixes.mean(axis=0)}
-    if distance(*guesses.values()) < _SAME_MIX:
-        del guesses["estimated mix"]
-    losses: dict[str, Callable[[Backbone, int], Tensor]] = {
-        "even mix": lambda network, _turn: information_loss(network(task.graph)),
-        "predicted mix": _SelfTraining(task, predicted),
-        **{name: _SelfTraining(task, shares) for name, shares in guesses.items()},
-    }
-    return {name: _train_with_replay(task, loss) for name, loss in losses.items()}
+def candidates(task: Task) -> dict[str, Version]:
+    corrector = Corrector(task.reading, task.current)
+    mix = corrector.safest_mix(task.served)
+    correction = corrector.to_mix(mix)
+    found = {"corrected": task.version_with(task.version.weights, correction)}
+    if task.training_can_pass:
+        found["self-trained"] = task.version_with(_self_train(task, correction, mix), correction)
+    return found
 
 
-class _SelfTraining:
-    """Learns its own predictions, smoothed over the graph and transported to given class shares."""
-
-    def __init__(self, task: Task, class_shares: np.ndarray) -> None:
-        self._graph, self._class_shares = task.graph, class_shares
-        self._teleport = teleport_for(task.source.calibration.summary.edge_kappa)
-        self._labels = torch.empty(0)
-
-    def __call__(self, network: Backbone, turn: int) -> Tensor:
-        if turn % _RELABEL_EVERY == 0:
-            p = network.log_probabilities(self._graph).exp()
-            smooth = propagate(p, self._graph.adjacency, self._teleport)
-            log_p = (smooth / smooth.sum(dim=1, keepdim=True)).log().cpu().numpy()
-            self._labels = p.new_tensor(
-                soft_pseudo_labels(log_p, self._class_shares, _REGULARISATION)
-            )
-        return cross_entropy(network.train()(self._graph), self._labels)
-
-
-def _train_with_replay(task: Task, loss: Callable[[Backbone, int], Tensor]) -> Weights:
+def _self_train(task: Task, correction: Correction, mix: np.ndarray) -> Weights:
+    loss = _SelfTraining(task, correction, mix)
     return train(
         task.current.network,
         lambda network, turn: loss(network, turn) + task.replay.answer_loss(network, turn),
@@ -62,3 +43,37 @@ def _train_with_replay(task: Task, loss: Callable[[Backbone, int], Tensor]) -> W
         learning_rate=_LEARNING_RATE,
         momentum=_MOMENTUM,
     )
+
+
+class _SelfTraining:
+    """Gconda's transport, as pseudo-labels, and GCAL's loss, both aimed at the given class mix.
+
+    The network is trained through the correction, so its weights need not take the mix on.
+    """
+
+    def __init__(self, task: Task, correction: Correction, mix: np.ndarray) -> None:
+        summary, device = task.source.calibration.summary, task.current.device
+        self._graph = task.current.tensors(replace(task.visible, x=task.reading.repaired.x))
+        factors, offsets = correction.rescoring.terms(task.visible)
+        offsets += TILTS[summary.metric] * np.log(np.where(mix > 0, mix, 1))
+        self._factors, self._offsets, self._shares = (
+            torch.tensor(array, dtype=torch.float32, device=device)
+            for array in (factors, offsets, mix)
+        )
+        self._mix, self._teleport = mix, teleport_for(summary.edge_kappa)
+        self._labels = torch.empty(0)
+
+    def __call__(self, network: Backbone, turn: int) -> Tensor:
+        if turn % _RELABEL_EVERY == 0:
+            self._labels = self._pseudo_labels(network)
+        scores = self._factors * network.train()(self._graph) + self._offsets
+        return (
+            cross_entropy(scores, self._labels) + information_loss(scores, mix=self._shares)
+        ) / 2
+
+    def _pseudo_labels(self, network: Backbone) -> Tensor:
+        """Its predictions, smoothed over the graph and transported to the mix."""
+        p = (self._factors * network.log_probabilities(self._graph) + self._offsets).softmax(dim=1)
+        smooth = propagate(p, self._graph.adjacency, self._teleport).clamp_min(1e-30)
+        log_p = smooth.log().cpu().numpy()
+        return p.new_tensor(soft_pseudo_labels(log_p, self._mix, _REGULARISATION))

@@ -3,37 +3,57 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.adaptation.state import Source
+from regraft.adaptation.state import Source, Version
+from regraft.diagnostics.reading import Reading
+from regraft.graphs.graph import Graph
 from regraft.memory.replay import Replay
 from regraft.models.averaging import MovingAverage
 from regraft.models.backbones.base import Backbone, Weights
 from regraft.models.classifier import Classifier
+from regraft.models.corrections import Correction, add_correction
 from regraft.models.tensors import GraphTensors
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
     source: Source
-    current: Classifier  # a method trains copies of its network
-    graph: GraphTensors  # the domain, without the edges that the gate hides
-    replay: Replay
-    mixes: np.ndarray  # [M, C] plausible class shares of the domain
+    version: Version
+    current: Classifier  # of that version; a method trains copies of its network
+    reading: Reading
+    served: np.ndarray  # the current version's log-probabilities on the domain
+    visible: Graph  # the scaled domain, without the edges that the gate hides
+    training_can_pass: bool = True  # false where edges are no evidence for the gate
+
+    @cached_property
+    def graph(self) -> GraphTensors:
+        return self.current.tensors(self.visible)
+
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self.current, self.version.memory)
 
     @property
     def source_shares(self) -> np.ndarray:
-        return np.array(self.source.calibration.summary.class_shares)
+        return self.source.calibration.summary.shares
+
+    def version_with(self, weights: Weights, correction: Correction | None = None) -> Version:
+        corrections = self.version.corrections
+        if correction is not None:
+            corrections = add_correction(corrections, self.source.landmarks, correction)
+        return Version(weights, self.version.memory, corrections)
 
 
 @dataclass(frozen=True)
 class Method:
-    """``candidates`` trains updates and returns them by name."""
+    """``candidates`` makes updates and returns them by name. With the gate off, the last serves."""
 
-    candidates: Callable[[Task], dict[str, Weights]]
+    candidates: Callable[[Task], dict[str, Version]]
     needs_source_sample: bool = False
 
 

@@ -3,15 +3,16 @@
 from torch import Tensor
 
 from regraft.adaptation.methods.base import Task, train
-from regraft.models.backbones.base import Backbone, Weights
+from regraft.adaptation.state import Version
+from regraft.models.backbones.base import Backbone
 from regraft.models.losses import information_loss
 
 
-def candidates(task: Task) -> dict[str, Weights]:
+def candidates(task: Task) -> dict[str, Version]:
     def loss(network: Backbone, _turn: int) -> Tensor:
         return information_loss(network(task.graph)) + task.replay.information_loss(network)
 
     weights = train(
         task.current.network, loss, steps=10, learning_rate=1e-3, weight_decay=5e-4, momentum=0.9
     )
-    return {"gcal": weights}
+    return {"gcal": task.version_with(weights)}

@@ -7,8 +7,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from regraft.adaptation.methods.base import Task, train
+from regraft.adaptation.state import Version
 from regraft.graphs.graph import NO_LABEL
-from regraft.models.backbones.base import Backbone, Weights
+from regraft.models.backbones.base import Backbone
 from regraft.models.transport import joint_loss, label_loss
 
 ALPHA = 0.01
@@ -17,7 +18,7 @@ _STEPS = 200
 _BATCH = 256
 
 
-def candidates(task: Task) -> dict[str, Weights]:
+def candidates(task: Task) -> dict[str, Version]:
     """α = 0. Without a sample of the source, replayed memory takes the source loss's place."""
     source = _LabelledSource(task) if task.source.sample else None
 
@@ -30,7 +31,7 @@ def candidates(task: Task) -> dict[str, Weights]:
     return {"gconda": _train(task, loss)}
 
 
-def joint_candidates(task: Task) -> dict[str, Weights]:
+def joint_candidates(task: Task) -> dict[str, Version]:
     source = _LabelledSource(task)
 
     def loss(network: Backbone, _turn: int) -> Tensor:
@@ -68,5 +69,6 @@ def _batch(count: int) -> Tensor:
     return torch.randperm(count)[:_BATCH]
 
 
-def _train(task: Task, loss: Callable[[Backbone, int], Tensor]) -> Weights:
-    return train(task.current.network, loss, steps=_STEPS, learning_rate=1e-2, weight_decay=5e-3)
+def _train(task: Task, loss: Callable[[Backbone, int], Tensor]) -> Version:
+    weights = train(task.current.network, loss, steps=_STEPS, learning_rate=1e-2, weight_decay=5e-3)
+    return task.version_with(weights)

@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.func import functional_call
 
 from regraft.adaptation.methods.base import Task
-from regraft.models.backbones.base import Weights
+from regraft.adaptation.state import Version
 from regraft.models.losses import mean_entropy
 
 _STEPS = 10
 _LEARNING_RATE = 1e-3
 
 
-def candidates(task: Task) -> dict[str, Weights]:
+def candidates(task: Task) -> dict[str, Version]:
     network = task.current.network.eval()
     start = network.state_dict()
     scale = torch.ones_like(start["first.bias"], requires_grad=True)
@@ -32,4 +32,5 @@ def candidates(task: Task) -> dict[str, Weights]:
         optimiser.zero_grad()
         mean_entropy(functional_call(network, modulated(), (task.graph,))).backward()
         optimiser.step()
-    return {"tent": {name: w.detach().to("cpu", copy=True) for name, w in modulated().items()}}
+    weights = {name: w.detach().to("cpu", copy=True) for name, w in modulated().items()}
+    return {"tent": task.version_with(weights)}

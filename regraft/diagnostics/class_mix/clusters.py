@@ -9,11 +9,15 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import helmert
-from scipy.special import softmax
+from scipy.special import logsumexp
 
-_STEPS = 60
-_DEGREES_OF_FREEDOM = 6  # Student's t, since real scores have heavy tails
+_STEPS = 50
+_DEGREES_OF_FREEDOM = 10  # Student's t, since real scores have heavy tails
 _RIDGE = 1e-3
+# Free to shrink, the clusters would huddle together and cut one class into parts.
+_LEAST_STRETCH = 0.9
+# A single cluster fits any class equally well, so the hint decides unless its fit is worse by this.
+_CLEARLY_WORSE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,25 +38,40 @@ class Clusters:
         return cls(contrasts @ whiten, centres @ whiten)
 
 
-def estimate(clusters: Clusters, source: np.ndarray, log_p: np.ndarray) -> tuple[np.ndarray, float]:
-    """The shares, and how distinct the clusters are, where the source's score about 1.
+def estimate(
+    clusters: Clusters, log_p: np.ndarray, source: np.ndarray, hint: np.ndarray, signal: float
+) -> np.ndarray:
+    """The better of two fits, one begun at the source's shares and one near ``hint``.
 
-    Expectation-maximisation over the shares, one offset, one stretch and one variance. Given a
-    single class, it cuts that one cluster into indistinct parts.
+    ``signal`` is the share of the features that is left, which the clusters may shrink to.
     """
-    scores, centres = log_p @ clusters.whitening, clusters.centres
+    scores, least = log_p @ clusters.whitening, _LEAST_STRETCH * signal
+    usual, usual_fit = _fit(scores, clusters.centres, source, least)
+    hinted, hinted_fit = _fit(scores, clusters.centres, 0.9 * hint + 0.1 * source, least)
+    return usual if usual_fit > hinted_fit + _CLEARLY_WORSE else hinted
+
+
+def _fit(
+    scores: np.ndarray, centres: np.ndarray, shares: np.ndarray, least_stretch: float
+) -> tuple[np.ndarray, float]:
+    """Expectation-maximisation over the shares, one offset, one stretch and one variance.
+
+    Returns the shares and the mean log-likelihood.
+    """
     count, width = scores.shape
     lengths = np.square(scores).sum(axis=1, keepdims=True)
-    shares, moved, variance, nu = source, centres, 1.0, _DEGREES_OF_FREEDOM
+    moved, variance, nu = centres + scores.mean(axis=0) - shares @ centres, 1.0, _DEGREES_OF_FREEDOM
     for _ in range(_STEPS):
         distances = np.maximum(lengths - 2 * scores @ moved.T + np.square(moved).sum(axis=1), 0)
-        fit = -(nu + width) / 2 * np.log1p(distances / variance / nu)
-        membership = softmax(fit + np.log(shares + 1e-300), axis=1)
+        fit = np.log(shares + 1e-300) - (nu + width) / 2 * np.log1p(distances / variance / nu)
+        fit -= width / 2 * np.log(variance)
+        membership = np.exp(fit - fit.max(axis=1, keepdims=True))
+        membership /= membership.sum(axis=1, keepdims=True)
         shares = membership.mean(axis=0)
         weights = membership * (nu + width) / (nu + distances / variance)
         variance = max((weights * distances).sum() / count / width, _RIDGE)
         totals, sums = weights.sum(axis=0), weights.T @ scores
         spread = centres - totals @ centres / totals.sum()
         stretch = (spread * sums).sum() / max(totals @ np.square(spread).sum(axis=1), _RIDGE)
-        moved = sums.sum(axis=0) / totals.sum() + stretch * spread
-    return shares, float(stretch / max(1, np.sqrt(variance)))
+        moved = sums.sum(axis=0) / totals.sum() + max(stretch, least_stretch) * spread
+    return shares, float(logsumexp(fit, axis=1).mean())

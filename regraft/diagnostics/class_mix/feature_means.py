@@ -6,14 +6,16 @@ regression with one observation per column, and how badly it fits says how far t
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.linalg import helmert
 from scipy.optimize import brentq
 
-from regraft.graphs.graph import Features
+from regraft.graphs.graph import Features, column_moments
 
+CONSTANT = 1e-9  # the variance of a column that does not vary
 _STEPS = 12
 _HUBER = 2.0
 _FEWEST_ENTRIES = 10  # a word that is rarer in the source has no usable mean
@@ -26,44 +28,64 @@ class FeatureMeans:
     """Of scaled features. Two halves of the source give two independent views of the means."""
 
     halves: np.ndarray  # [2, F, C]
+    class_variances: np.ndarray  # [F, C]
     variances: np.ndarray  # [F]
     entries: np.ndarray  # [F], how many are not zero
     nodes: np.ndarray  # [1]
 
     @classmethod
     def learn(cls, x: Features, y: np.ndarray, classes: int, rng: np.random.Generator) -> Self:
-        halves = np.zeros((2, x.shape[1], classes))
+        halves, within = np.zeros((2, x.shape[1], classes)), np.zeros((x.shape[1], classes))
         for label in np.unique(y):
             members = rng.permutation(np.flatnonzero(y == label))
+            within[:, label] = column_moments(x[members])[1]
             for half in (0, 1):
                 rows = members[half::2] if len(members) > 1 else members
-                halves[half, :, label] = _moments(x[rows])[0]
+                halves[half, :, label] = column_moments(x[rows])[0]
         entries = np.asarray((x != 0).sum(axis=0), dtype=np.float64)
-        return cls(halves, _moments(x)[1], entries, np.array([float(len(y))]))
+        return cls(halves, within, column_moments(x)[1], entries, np.array([float(len(y))]))
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """``[F, C]``"""
+        return self.halves.mean(axis=0)
+
+    @property
+    def full(self) -> np.ndarray:
+        """``[F]`` mask of the columns that are seldom zero."""
+        return self.entries > self.nodes[0] / 2
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """``[F]`` mask of the columns that are mostly zero and never negative, as words are."""
+        return ~self.full & (self.halves >= 0).all(axis=(0, 2))
+
+    @property
+    def mostly_counts(self) -> bool:
+        return bool(self.counts.mean() > 0.5)
 
 
 @dataclass(frozen=True, eq=False)
 class MeansEstimate:
     shares: np.ndarray
-    doubt: float = np.inf  # their expected error, in total variation
-    counts: bool = False  # whether the features are sparse counts, not measurements
+    alive: float  # the share of the source's variance that lies in columns which still vary
+    doubt: float = np.inf  # the expected error of the shares, in total variation
     misfit: float = 0.0  # how far a typical column's mean is from any mixture, in deviations
 
 
 def estimate(known: FeatureMeans, source: np.ndarray, x: Features) -> MeansEstimate:
-    means, variances = _moments(x)
+    means, variances = column_moments(x)
     usable = (known.variances > 0) & (known.entries >= _FEWEST_ENTRIES)
-    constant = variances < 1e-9
-    if known.variances[constant].sum() > _DEAD_SHARE * known.variances.sum():
+    constant = variances < CONSTANT
+    alive = 1 - float(known.variances[constant].sum() / max(known.variances.sum(), CONSTANT))
+    if alive < 1 - _DEAD_SHARE:
         usable &= ~constant
     # Counts, such as words, also rise and fall together, and drift in proportion to their size.
-    is_count = (known.entries <= known.nodes[0] / 2) & (known.halves >= 0).all(axis=(0, 2))
-    counts = bool(is_count.mean() > 0.5)
-    if counts:
-        usable &= is_count
+    if counts := known.mostly_counts:
+        usable &= known.counts
     present = source > 0
     if usable.sum() <= present.sum() + 1:
-        return MeansEstimate(source, counts=counts)
+        return MeansEstimate(source, alive)
     contrasts = np.zeros((len(source), present.sum() - 1))
     contrasts[present] = helmert(present.sum()).T
     halves = known.halves[:, usable]
@@ -80,11 +102,11 @@ def estimate(known: FeatureMeans, source: np.ndarray, x: Features) -> MeansEstim
             level = max(effects[-1], 1e-6)
             effects, covariance = effects[:-1] / level, covariance[:-1, :-1] / level**2
     except np.linalg.LinAlgError:  # the classes' means do not differ
-        return MeansEstimate(source, counts=counts)
+        return MeansEstimate(source, alive)
     shares = np.maximum(source + contrasts @ effects, 0)
     errors = np.sqrt(np.abs(((contrasts @ covariance) * contrasts).sum(axis=1)))
     doubt = float(errors.sum() * np.sqrt(2 / np.pi) / 2)
-    return MeansEstimate(shares / shares.sum(), doubt, counts, misfit**0.5)
+    return MeansEstimate(shares / shares.sum(), alive, doubt, misfit**0.5)
 
 
 def _regress(
@@ -118,9 +140,3 @@ def _misfit(squares: np.ndarray, sampling: np.ndarray, size: np.ndarray) -> floa
     if excess(0) <= 0:
         return 0.0
     return _LARGEST_MISFIT if excess(_LARGEST_MISFIT) > 0 else brentq(excess, 0, _LARGEST_MISFIT)
-
-
-def _moments(x: Features) -> tuple[np.ndarray, np.ndarray]:
-    x = x.astype(np.float64)
-    mean = x.mean(axis=0)
-    return mean, np.maximum((x * x).mean(axis=0) - mean**2, 0)

@@ -1,67 +1,44 @@
-"""The class shares that a graph may plausibly have.
+"""The class shares that a graph may have, and how likely each is.
 
 When predictions lean towards a class, either it has grown or the model has been misled, and the
-two call for opposite corrections. No estimator tells them apart everywhere, so each is heard only
-where its assumption holds, and two mixes are kept. The source's is one of them, unless the scores
-and the features both point far away from it.
+two call for opposite corrections. No estimator tells them apart everywhere. So each is a witness
+with an expected error, and a mix is likely as far as all the witnesses could have seen it.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.special import softmax
 
-from regraft.diagnostics.calibration import Calibration
-from regraft.diagnostics.class_mix import clusters
-from regraft.diagnostics.class_mix.feature_means import MeansEstimate
-from regraft.graphs.graph import Graph
-
-# Doubts are errors of a mix, in total variation.
-_SMALL_DOUBT = 0.11
-LARGEST_USUAL_DOUBT = 0.2
-_USELESS_DOUBT = 0.35
-_UNCONFIRMED = 1.3  # how much more an estimate is doubted when the other does not confirm it
-# Reweighting reads any loss of confidence as a change of mix, and divides its errors by the skill.
-_MOST_LOST_CONFIDENCE = 0.12
-_LEAST_SKILL = 0.4
-_MOST_MISFIT = 0.15
-# The clusters cannot be trusted on a graph of one class.
-_INDISTINCT = 0.7
-_NEARLY_ONE_CLASS = 0.75
-_MOST_NODES = 4000
+# How far to go from the source's mix towards a witness's, which may also have understated it.
+_STRIDES = (1 / 3, 2 / 3, 1, 4 / 3)
+_LEAST_SHARE = 1e-3
 _REWEIGHTING_STEPS = 100
 
 
-def plausible_mixes(
-    calibration: Calibration, scaled: Graph, fitted_log_p: np.ndarray, means: MeansEstimate
-) -> np.ndarray:
-    """``[2, C]``"""
-    summary = calibration.summary
-    source = np.array(summary.class_shares)
-    rows = np.random.default_rng(0).permutation(scaled.num_nodes)[:_MOST_NODES]
-    log_p = calibration.calibrated(fitted_log_p, scaled)[rows]
-    predicted, by_scores = np.exp(log_p).mean(axis=0), reweighted(log_p, source)
-    departure, skilled = distance(by_scores, source), summary.skill >= _LEAST_SKILL
+@dataclass(frozen=True, eq=False)
+class Witness:
+    mix: np.ndarray
+    error: float  # in total variation
+    weight: float = 2.2  # its errors fall off as a power, since any witness can be fooled outright
 
-    # Measurements can all be pushed one way, which only the clusters see through.
-    if not means.counts:
-        by_clusters, distinctness = clusters.estimate(
-            calibration.clusters, source, fitted_log_p[rows]
-        )
-        if means.misfit > _MOST_MISFIT:
-            return np.array([source, by_clusters if distinctness > _INDISTINCT else predicted])
-        unchanged = distance(by_clusters, source) < min(_SMALL_DOUBT, departure / 2)
-        if unchanged and skilled and means.shares.max() < _NEARLY_ONE_CLASS:
-            return np.array([source, by_clusters])
+    def log_likelihood(self, mix: np.ndarray) -> float:
+        return -self.weight * float(np.log1p((distance(mix, self.mix) / self.error) ** 2))
 
-    doubt = min(means.doubt, LARGEST_USUAL_DOUBT)
-    by_features = _shrunk(means.shares, source, doubt)
-    lost_confidence = summary.confidence - np.exp(log_p.max(axis=1)).mean()
-    if lost_confidence > _MOST_LOST_CONFIDENCE or not skilled:
-        unchanged = doubt < _SMALL_DOUBT and distance(means.shares, source) < 2 * doubt
-        return np.array([source, by_features if unchanged else predicted])
 
-    agreed = distance(means.shares, by_scores) < min(distance(means.shares, source), departure)
-    if agreed and departure > 2 * doubt and means.doubt < _USELESS_DOUBT:
-        return np.array([by_features, _shrunk(by_scores, source, doubt)])
-    return np.array([source, _shrunk(by_scores, source, _UNCONFIRMED * doubt)])
+def plausible_mixes(source: Witness, others: Sequence[Witness]) -> tuple[np.ndarray, np.ndarray]:
+    """``[M, C]`` mixes, the source's first, and their ``[M]`` chances."""
+    moves = [stride * (other.mix - source.mix) for other in others for stride in _STRIDES]
+    mixes = np.array([floored(source.mix + move, source.mix) for move in (0, *moves)])
+    support = [sum(witness.log_likelihood(mix) for witness in (source, *others)) for mix in mixes]
+    return mixes, softmax(support)
+
+
+def floored(mix: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """No class of the source is ever ruled out, and no other is ever expected."""
+    mix = np.maximum(mix, np.minimum(source, _LEAST_SHARE)) * (source > 0)
+    return mix / mix.sum()
 
 
 def distance(mix: np.ndarray, other: np.ndarray) -> float:
@@ -69,16 +46,16 @@ def distance(mix: np.ndarray, other: np.ndarray) -> float:
     return float(np.abs(mix - other).sum() / 2)
 
 
-def reweighted(log_p: np.ndarray, source: np.ndarray) -> np.ndarray:
+def reweighted(scores: np.ndarray, source: np.ndarray) -> np.ndarray:
     """The likeliest shares if nothing else has changed (Saerens et al., 2002)."""
-    likelihoods = np.exp(log_p) / np.where(source > 0, source, np.inf) + 1e-300
+    likelihoods = softmax(scores, axis=1) / np.where(source > 0, source, np.inf) + 1e-300
     shares = source
     for _ in range(_REWEIGHTING_STEPS):
-        shares = shares * (likelihoods.T @ (1 / (likelihoods @ shares))) / len(log_p)
+        shares = shares * (likelihoods.T @ (1 / (likelihoods @ shares))) / len(scores)
     return shares
 
 
-def _shrunk(mix: np.ndarray, source: np.ndarray, doubt: float) -> np.ndarray:
+def shrunk(mix: np.ndarray, source: np.ndarray, doubt: float) -> np.ndarray:
     """A departure within the doubt is dropped, and one far beyond it is kept whole."""
     departure = distance(mix, source)
     return source + (mix - source) * (1 - (doubt / departure) ** 2) if departure > doubt else source

@@ -1,0 +1,151 @@
+"""The fitted model's view of one graph. Only that model's confidence is calibrated."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from regraft.diagnostics.agreement import edge_kappa
+from regraft.diagnostics.beliefs import Beliefs, sampled_rows
+from regraft.diagnostics.calibration import Calibration
+from regraft.diagnostics.class_mix import clusters, feature_means, witnesses
+from regraft.diagnostics.class_mix.feature_means import MeansEstimate
+from regraft.diagnostics.class_mix.guesses import floored, plausible_mixes, reweighted, shrunk
+from regraft.diagnostics.edge_trust import edge_trust, edges_can_tell
+from regraft.diagnostics.repair import feature_repair
+from regraft.diagnostics.scores import RANKING_METRICS
+from regraft.graphs.graph import Graph
+from regraft.models.classifier import Classifier
+from regraft.models.rescoring import Rescoring, centred
+from regraft.models.scaling import FeatureScaling
+from regraft.schemas import Metric
+
+_MOST_WITNESS_NODES = 4000
+# Scores that spread more than the source's are part signal and part noise. Were it all noise,
+# they would be divided by their variance.
+_TEMPERING = 1 / 3
+# Agreement along edges that a version may have been trained on counts for this much.
+_SEEN_EDGE_TRUST = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    calibration: Calibration
+    graph: Graph  # with scaled features
+    fitted_log_p: np.ndarray
+    means: MeansEstimate
+    repair: FeatureScaling
+    repaired: Graph
+    repaired_log_p: np.ndarray
+    lone_scores: np.ndarray  # of the repaired graph without its edges
+    known_mix: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls,
+        calibration: Calibration,
+        fitted: Classifier,
+        scaled: Graph,
+        known_mix: np.ndarray | None = None,
+    ) -> Self:
+        known, source = calibration.feature_means, calibration.summary.shares
+        means = feature_means.estimate(known, source, scaled.x)
+        known_mix = None if known_mix is None else floored(known_mix, source)
+        mix = shrunk(means.shares, source, means.doubt) if known_mix is None else known_mix
+        repair = feature_repair(known, mix, scaled.x)
+        repaired = repair.scaled(scaled)
+        return cls(
+            calibration,
+            scaled,
+            fitted.uncorrected(scaled),
+            means,
+            repair,
+            repaired,
+            fitted.uncorrected(repaired),
+            centred(fitted.uncorrected(repaired.without_edges())),
+            known_mix,
+        )
+
+    @cached_property
+    def spread(self) -> float:
+        """The variance of the nodes' own scores, where the source's is 1."""
+        usual = max(self.calibration.summary.lone_scores.variance, 1e-12)
+        return float(np.clip(self.lone_scores.var(axis=0).sum() / usual, 0.1, 10))
+
+    @cached_property
+    def edge_trust(self) -> float:
+        return edge_trust(self.calibration.summary, self.lone_scores, self.graph.edge_index)
+
+    @cached_property
+    def rescoring(self) -> Rescoring:
+        return self.calibration.rescoring.tempered(self.spread**-_TEMPERING)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """``[N, C]``, calibrated for this graph if it had the source's class mix."""
+        linked = self.rescoring.apply(self.repaired_log_p, self.graph)
+        lone = self.rescoring.apply(self.lone_scores, self.graph.without_edges())
+        return self.edge_trust * linked + (1 - self.edge_trust) * lone
+
+    @cached_property
+    def beliefs(self) -> Beliefs:
+        if self.known_mix is not None:
+            return Beliefs.of(self.scores, self.known_mix[None], np.ones(1))
+        return Beliefs.of(self.scores, *self._plausible_mixes())
+
+    def believed_labels(self, scores: np.ndarray) -> np.ndarray:
+        return (scores + self.beliefs.chances @ np.log(self.beliefs.tilts + 1e-300)).argmax(axis=1)
+
+    def edge_worth(self, metric: Metric, kappa: float | None, edges: np.ndarray) -> float:
+        """The score that a unit rise above the beliefs' own ``kappa`` along ``edges`` stands for.
+
+        It is that kappa: where linked nodes' answers hardly agree now, as in a graph of one class,
+        more agreement only means that communities have been split between classes.
+        """
+        if self.edge_trust < 1 or not edges_can_tell(self.calibration.summary, edges):
+            return 0.0
+        return max(kappa or 0, 0) * (0.5 if metric in RANKING_METRICS else 1)
+
+    def worth(self, metric: Metric, log_p: np.ndarray) -> np.ndarray:
+        """``[M]`` scores that a version's answers are estimated to get, one for each mix.
+
+        The beliefs count every departure from them as a loss, and edges can win it back. A
+        version's confidence plays no part.
+        """
+        edges, believed = self.graph.edge_index, self._believed_kappa
+        rise = (edge_kappa(log_p.argmax(axis=1), edges) or 0) - (believed or 0)
+        by_edges = _SEEN_EDGE_TRUST * self.edge_worth(metric, believed, edges) * max(rise, 0)
+        return np.minimum(self.beliefs.expected(metric, log_p) + by_edges, 1)
+
+    def change(self, old_log_p: np.ndarray, new_log_p: np.ndarray) -> float:
+        """The estimated change in the model's metric, from one version's answers to another's."""
+        metric = self.calibration.summary.metric
+        gains = self.worth(metric, new_log_p) - self.worth(metric, old_log_p)
+        return float(self.beliefs.chances @ gains)
+
+    @cached_property
+    def _believed_kappa(self) -> float | None:
+        return edge_kappa(self.believed_labels(self.scores), self.graph.edge_index)
+
+    def _plausible_mixes(self) -> tuple[np.ndarray, np.ndarray]:
+        calibration, summary = self.calibration, self.calibration.summary
+        nodes, measured = self.graph.num_nodes, not calibration.feature_means.mostly_counts
+        rows = sampled_rows(nodes, _MOST_WITNESS_NODES)
+        by_scores = reweighted(self.scores[rows], summary.shares)
+        heard = [
+            witnesses.by_features(summary, self.means),
+            witnesses.by_scores(summary, by_scores, self.means, self.spread, measured),
+        ]
+        # Measurements can all be pushed one way, which only the clusters see through.
+        if measured:
+            linked = self.edge_trust > 0.5 and self.graph.num_edges > 0
+            by_clusters = clusters.estimate(
+                calibration.clusters if linked else calibration.lone_clusters,
+                (self.repaired_log_p if linked else self.lone_scores)[rows],
+                summary.shares,
+                hint=(by_scores + self.means.shares) / 2,
+                signal=self.means.alive,
+            )
+            heard.append(witnesses.by_clusters(summary, by_clusters, nodes))
+        return plausible_mixes(witnesses.source_mix(summary, nodes), heard)

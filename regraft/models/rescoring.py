@@ -1,0 +1,55 @@
+"""Sharpening and shifting a network's scores, by how well each node is linked."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from regraft.graphs.graph import Graph
+
+# Values of 1 / (1 + degree), from a hub's to a lone node's.
+_KNOTS = (0.0, 0.25, 0.5, 1.0)
+LINKAGES = len(_KNOTS)
+
+
+def linkage(graph: Graph) -> np.ndarray:
+    """``[N, LINKAGES]`` rows that add up to 1: how far each node is like a hub, or alone.
+
+    A node hears from its neighbours' neighbours, so a hub's leaf counts as well linked.
+    """
+    ends, others = graph.edge_index.ravel(), graph.edge_index[::-1].ravel()
+    share = alone = 1 / (1 + np.bincount(ends, minlength=graph.num_nodes))
+    for _ in range(2):
+        alone = share * (alone + np.bincount(ends, alone[others], minlength=graph.num_nodes))
+    return np.column_stack([np.interp(alone, _KNOTS, knot) for knot in np.eye(LINKAGES)])
+
+
+def centred(scores: np.ndarray) -> np.ndarray:
+    """Logits and log-probabilities differ by a constant in each row. This form has none."""
+    return scores - scores.mean(axis=1, keepdims=True, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Rescoring:
+    sharpness: np.ndarray  # [LINKAGES], logarithms of factors
+    offsets: np.ndarray  # [LINKAGES, C]
+
+    def terms(self, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+        """The ``[N, 1]`` factors and ``[N, C]`` offsets of a graph's nodes."""
+        kinds = linkage(graph)
+        return np.exp(kinds @ self.sharpness)[:, None], kinds @ self.offsets
+
+    def apply(self, scores: np.ndarray, graph: Graph) -> np.ndarray:
+        factors, offsets = self.terms(graph)
+        return centred(factors * scores + offsets)
+
+    def sharpened(self, factor: float) -> Self:
+        """For scores that must first be multiplied by ``factor``."""
+        return replace(self, sharpness=self.sharpness + np.log(factor))
+
+    def tempered(self, factor: float) -> Self:
+        """With its results multiplied by ``factor``."""
+        return replace(self.sharpened(factor), offsets=factor * self.offsets)
+
+    def shifted(self, bias: np.ndarray) -> Self:
+        return replace(self, offsets=self.offsets + bias)

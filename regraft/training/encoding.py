@@ -1,0 +1,71 @@
+"""Weights and records of arrays, as safetensors. A nested field is named by its dotted path."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from regraft.adaptation.state import Version
+from regraft.memory.pool import Pool
+from regraft.models.corrections import Correction
+
+Record = TypeVar("Record")
+
+_CORRECTIONS = "corrections."
+
+
+def encode_record(record: object) -> bytes:
+    """Fields that are neither numbers nor records are left out."""
+    return _save(_flatten(record, ""))
+
+
+def decode_record(kind: type[Record], data: bytes, **left_out: object) -> Record:
+    return _build(kind, safetensors.numpy.load(data), "", left_out)
+
+
+def encode_version(version: Version) -> bytes:
+    """Its weights and corrections. Its memory is stored apart."""
+    arrays = {name: value.numpy() for name, value in version.weights.items()}
+    for at, correction in enumerate(version.corrections):
+        arrays |= _flatten(correction, f"{_CORRECTIONS}{at}.")
+    return _save(arrays)
+
+
+def decode_version(data: bytes, memory: Pool) -> Version:
+    arrays = safetensors.numpy.load(data)
+    numbers = {name.split(".")[1] for name in arrays if name.startswith(_CORRECTIONS)}
+    corrections = [
+        _build(Correction, arrays, f"{_CORRECTIONS}{at}.", {}) for at in range(len(numbers))
+    ]
+    weights = {k: torch.tensor(v) for k, v in arrays.items() if not k.startswith(_CORRECTIONS)}
+    return Version(weights, memory, tuple(corrections))
+
+
+def _save(arrays: Mapping[str, np.ndarray]) -> bytes:
+    # safetensors would store a transposed array in memory order, and say nothing.
+    return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+
+
+def _flatten(record: Any, prefix: str) -> dict[str, np.ndarray]:
+    arrays = {}
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if is_dataclass(value):
+            arrays |= _flatten(value, f"{prefix}{field.name}.")
+        elif isinstance(value, np.ndarray | float):
+            arrays[prefix + field.name] = np.asarray(value)
+    return arrays
+
+
+def _build(
+    kind: type[Record], arrays: Mapping[str, np.ndarray], prefix: str, given: Mapping[str, object]
+) -> Record:
+    def value(name: str, field: Any) -> object:
+        if field is np.ndarray or field is float:
+            return arrays[prefix + name] if field is np.ndarray else float(arrays[prefix + name])
+        return given[name] if name in given else _build(field, arrays, f"{prefix}{name}.", {})
+
+    return kind(**{name: value(name, field) for name, field in get_type_hints(kind).items()})
