@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from regraft.diagnostics.beliefs import Reading
+from regraft.diagnostics.reading import Reading
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.formats import from_json
+from regraft.models.devices import CPU
 
 FEATURES, CLASSES = 16, 3
 WORLD = replace(
@@ -51,15 +52,14 @@ def same_weights(one, other):
 
 
 def predicted(source, version, graph):
-    classifier = source.classifier(version.weights, torch.device("cpu"))
+    classifier = source.classifier(version, CPU)
     return classifier.log_probabilities(source.architecture.conform(graph))
 
 
 def reading(bundle, graph, calibration=None):
-    source = bundle.source
-    scaled = source.classifier(source.fitted_weights, torch.device("cpu")).scale(graph)
-    log_p = predicted(source, bundle.version, graph)
-    return Reading.of(calibration or source.calibration, scaled, log_p)
+    fitted = bundle.source.fitted(CPU)
+    scaled = fitted.scale(fitted.architecture.conform(graph))
+    return Reading.of(calibration or bundle.source.calibration, fitted, scaled)
 
 
 def score(source, version, graph):
