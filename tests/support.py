@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import torch
@@ -10,9 +11,14 @@ import torch
 from regraft.diagnostics.reading import Reading
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.formats import from_json
+from regraft.models.corrections import Correction
 from regraft.models.devices import CPU
+from regraft.models.rescoring import LINKAGES, Rescoring
+from regraft.models.scaling import FeatureScaling
+from regraft.schemas import Metric
 
 FEATURES, CLASSES = 16, 3
+METRICS = get_args(Metric)
 WORLD = replace(
     BlockModel.random(np.random.default_rng(1), classes=CLASSES, features=FEATURES), nodes=900
 )
@@ -64,3 +70,26 @@ def reading(bundle, graph, calibration=None):
 
 def score(source, version, graph):
     return (predicted(source, version, graph).argmax(axis=1) == graph.y).mean()
+
+
+def aimed_at(bundle, metric):
+    """The same model under another metric, which spares a fit."""
+    calibration = bundle.source.calibration
+    summary = calibration.summary.model_copy(update={"metric": metric})
+    source = replace(bundle.source, calibration=replace(calibration, summary=summary))
+    return replace(bundle, source=source)
+
+
+def correction_of(source, graph, bias=(0, 0, 0), **changes):
+    """A correction for ``graph`` that only adds ``bias`` to the scores."""
+    correction = Correction(
+        signature=source.landmarks.sign(source.scaling.scaled(graph)),
+        repair=FeatureScaling(np.zeros(FEATURES), np.ones(FEATURES)),
+        edge_trust=1.0,
+        rescoring=Rescoring(np.zeros(LINKAGES), np.tile(np.float64(bias), (LINKAGES, 1))),
+    )
+    return replace(correction, **changes)
+
+
+def with_corrections(bundle, *corrections):
+    return replace(bundle, version=replace(bundle.version, corrections=corrections))

@@ -1,5 +1,6 @@
 """``regraft fit``"""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,9 @@ from regraft.cli import options
 
 if TYPE_CHECKING:
     from regraft.schemas import Metric
+
+# A bundle holds the mean features of each half of a class, and the mean of one node is that node.
+_FEWEST_CONCEALED = 4
 
 
 @click.command()
@@ -21,7 +25,11 @@ if TYPE_CHECKING:
     default="generated",
     help="How past graphs are remembered: generated, or as real nodes, by kcenter or random.",
 )
-@options.metric(default="accuracy", help="What fitting, adaptation and measured reports aim at.")
+@options.metric(
+    default="accuracy",
+    help="What fitting and adaptation aim at, and reports measure. With two classes, roc_auc and "
+    "average_precision rank class 1.",
+)
 @click.option("--no-source-sample", is_flag=True, help="Keep the source's nodes out of the bundle.")
 @options.seed
 @options.device
@@ -57,9 +65,21 @@ def fit(
     ) as advance:
         bundle = training.fit(graphs, settings, resolve_device(device), advance)
     write_atomically(out, bundle.to_bytes())
-    calibration = bundle.source.calibration.summary
+    summary = bundle.source.calibration.summary
+    if no_source_sample:
+        _warn_of_tiny_classes(summary.shares * bundle.source.calibration.feature_means.nodes)
     show(
-        f"Wrote {out}: {backbone}, {len(calibration.class_shares)} classes. "
-        f"Judged by {calibration.held_out_nodes} held-out nodes, expect its {metric_name(metric)} to be about "
-        f"{100 * calibration.score:.0f}% on new graphs like these."
+        f"Wrote {out}: {backbone}, {len(summary.class_shares)} classes. Judged by "
+        f"{summary.held_out_nodes} held-out nodes, expect its {metric_name(metric)} to be about "
+        f"{100 * summary.score:.0f}% on new graphs like these."
     )
+
+
+def _warn_of_tiny_classes(sizes: Iterable[float]) -> None:
+    if tiny := [str(at) for at, size in enumerate(sizes) if 0 < round(size) < _FEWEST_CONCEALED]:
+        click.echo(
+            f"Warning: a class with fewer than {_FEWEST_CONCEALED} labelled nodes leaves a node's "
+            f"features in the bundle, as its mean. To keep them out, set y to -1 for class "
+            f"{', '.join(tiny)}, or label more nodes.",
+            err=True,
+        )

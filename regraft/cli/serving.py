@@ -16,6 +16,10 @@ from regraft.errors import ConflictError, InvalidInputError
 
 if TYPE_CHECKING:
     from regraft.service.models import Models
+    from regraft.training.bundle import Bundle
+
+# By model name: a file's bytes, and what they hold.
+_Bundles = dict[str, tuple[bytes, "Bundle"]]
 
 
 @click.command()
@@ -98,6 +102,7 @@ def running(
         records, files = open_storage(store, blobs)
         core = Core(stack.enter_context(closing(records)), Library(files, place))
         _register(core.models, named_bundles, store)
+        del named_bundles  # or they would stay in memory for as long as the server runs
         if with_worker:
             stack.enter_context(supervised(_worker_command(store, blobs, device)))
         yield stack.enter_context(serving(core, listener))
@@ -121,24 +126,23 @@ def wait_until_stopped() -> None:
         threading.Event().wait()
 
 
-def _read_bundles(paths: Sequence[Path]) -> dict[str, bytes]:
+def _read_bundles(paths: Sequence[Path]) -> _Bundles:
     """Checked before the store is opened, so that bad input changes nothing."""
     from regraft.cli.inputs import naming
     from regraft.schemas import check_name
     from regraft.training.bundle import Bundle
 
-    bundles: dict[str, bytes] = {}
+    bundles: _Bundles = {}
     for path in paths:
         with naming(path):
-            data = path.read_bytes()
-            Bundle.from_bytes(data)
-            if bundles.setdefault(check_name("model", path.stem), data) != data:
+            name, data = check_name("model", path.stem), path.read_bytes()
+            if bundles.setdefault(name, (data, Bundle.from_bytes(data)))[0] != data:
                 raise InvalidInputError("an earlier bundle has the same name")
     return bundles
 
 
-def _register(models: "Models", bundles: dict[str, bytes], store: str) -> None:
-    for name, data in bundles.items():
+def _register(models: "Models", bundles: _Bundles, store: str) -> None:
+    for name, (data, _) in bundles.items():
         try:
             models.find_same(name, data)
         except ConflictError:
@@ -146,8 +150,8 @@ def _register(models: "Models", bundles: dict[str, bytes], store: str) -> None:
                 f"{store} already has a model {name!r}, from another bundle. Rename the file, use "
                 f"another --store, or run a bare `regraft serve` and send DELETE /v1/models/{name}"
             ) from None
-    for name, data in bundles.items():
-        models.register(name, data)
+    for name, (data, parsed) in bundles.items():
+        models.register(name, data, parsed)
 
 
 def _worker_command(store: str, blobs: str | None, device: str) -> list[str]:

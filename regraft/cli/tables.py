@@ -35,8 +35,11 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 def models_table(models: Iterable[Model]) -> Table:
     return table(
-        ("model", "version", "backbone", "features", "classes"),
-        ((m.name, m.version, m.backbone, m.features, len(m.classes)) for m in models),
+        ("model", "version", "backbone", "features", "classes", "metric"),
+        (
+            (m.name, m.version, m.backbone, m.features, len(m.classes), metric_name(m.metric))
+            for m in models
+        ),
     )
 
 
@@ -47,12 +50,17 @@ def steps_table(steps: Sequence[tuple[str, StepReport]]) -> Group:
 
 
 def domains_table(domains: Sequence[Domain]) -> Group:
-    columns = ("domain", "outcome", "version", *_SHIFT_COLUMNS, "measured")
+    # Named, since the estimate beside it is of accuracy whatever the model's metric.
+    measured = next(
+        (f"measured {metric_name(d.measured.metric)}" for d in domains if d.measured), "measured"
+    )
+    columns = ("domain", "outcome", "version", *_SHIFT_COLUMNS, measured)
     rows = [
         (d.name, d.decision or d.status, d.version, *_shift_cells(d), _gain(d)) for d in domains
     ]
     reasons = (f"{d.name}: {d.reason or d.error}" for d in domains if d.reason or d.error)
-    return Group(table(columns, rows), "", *reasons)
+    notes = (f"Note: {d.name}: {warning}." for d in domains for warning in d.warnings)
+    return Group(table(columns, rows), "", *reasons, *notes)
 
 
 def forgetting_table(report: ForgettingReport) -> Group:
@@ -116,5 +124,6 @@ def interval(estimate: Estimate | None) -> str | None:
 
 
 def _gain(domain: Domain) -> str | None:
-    measured = domain.measured
-    return f"{percent(measured.before)} → {percent(measured.after)}" if measured else None
+    if (measured := domain.measured) is None or measured.after is None:
+        return None
+    return f"{percent(measured.before)} → {percent(measured.after)}"

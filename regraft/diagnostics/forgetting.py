@@ -6,9 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from regraft.diagnostics.reading import Reading
-from regraft.diagnostics.scores import accuracy, average_forgetting, change, mean_of_known, score
+from regraft.diagnostics.scores import (
+    RANKING_METRICS,
+    accuracy,
+    average_forgetting,
+    change,
+    mean_of_known,
+    score,
+)
 from regraft.graphs.graph import NO_LABEL
-from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport, Metric
+from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport, Metric, metric_name
 
 
 @dataclass(frozen=True)
@@ -33,11 +40,7 @@ def revisit_source(
 
 
 def revisit_domain(
-    name: str,
-    reading: Reading,
-    labels: np.ndarray,
-    then: np.ndarray,
-    now: np.ndarray,
+    name: str, reading: Reading, labels: np.ndarray, then: np.ndarray, now: np.ndarray
 ) -> Revisit:
     """``then`` and ``now`` are ``[N, C]`` log-probabilities."""
     metric = reading.calibration.summary.metric
@@ -63,16 +66,21 @@ def forgetting_report(
     # The source alone says nothing about a stream, so it joins in once a domain has labels.
     then = [revisit.score_then if labelled else None for revisit in revisits]
     now = [revisit.score_now if labelled else None for revisit in revisits]
+    usable = "randomly sampled labels" + (" of two classes" if metric in RANKING_METRICS else "")
     warnings = []
     if source.agreement is None:
         warnings.append("the source is left out: the bundle holds no sample of it")
+    elif source.score_now is None:
+        warnings.append(
+            f"the source is left out: {metric_name(metric)} needs held-out labels of two classes"
+        )
     if not domains:
         warnings.append("the averages are null: no domain has ended along this version's ancestry")
     elif not labelled:
-        warnings.append("measured figures are null: no domain has randomly sampled labels yet")
+        warnings.append(f"measured figures are null: no domain has {usable} yet")
     elif labelled < len(domains):
         warnings.append(
-            f"measured figures cover the {labelled} of {len(domains)} domains with labels"
+            f"measured figures cover the {labelled} of {len(domains)} domains with {usable}"
         )
     return ForgettingReport(
         version=version,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
+from scipy.stats import rankdata
 
 from regraft.graphs.graph import NO_LABEL
 from regraft.schemas import Metric
@@ -17,16 +18,21 @@ TILTS: dict[Metric, float] = {
     "roc_auc": 0.5,
     "average_precision": 0.5,
 }
-_BOOTSTRAP_DRAWS = 50
+_DRAWS = 50
 _MOST_DRAWN = 20_000
 
 
+def can_score(metric: Metric, labels: np.ndarray) -> bool:
+    """A ranking needs labels of two classes, and the other metrics one label."""
+    return len(np.unique(labels[labels != NO_LABEL])) >= (2 if metric in RANKING_METRICS else 1)
+
+
 def score(metric: Metric, log_p: np.ndarray, labels: np.ndarray) -> float | None:
-    """Over the labelled nodes. ``None`` without any, and for a ranking without two classes."""
+    """Over the labelled nodes, and ``None`` where they are too few."""
+    if not can_score(metric, labels):
+        return None
     log_p, labels = log_p[labels != NO_LABEL], labels[labels != NO_LABEL]
     present, predicted = np.unique(labels), log_p.argmax(axis=1)
-    if len(present) < (2 if metric in RANKING_METRICS else 1):
-        return None
     if metric == "accuracy":
         return accuracy(predicted, labels)
     from sklearn import metrics  # slow to import
@@ -43,14 +49,28 @@ def score(metric: Metric, log_p: np.ndarray, labels: np.ndarray) -> float | None
 def change_error(
     metric: Metric, old: np.ndarray, new: np.ndarray, labels: np.ndarray, rng: np.random.Generator
 ) -> float:
-    """The standard error of the change in score, from a paired bootstrap of the labelled nodes."""
+    """The standard error of the change in score, were neither version the better.
+
+    Each node's two answers are swapped at random. A bootstrap would be sure of a single label.
+    """
     labelled = np.flatnonzero(labels != NO_LABEL)
-    draws = rng.choice(labelled, (_BOOTSTRAP_DRAWS, min(len(labelled), _MOST_DRAWN)))
+    rows = rng.permutation(labelled)[:_MOST_DRAWN]
+    old, new, labels = old[rows], new[rows], labels[rows]
+    if metric in RANKING_METRICS:  # two versions' scores are on different scales
+        old, new = _ranks(old), _ranks(new)
     changes = [
-        change(*(score(metric, log_p[rows], labels[rows]) for log_p in (old, new))) or 0
-        for rows in draws
+        change(*(score(metric, np.where(swap, *pair), labels) for pair in ((old, new), (new, old))))
+        or 0
+        for swap in rng.random((_DRAWS, len(rows), 1)) < 0.5
     ]
-    return float(np.std(changes, ddof=1) * np.sqrt(draws.shape[1] / len(labelled)))
+    return float(np.sqrt(np.square(changes).mean() * len(rows) / len(labelled)))
+
+
+def _ranks(log_p: np.ndarray) -> np.ndarray:
+    ranks = np.zeros(log_p.shape)
+    for label, values in ranked_classes(log_p).items():
+        ranks[:, label] = rankdata(values)
+    return ranks
 
 
 def accuracy(predicted: np.ndarray, labels: np.ndarray) -> float:

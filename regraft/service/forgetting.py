@@ -1,6 +1,8 @@
 """Gathering the forgetting report from the graphs and answers in store."""
 
 import threading
+from collections.abc import Callable
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -17,12 +19,14 @@ from regraft.service.library import Library
 from regraft.service.stores.base import Store
 from regraft.service.stores.records import DomainRecord, ModelRecord, VersionRecord
 
+_Key = tuple[str, str, int]  # the current weights, a graph's name, and its labels' revision
+
 
 class Forgetting:
     def __init__(self, store: Store, library: Library) -> None:
         self._store, self._library = store, library
         # A revisit costs a prediction, and holds until the version or the labels change.
-        self._revisits: LRUCache[tuple[str, str, int], Revisit] = LRUCache(16384)
+        self._revisits: LRUCache[_Key, Revisit] = LRUCache(16384)
         self._lock = threading.Lock()
 
     def report(self, model_name: str) -> ForgettingReport:
@@ -36,27 +40,26 @@ class Forgetting:
         domains = [d for d in self._store.domains(model) if d.view.version in numbers]
         # After a rollback, the order of arrival is no longer the order along the ancestry.
         domains.sort(key=lambda domain: domain.view.version or 0)
-        revisits = [self._source(model, root, current)]
-        revisits += [self._cached_domain(model, domain, current) for domain in domains]
+        weights = current.weights_blob
+        revisits = [self._cached((weights, SOURCE, 0), partial(self._source, model, root, current))]
+        for domain in domains:
+            key = (weights, domain.view.name, domain.labels_revision)
+            revisits.append(self._cached(key, partial(self._domain, model, domain, current)))
         return forgetting_report(current.version, model.view.metric, revisits)
 
     def _source(self, model: ModelRecord, root: VersionRecord, current: VersionRecord) -> Revisit:
         sample = self._library.source(model).sample
         if sample is None:
             return Revisit(SOURCE)
-        then, now = (
-            self._library.classifier(model, version).log_probabilities(sample.graph)
-            for version in (root, current)
-        )
+        then = now = self._library.classifier(model, root).log_probabilities(sample.graph)
+        if current is not root:
+            now = self._library.classifier(model, current).log_probabilities(sample.graph)
         return revisit_source(model.view.metric, sample.held_out_labels, then, now)
 
-    def _cached_domain(
-        self, model: ModelRecord, domain: DomainRecord, current: VersionRecord
-    ) -> Revisit:
-        key = (current.weights_blob, domain.view.name, domain.labels_revision)
+    def _cached(self, key: _Key, revisit: Callable[[], Revisit]) -> Revisit:
         with self._lock:
             if key not in self._revisits:
-                self._revisits[key] = self._domain(model, domain, current)
+                self._revisits[key] = revisit()
             return self._revisits[key]
 
     def _domain(self, model: ModelRecord, domain: DomainRecord, current: VersionRecord) -> Revisit:

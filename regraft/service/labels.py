@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from regraft.diagnostics.scores import score
+from regraft.diagnostics.scores import can_score, score
 from regraft.errors import InvalidGraphError, InvalidInputError
 from regraft.graphs import fields
 from regraft.graphs.archives import ArrayArchive, write_arrays
@@ -17,7 +17,7 @@ from regraft.service.stores.base import Store
 from regraft.service.stores.records import ModelRecord
 
 # These bound the work per domain.
-_MOST_GUARDING_DOMAINS = 4
+MOST_GUARDING_DOMAINS = 4
 _SEARCHED_DOMAINS = 200
 
 
@@ -77,14 +77,14 @@ class Labels(_Arrays):
 
 
 def labelled_domains(store: Store, blobs: Blobs, model: ModelRecord) -> dict[str, Graph]:
-    """The latest few domains that have ended and have random labels, with those labels."""
+    """The latest few domains that have ended and have random labels to be scored by, with those."""
     found: dict[str, Graph] = {}
     for record in store.domains(model, PageRequest(limit=_SEARCHED_DOMAINS, order="desc")):
         if record.view.status == "done" and record.labels_revision:
             labels = Labels.stored(store, model, record.view).sampled("random").astype(np.int64)
-            if (labels != NO_LABEL).any():
+            if can_score(model.view.metric, labels):
                 found[record.view.name] = replace(from_npz(blobs.get(record.graph_blob)), y=labels)
-        if len(found) == _MOST_GUARDING_DOMAINS:
+        if len(found) == MOST_GUARDING_DOMAINS:
             break
     return found
 

@@ -37,10 +37,13 @@ class Models:
             return _if_same_bundle(self.store.model(name), data)
         return None
 
-    def register(self, name: str, data: bytes) -> tuple[Model, bool]:
-        """Returns the model and whether it is new. The same bundle again changes nothing."""
+    def register(self, name: str, data: bytes, parsed: Bundle | None = None) -> tuple[Model, bool]:
+        """Returns the model and whether it is new. The same bundle again changes nothing.
+
+        A caller that has already read ``data`` passes it as ``parsed`` too.
+        """
         check_name("model", name)
-        bundle = Bundle.from_bytes(data)
+        bundle = parsed or Bundle.from_bytes(data)
         if known := self.find_same(name, data):
             return known, False
         model_id, architecture = uuid.uuid4().hex, bundle.source.architecture

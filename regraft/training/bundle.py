@@ -3,10 +3,12 @@
 import io
 import json
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Self, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field, StrictInt, ValidationError
 from safetensors import SafetensorError
 
 from regraft.adaptation.state import Sample, Source, Version
@@ -24,6 +26,8 @@ from regraft.training.encoding import decode_record, decode_version, encode_reco
 
 FORMAT = 1
 
+Part = TypeVar("Part")
+
 _MANIFEST = "manifest.json"
 _SCALING = "scaling.safetensors"
 _LANDMARKS = "landmarks.safetensors"
@@ -35,13 +39,19 @@ _MEMORY = "memory/{}.npz"
 
 
 class _Manifest(Stored):
-    format: int
+    format: StrictInt
     architecture: Architecture
     calibration: Summary
     memory_kind: str
     memories: int = Field(ge=1, le=MOST_MEMORIES)
     adapted: bool
     has_sample: bool
+
+    @property
+    def denied_members(self) -> set[str]:
+        """Passing over one of these would serve another model than the file holds."""
+        declared = {_ADAPTED: self.adapted, _SAMPLE: self.has_sample}
+        return {_MEMORY.format(self.memories), *(name for name in declared if not declared[name])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,35 +93,51 @@ class Bundle:
         try:
             source, version = _read(open_zip(data))
             check_parts(source, version)
-        except ValidationError as fault:
-            raise _damaged(describe_faults(fault.errors())) from None
-        except (*ZIP_FAULTS, KeyError, TypeError, SafetensorError, InvalidGraphError) as fault:
+        except (*ZIP_FAULTS, InvalidGraphError) as fault:
             raise _damaged(str(fault)) from None
         return cls(source, version)
 
 
 def _read(archive: zipfile.ZipFile) -> tuple[Source, Version]:
-    document = json.loads(archive.read(_MANIFEST))
-    if document["format"] != FORMAT:
-        raise InvalidBundleError(
-            f"the bundle has format {quoted(document['format'])}, and this release reads format "
-            f"{FORMAT}; upgrade regraft"
-        )
-    manifest = _Manifest.model_validate(document)
+    def member(name: str, decode: Callable[[bytes], Part]) -> Part:
+        if name not in archive.namelist():
+            raise _damaged(f"it has no {name}")
+        try:
+            return decode(archive.read(name))
+        except ValidationError as fault:
+            raise _damaged(f"{name}: {describe_faults(fault.errors())}") from None
+        except (*ZIP_FAULTS, KeyError, TypeError, SafetensorError, InvalidGraphError) as fault:
+            raise _damaged(f"{name}: {fault}") from None
+
+    manifest = member(_MANIFEST, _read_manifest)
+    if denied := sorted(manifest.denied_members.intersection(archive.namelist())):
+        raise _damaged(f"it holds {denied[0]}, and {_MANIFEST} says that it does not")
+    memory = tuple(member(_MEMORY.format(at), Sketch.from_bytes) for at in range(manifest.memories))
+    read_version = partial(decode_version, memory=memory)
+    fitted = member(_FITTED, read_version)
     source = Source(
         architecture=manifest.architecture,
-        scaling=decode_record(FeatureScaling, archive.read(_SCALING)),
-        landmarks=decode_record(Landmarks, archive.read(_LANDMARKS)),
-        fitted_weights=decode_version(archive.read(_FITTED), memory=()).weights,
-        calibration=decode_record(
-            Calibration, archive.read(_CALIBRATION), summary=manifest.calibration
+        scaling=member(_SCALING, partial(decode_record, FeatureScaling)),
+        landmarks=member(_LANDMARKS, partial(decode_record, Landmarks)),
+        fitted_weights=fitted.weights,
+        calibration=member(
+            _CALIBRATION, partial(decode_record, Calibration, summary=manifest.calibration)
         ),
-        sample=Sample(from_npz(archive.read(_SAMPLE))) if manifest.has_sample else None,
+        sample=Sample(member(_SAMPLE, from_npz)) if manifest.has_sample else None,
         memory_kind=manifest.memory_kind,
     )
-    sketches = (archive.read(_MEMORY.format(at)) for at in range(manifest.memories))
-    memory = tuple(map(Sketch.from_bytes, sketches))
-    return source, decode_version(archive.read(_ADAPTED if manifest.adapted else _FITTED), memory)
+    return source, member(_ADAPTED, read_version) if manifest.adapted else fitted
+
+
+def _read_manifest(data: bytes) -> _Manifest:
+    document = json.loads(data)
+    number = document.get("format") if isinstance(document, dict) else None
+    if isinstance(number, int) and number != FORMAT:
+        raise InvalidBundleError(
+            f"the bundle has format {quoted(number)}, and this release reads format "
+            f"{FORMAT}; upgrade regraft"
+        )
+    return _Manifest.model_validate(document)
 
 
 def _damaged(cause: str) -> InvalidBundleError:

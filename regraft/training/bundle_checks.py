@@ -16,6 +16,10 @@ from regraft.models.rescoring import LINKAGES, Rescoring
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Signature
 
+# Both are far beyond anything that fitting or adapting makes, and keep every result finite.
+_LARGEST = 1e9
+_SHARPEST = 50
+
 
 def check_parts(source: Source, version: Version) -> None:
     """Raises ValueError or InvalidGraphError with the cause."""
@@ -25,7 +29,7 @@ def check_parts(source: Source, version: Version) -> None:
         _check_weights(architecture, weights)
     features, calibration = architecture.features, source.calibration
     means, summary, landmarks = calibration.feature_means, calibration.summary, source.landmarks
-    _check_scaling(scaling, features)
+    _check_scaling("scaling", scaling, features, largest=math.inf)  # raw columns have any size
     _check_signature(landmarks.source, features)
     _check_rescoring(calibration.rescoring, classes)
     _check_shape("class shares", (classes,), summary.class_shares, summary.lone_scores.mean)
@@ -34,16 +38,20 @@ def check_parts(source: Source, version: Version) -> None:
     _check_shape("feature means", (2, features, classes), means.halves)
     _check_shape("class variances", (features, classes), means.class_variances)
     _check_shape("feature variances", (features,), means.variances, means.entries)
-    _check_shape("directions", (features, np.count_nonzero(summary.shares)), landmarks.directions)
+    present = int(np.count_nonzero(summary.shares))
+    _check_shape("directions", (features, present), landmarks.directions)
+    spreads = (means.class_variances, means.variances, means.entries)
+    _require(all((values >= 0).all() for values in spreads), "a variance or a count is negative")
     _check_shape("node count", (1,), means.nodes)
-    _require(means.nodes[0] > 0, "the node count is not positive")
+    _require(means.nodes[0] >= 1, "the node count is not positive")
     _require(len(version.corrections) <= MOST_CORRECTIONS, "there are too many corrections")
     for correction in version.corrections:
-        _check_scaling(correction.repair, features)
+        _check_scaling("repair", correction.repair, features)
         _check_signature(correction.signature, features)
         _check_rescoring(correction.rescoring, classes)
         _require(0 <= correction.edge_trust <= 1, "an edge trust is not between 0 and 1")
     _require(math.isclose(sum(summary.class_shares), 1), "the class shares do not add up to 1")
+    _require(-1 <= summary.skill <= 1, "the skill is not between -1 and 1")
     _require(source.memory_kind in MEMORY_KINDS, "the kind of memory is unknown")
     for memory in version.memory:
         _check_graph(architecture, memory.graph)
@@ -52,14 +60,20 @@ def check_parts(source: Source, version: Version) -> None:
         _check_sample(architecture, source.sample)
 
 
-def _check_shape(name: str, shape: tuple[int, ...], *arrays: ArrayLike) -> None:
-    usable = all(np.shape(array) == shape and np.isfinite(array).all() for array in arrays)
-    _require(usable, f"{name}: expected finite numbers of the shape {list(shape)}")
+def _check_shape(
+    name: str, shape: tuple[int, ...], *arrays: ArrayLike, largest: float = _LARGEST
+) -> None:
+    for array in map(np.asarray, arrays):
+        fits = array.shape == shape and array.dtype in (np.float32, np.float64)
+        _require(fits, f"{name}: expected floats of the shape {list(shape)}")
+        _require((np.abs(array) < largest).all(), f"{name}: a number is too large, or not finite")
 
 
-def _check_scaling(scaling: FeatureScaling, features: int) -> None:
-    _check_shape("scaling", (features,), scaling.centre, scaling.scale)
-    _require((scaling.scale > 0).all(), "a scale is not positive")
+def _check_scaling(
+    name: str, scaling: FeatureScaling, features: int, largest: float = _LARGEST
+) -> None:
+    _check_shape(name, (features,), scaling.centre, scaling.scale, largest=largest)
+    _require((scaling.scale > 0).all(), f"{name}: a scale is not positive")
 
 
 def _check_signature(signature: Signature, features: int) -> None:
@@ -68,7 +82,7 @@ def _check_signature(signature: Signature, features: int) -> None:
 
 
 def _check_rescoring(rescoring: Rescoring, classes: int) -> None:
-    _check_shape("sharpness", (LINKAGES,), rescoring.sharpness)
+    _check_shape("sharpness", (LINKAGES,), rescoring.sharpness, largest=_SHARPEST)
     _check_shape("class offsets", (LINKAGES, classes), rescoring.offsets)
 
 

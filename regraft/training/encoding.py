@@ -1,7 +1,7 @@
 """Weights and records of arrays, as safetensors. A nested field is named by its dotted path."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
@@ -18,7 +18,7 @@ _CORRECTIONS = "corrections."
 
 
 def encode_record(record: object) -> bytes:
-    """Fields that are neither numbers nor records are left out."""
+    """Fields that are declared as neither arrays, floats nor records are left out."""
     return _save(_flatten(record, ""))
 
 
@@ -49,14 +49,14 @@ def _save(arrays: Mapping[str, np.ndarray]) -> bytes:
     return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
 
 
-def _flatten(record: Any, prefix: str) -> dict[str, np.ndarray]:
-    arrays = {}
-    for field in fields(record):
-        value = getattr(record, field.name)
-        if is_dataclass(value):
-            arrays |= _flatten(value, f"{prefix}{field.name}.")
-        elif isinstance(value, np.ndarray | float):
-            arrays[prefix + field.name] = np.asarray(value)
+def _flatten(record: object, prefix: str) -> dict[str, np.ndarray]:
+    arrays: dict[str, np.ndarray] = {}
+    for name, field in get_type_hints(type(record)).items():
+        value = getattr(record, name)
+        if is_dataclass(field):
+            arrays |= _flatten(value, f"{prefix}{name}.")
+        elif field in (np.ndarray, float):
+            arrays[prefix + name] = np.asarray(value, dtype=float if field is float else None)
     return arrays
 
 
@@ -64,8 +64,13 @@ def _build(
     kind: type[Record], arrays: Mapping[str, np.ndarray], prefix: str, given: Mapping[str, object]
 ) -> Record:
     def value(name: str, field: Any) -> object:
-        if field is np.ndarray or field is float:
-            return arrays[prefix + name] if field is np.ndarray else float(arrays[prefix + name])
-        return given[name] if name in given else _build(field, arrays, f"{prefix}{name}.", {})
+        path = prefix + name
+        if field not in (np.ndarray, float):
+            return given[name] if name in given else _build(field, arrays, f"{path}.", {})
+        if path not in arrays:
+            raise ValueError(f"the array {path} is missing")
+        if field is float and arrays[path].ndim:
+            raise ValueError(f"{path}: expected one number")
+        return float(arrays[path]) if field is float else arrays[path]
 
     return kind(**{name: value(name, field) for name, field in get_type_hints(kind).items()})

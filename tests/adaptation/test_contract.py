@@ -7,16 +7,23 @@ import numpy as np
 import pytest
 import torch
 
-from regraft.adaptation.methods import METHODS
+from regraft.adaptation.methods import METHODS, gconda
 from regraft.adaptation.step import step
 from regraft.graphs.formats import to_npz
 from regraft.schemas import Settings
 from regraft.training.bundle import Bundle
-from tests.support import drifted, predicted, same_weights
+from regraft.training.encoding import encode_version
+from tests.support import drifted, predicted
 
 GRAPH = drifted(nodes=300)
 
 pytestmark = pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name]])
+
+
+@pytest.fixture(autouse=True)
+def short_schedule(monkeypatch):
+    """These promises hold after any number of steps, and Gconda's published number is slow."""
+    monkeypatch.setattr(gconda, "_STEPS", 20)
 
 
 def adapt(bundle, method, graph=GRAPH, gate="off"):
@@ -30,7 +37,7 @@ def test_with_the_gate_off_a_finite_new_version_is_made(bundle, method):
     outcome = reference(bundle, method)
     assert outcome.report.decision == "adapted"
     assert [candidate.served for candidate in outcome.report.candidates].count(True) == 1
-    assert not same_weights(outcome.version.weights, bundle.version.weights)
+    assert not np.allclose(outcome.log_p_after, outcome.log_p_before, atol=1e-3)
     assert len(outcome.version.memory) == 2
     np.testing.assert_array_equal(
         predicted(bundle.source, outcome.version, GRAPH), outcome.log_p_after
@@ -54,9 +61,9 @@ def test_removing_or_scrambling_labels_changes_no_decision_and_no_weight(bundle,
         assert result(adapt(bundle, method, replace(GRAPH, y=y), gate)) == expected
 
 
-def test_a_saved_bundle_resumes_to_the_same_weights(bundle, method):
+def test_a_saved_bundle_resumes_to_the_same_version(bundle, method):
     resumed = adapt(Bundle.from_bytes(bundle.to_bytes()), method)
-    assert same_weights(resumed.version.weights, reference(bundle, method).version.weights)
+    assert encode_version(resumed.version) == encode_version(reference(bundle, method).version)
 
 
 def test_two_identical_extreme_nodes_without_edges_break_nothing(bundle, method):

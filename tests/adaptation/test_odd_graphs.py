@@ -14,7 +14,7 @@ from regraft.schemas import Settings
 from regraft.training import fit as training
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
-from tests.support import score, steady
+from tests.support import METRICS, predicted, score, steady
 
 FEATURES = {
     "noise": lambda rng, shape: rng.normal(size=shape),
@@ -37,7 +37,8 @@ def test_odd_sources_and_domains(monkeypatch, kind, nodes, columns):
     monkeypatch.setattr(training, "MOST_EPOCHS", 15)
     monkeypatch.setattr(generator, "STEPS", 2)
     rng = np.random.default_rng([nodes, len(kind)])
-    settings = FitSettings(str(rng.choice(list(BACKBONES))), directed=bool(rng.integers(2)))
+    backbone, directed = str(rng.choice(list(BACKBONES))), bool(rng.integers(2))
+    settings = FitSettings(backbone, directed, metric=METRICS[list(FEATURES).index(kind)])
     bundle = Bundle.from_bytes(fit([odd_graph(rng, kind, nodes, columns)], settings).to_bytes())
     stream = Stream(bundle.source, bundle.version, CPU)
     for turn, other in enumerate(FEATURES):
@@ -45,6 +46,8 @@ def test_odd_sources_and_domains(monkeypatch, kind, nodes, columns):
         report = stream.advance(domain, Settings(gate="off" if turn % 2 else "on")).report
         estimate = report.estimated_accuracy_after
         assert 0 <= estimate.low <= estimate.value <= estimate.high <= 1 and report.shift.w1 >= 0
+    reopened = Bundle.from_bytes(Bundle(bundle.source, stream.version).to_bytes())
+    assert np.isfinite(predicted(reopened.source, reopened.version, domain)).all()
 
 
 def test_sparse_words_adapt_when_half_the_vocabulary_is_lost():

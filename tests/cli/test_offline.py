@@ -3,17 +3,20 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from regraft.adaptation.methods import METHODS
+from regraft.diagnostics.scores import score
 from regraft.graphs.datasets import DATASETS
+from regraft.graphs.formats import to_npz
 from regraft.memory import MEMORY_KINDS
 from regraft.models.backbones import BACKBONES
 from regraft.training.bundle import Bundle
-from tests.support import document, drifted, npz, predicted, steady
+from tests.support import METRICS, aimed_at, document, drifted, npz, predicted, steady
 
 
 def rows(text):
@@ -41,6 +44,31 @@ def test_fit_options_reach_the_bundle(regraft):
     source = Bundle.from_bytes(Path("x.regraft").read_bytes()).source
     found = source.architecture.backbone, source.architecture.directed, source.memory_kind
     assert (*found, source.sample) == ("sage", True, "kcenter", None)
+
+
+def test_a_metric_is_taken_as_people_write_it(regraft):
+    assert "expect its macro-F1" in regraft("fit b.npz --out x.regraft --metric Macro-F1").stdout
+    assert Bundle.from_bytes(Path("x.regraft").read_bytes()).source.metric == "macro_f1"
+
+
+def test_fit_warns_of_a_class_so_small_that_its_mean_is_a_record(regraft):
+    assert not regraft("fit b.npz --out x.regraft --no-source-sample").stderr
+    graph = steady(nodes=100)
+    Path("rare.npz").write_bytes(to_npz(replace(graph, y=np.append([4, 4, 4], graph.y[3:]))))
+    assert "-1 for class 4," in regraft("fit rare.npz --out x.regraft --no-source-sample").stderr
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_evaluate_scores_by_the_models_metric_or_the_one_given(regraft, bundle, metric):
+    Path("own.regraft").write_bytes(aimed_at(bundle, metric).to_bytes())
+    [own], [given] = (
+        json.loads(regraft(f"evaluate {start} a.npz --class-mix source --json").stdout)
+        for start in ("own.regraft", f"m.regraft --metric {metric}")
+    )
+    frozen = score(metric, predicted(bundle.source, bundle.version, drifted()), drifted().y)
+    for result in (own, given):
+        assert (result["metric"], result["domains"][1]["frozen"]) == (metric, pytest.approx(frozen))
+    assert own["domains"][1]["adapted"] >= frozen
 
 
 def test_evaluate_compares_methods_with_the_frozen_model(regraft):
@@ -78,6 +106,7 @@ def test_a_file_name_is_shown_as_it_is(regraft):
         ("fit unlabelled.json --out out", "unlabelled.json: y: missing"),
         ("fit b.npz narrow.npz --out out", "narrow.npz: x: nodes have 2 features"),
         ("fit b.npz --out out --backbone gin", "backbone: 'gin' is not one of appnp"),
+        ("fit b.npz --out out --metric recall", "'recall' is not one of 'accuracy'"),
         ("fit b.npz --out nowhere/out", "the folder nowhere does not exist"),
         ("fit b.npz --out out --device tpu", "device: expected auto"),
         ("fit b.npz --out b.npz", "b.npz is also an input"),
@@ -88,6 +117,9 @@ def test_a_file_name_is_shown_as_it_is(regraft):
         ("adapt a.npz a.npz --out out", "a.npz: the bundle is damaged"),
         ("evaluate m.regraft unlabelled.json", "unlabelled.json: y: the graph has no labels"),
         ("evaluate m.regraft narrow.npz", "narrow.npz: y[0] is 5"),
+        ("evaluate m.regraft b.npz --metric auc", "'auc' is not one of 'accuracy'"),
+        ("evaluate m.regraft one.npz --metric roc_auc", "one.npz: y: ROC-AUC needs labels of two"),
+        ("evaluate m.regraft one.npz --metric average_precision", "needs labels of two classes"),
         ("predict m.regraft m.regraft", "a graph is a file ending in"),
         ("predict m.regraft a.npz --out m.regraft", "m.regraft is also an input"),
         ("data karate --out out", "'karate' is not one of"),
@@ -105,13 +137,21 @@ def test_bad_input_gets_one_message_and_exit_2(regraft, line, message):
     Path("cut.npz").write_bytes(Path("a.npz").read_bytes()[:-30])
     Path("unlabelled.json").write_text(json.dumps(document(drifted(nodes=9))))
     Path("narrow.npz").write_bytes(npz(x=[[1, 2]], edge_index=[], y=[5]))
+    Path("one.npz").write_bytes(to_npz(steady(nodes=9, class_shares=(0, 1, 0))))
     result = regraft(line, exit_code=2)
     assert message in result.stderr and not result.stdout and not Path("out").exists()
 
 
 @pytest.mark.parametrize(
     ("command", "names"),
-    [("adapt", METHODS), ("fit", BACKBONES), ("fit", MEMORY_KINDS), ("data", DATASETS)],
+    [
+        ("adapt", METHODS),
+        ("fit", BACKBONES),
+        ("fit", MEMORY_KINDS),
+        ("fit", METRICS),
+        ("evaluate", METRICS),
+        ("data", DATASETS),
+    ],
 )
 def test_help_names_every_choice(regraft, command, names):
     shown = regraft(f"{command} --help").stdout

@@ -2,10 +2,13 @@ import json
 import socket
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from regraft.cli.serving import running
-from tests.support import npz
+from regraft.clients.http import Client
+from regraft.training.bundle import Bundle
+from tests.support import aimed_at, npz, steady
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +35,27 @@ def test_send_then_status(regraft, url, monkeypatch):
     assert report["domains"][0]["reason"] in " ".join(regraft("status m").stdout.split())
     assert "appnp" in regraft("status").stdout
     assert "no model 'other'" in regraft("status other", exit_code=2).stderr
+
+
+def test_status_names_the_metric_and_says_why_a_score_is_missing(regraft, url, bundle):
+    with Client(url) as client:
+        client.upload("ranker", aimed_at(bundle, "roc_auc").to_bytes())
+        regraft(f"send ranker a.npz b.npz --method none --url {url}")
+        client.add_labels("ranker", "a", np.ones(900, dtype=int))
+        measured = client.add_labels("ranker", "b", steady(nodes=200).y).measured
+    shown = regraft(f"status ranker --url {url}").stdout
+    assert "measured ROC-AUC" in shown and shown.count("→") == 1
+    assert f"→ {100 * measured.after:.1f}" in shown
+    assert "Note: a: measured has no scores: ROC-AUC needs labels of two classes." in shown
+    assert "ROC-AUC" in regraft(f"status --url {url}").stdout
+
+
+def test_serve_reads_a_bundle_once_on_starting(bundle_file, tmp_path, monkeypatch):
+    read, readings = Bundle.from_bytes, []
+    monkeypatch.setattr(Bundle, "from_bytes", lambda data: readings.append(1) or read(data))
+    store = f"sqlite:///{tmp_path}/store.db"
+    with running([bundle_file], "127.0.0.1", 0, store, None, "cpu", with_worker=False):
+        assert len(readings) == 1
 
 
 def test_a_local_server_is_not_asked_for_through_a_proxy(regraft, url, monkeypatch):

@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regraft.diagnostics.class_mix import clusters, feature_means
+from regraft.diagnostics.class_mix import clusters, feature_means, witnesses
 from regraft.diagnostics.class_mix.clusters import Clusters
-from regraft.diagnostics.class_mix.feature_means import FeatureMeans
-from regraft.diagnostics.class_mix.guesses import distance, reweighted
+from regraft.diagnostics.class_mix.feature_means import FeatureMeans, MeansEstimate
+from regraft.diagnostics.class_mix.guesses import (
+    Witness,
+    distance,
+    floored,
+    plausible_mixes,
+    reweighted,
+    shrunk,
+)
 from tests.support import FEATURES, WORLD, reading, steady
 
 EVEN, SKEWED = np.full(3, 1 / 3), np.array([0.7, 0.2, 0.1])
@@ -16,6 +23,10 @@ EVEN, SKEWED = np.full(3, 1 / 3), np.array([0.7, 0.2, 0.1])
 def draw(shares, seed, nodes=3000):
     rng = np.random.default_rng(seed)
     return rng.choice(3, nodes, p=shares), rng
+
+
+def expected_error(beliefs, truth):
+    return beliefs.chances @ [distance(mix, truth) for mix in beliefs.mixes]
 
 
 def test_reweighting_by_hand():
@@ -31,7 +42,8 @@ def test_clusters_find_the_shares_under_a_push_and_a_stretch():
 
     known = Clusters.learn(*scores(EVEN, 0))
     pushed = 0.7 * scores(SKEWED, 1)[0] + np.array([0, 0, 0.8])
-    assert clusters.estimate(known, EVEN, pushed)[0] == pytest.approx(SKEWED, abs=0.04)
+    found = clusters.estimate(known, pushed, EVEN, hint=EVEN, signal=0.7)
+    assert found == pytest.approx(SKEWED, abs=0.04)
 
 
 def test_word_counts_give_the_shares_though_documents_grow_shorter():
@@ -45,7 +57,7 @@ def test_word_counts_give_the_shares_though_documents_grow_shorter():
     known = FeatureMeans.learn(*words(EVEN, 1, 1), 3, np.random.default_rng(0))
     found = feature_means.estimate(known, EVEN, words(SKEWED, 2, 0.6)[0])
     assert found.shares == pytest.approx(SKEWED, abs=0.04)
-    assert found.doubt < 0.05 and found.counts
+    assert found.doubt < 0.05 and known.mostly_counts
 
 
 def test_too_few_columns_give_no_estimate():
@@ -55,12 +67,64 @@ def test_too_few_columns_give_no_estimate():
 
 
 def test_a_real_change_of_mix_rules_the_sources_out(bundle):
-    mixes = reading(bundle, steady(class_shares=tuple(SKEWED))).mixes
-    assert max(distance(mix, SKEWED) for mix in mixes) < 0.15
+    beliefs = reading(bundle, steady(class_shares=tuple(SKEWED))).beliefs
+    assert expected_error(beliefs, SKEWED) < 0.15 and beliefs.chances[0] < 0.05
 
 
 def test_moved_features_are_not_taken_for_a_change_of_mix(bundle):
     moved = replace(WORLD, means=WORLD.translated(0.4).means + np.linspace(-0.6, 0.6, FEATURES))
     read = reading(bundle, moved.sample(np.random.default_rng(0)))
     predicted = np.exp(read.fitted_log_p).mean(axis=0)
-    assert max(distance(mix, EVEN) for mix in read.mixes) < 0.1 < distance(predicted, EVEN)
+    assert expected_error(read.beliefs, EVEN) < 0.1 < distance(predicted, EVEN)
+
+
+def test_a_witnesss_likelihood_by_hand():
+    # The mixes are 0.2 apart, which is two errors.
+    witness = Witness(np.array([0.5, 0.5]), error=0.1, weight=3)
+    assert witness.log_likelihood(np.array([0.7, 0.3])) == pytest.approx(-3 * np.log(5))
+
+
+def test_the_surer_witness_is_believed():
+    def believed(source_error, other_error):
+        mixes, chances = plausible_mixes(
+            Witness(EVEN, source_error), [Witness(SKEWED, other_error)]
+        )
+        assert mixes[0] == pytest.approx(EVEN) and chances.sum() == pytest.approx(1)
+        return chances @ mixes
+
+    assert believed(0.01, 1) == pytest.approx(EVEN, abs=0.01)
+    assert believed(1, 0.01) == pytest.approx(SKEWED, abs=0.01)
+
+
+def test_two_witnesses_that_agree_outweigh_a_third():
+    heard = [Witness(mix, 0.1) for mix in (SKEWED, SKEWED, SKEWED[::-1])]
+    mixes, chances = plausible_mixes(Witness(EVEN, 1), heard)
+    assert chances @ mixes == pytest.approx(SKEWED, abs=0.08)
+
+
+def test_witnesses_are_doubted_more_where_their_assumptions_fail(bundle):
+    summary = bundle.source.calibration.summary
+    weak = summary.model_copy(update={"skill": 0.2})
+    sure = MeansEstimate(SKEWED, alive=1, doubt=0.01)
+    drifting, useless = replace(sure, misfit=1), replace(sure, doubt=np.inf)
+    pairs = [
+        [witnesses.source_mix(summary, nodes) for nodes in (10_000, 50)],
+        [witnesses.by_features(summary, means) for means in (sure, useless)],
+        [witnesses.by_features(weak, means) for means in (sure, drifting)],
+        [witnesses.by_scores(summary, SKEWED, sure, spread, False) for spread in (1, 0.2)],
+        [witnesses.by_scores(summary, SKEWED, useless, 1, moved) for moved in (False, True)],
+        [witnesses.by_clusters(model, SKEWED, 1000) for model in (summary, weak)],
+        [witnesses.by_clusters(summary, SKEWED, nodes) for nodes in (10_000, 50)],
+    ]
+    assert [0 < usual.error < doubted.error < np.inf for usual, doubted in pairs] == [True] * 7
+
+
+def test_no_class_of_the_source_is_ruled_out_and_no_other_is_expected():
+    mix = floored(np.array([0.8, -0.1, 0.3]), source=np.array([0.5, 0.5, 0]))
+    assert 0 < mix[1] < 0.01 and mix[2] == 0 and mix.sum() == pytest.approx(1)
+
+
+def test_a_departure_is_shrunk_by_its_doubt():
+    source, mix = np.array([0.5, 0.5]), np.array([0.9, 0.1])
+    assert shrunk(mix, source, doubt=0.2) == pytest.approx([0.8, 0.2])  # 0.4 (1 - (0.2 / 0.4)²)
+    assert shrunk(mix, source, doubt=0.5) == pytest.approx(source)

@@ -43,7 +43,7 @@ def test_embedding_distance_compares_means(memory, expected):
 
 @pytest.fixture
 def setting(bundle):
-    classifier = bundle.source.classifier(bundle.version.weights, CPU)
+    classifier = bundle.source.classifier(bundle.version, CPU)
     return classifier, classifier.scale(drifted())
 
 

@@ -20,6 +20,12 @@ def test_information_loss(rows, diversity, expected):
     assert loss.item() == pytest.approx(expected, abs=1e-5)
 
 
+def test_given_a_mix_the_information_loss_counts_the_divergence_from_it():
+    # Nodes: (0.325083 + 0.693147) / 2. Their mean, (0.7, 0.3): 0.7 ln(7/8) + 0.3 ln(3/2).
+    logits, mix = torch.tensor([[0.9, 0.1], [0.5, 0.5]]).log(), torch.tensor([0.8, 0.2])
+    assert information_loss(logits, mix=mix).item() == pytest.approx(0.509115 + 0.028168, abs=1e-5)
+
+
 @pytest.mark.parametrize(("row", "entropy"), [([0, 200], 0), ([0, 0, -math.inf], math.log(2))])
 def test_a_probability_of_zero_leaves_values_and_gradients_finite(row, entropy):
     logits = torch.tensor([row], dtype=torch.float32, requires_grad=True)

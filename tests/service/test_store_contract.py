@@ -24,7 +24,7 @@ def connect(request, tmp_path):
 
 def add_model(store, name="m", model_id=None):
     shape = {"classes": [], "features": 1, "feature_names": None, "directed": False}
-    view = Model(name=name, version=0, backbone="gcn", created_at=now(), **shape)
+    view = Model(name=name, version=0, backbone="gcn", metric="accuracy", created_at=now(), **shape)
     root = VersionRecord(version=0, weights_blob="root", memory_blobs=[])
     return store.add_model(ModelRecord(id=model_id or name, bundle_blob="", view=view), root)
 

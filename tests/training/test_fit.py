@@ -1,13 +1,19 @@
+import io
+import zipfile
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
+from regraft.diagnostics import scores
 from regraft.errors import InvalidInputError
+from regraft.memory import MEMORY_KINDS
 from regraft.training import fit as training
 from regraft.training.fit import FitSettings, fit
 from regraft.training.split import split_source
-from tests.support import parse, predicted, same_weights, score, steady
+from tests.support import FEATURES, METRICS, parse, predicted, same_weights, score, steady
 
 SMALL = steady(nodes=200)
 ROWS = np.arange(200)
@@ -102,12 +108,63 @@ def test_the_sample_is_bounded_and_keeps_scarce_labels(monkeypatch):
     assert (sample.num_nodes, (sample.y >= 0).sum()) == (80, 12)
 
 
-def test_without_a_sample_no_source_record_is_in_the_bundle(private_bundle):
-    source = private_bundle.source
-    [memory] = private_bundle.version.memory
-    real = source.scaling.apply(steady(seed=-1).x)
-    assert source.sample is None
-    assert np.abs(memory.graph.x[:, None] - real[None]).max(axis=2).min() > 0.1
+def stored_rows(bundle):
+    """Every vector of one number per feature, along any axis of any array in the file."""
+    with zipfile.ZipFile(io.BytesIO(bundle.to_bytes())) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    del members["manifest.json"]
+    rows = []
+    for name, data in members.items():
+        arrays = np.load(io.BytesIO(data)) if name.endswith("npz") else safetensors.numpy.load(data)
+        for array in arrays.values():
+            axes = np.flatnonzero(np.array(array.shape) == FEATURES)
+            rows += [np.moveaxis(array, axis, -1).reshape(-1, FEATURES) for axis in axes]
+    return np.vstack(rows)
+
+
+@pytest.mark.parametrize("memory", MEMORY_KINDS)
+def test_without_a_sample_no_source_record_is_in_the_bundle(memory):
+    def records_in(source_sample):
+        bundle = fit([SMALL], FitSettings(memory=memory, source_sample=source_sample))
+        real = np.vstack([SMALL.x, bundle.source.scaling.apply(SMALL.x)])
+        return (np.abs(real[:, None] - stored_rows(bundle)).max(axis=2).min(axis=1) < 0.1).sum()
+
+    assert records_in(source_sample=True) >= 200
+    assert records_in(source_sample=False) == 0
+
+
+def lopsided(seed):
+    return steady(seed, class_shares=(0.8, 0.14, 0.06), degree=2, nodes=3000)
+
+
+@cache
+def fitted_for(metric):
+    return fit([lopsided(0)], FitSettings(memory="random", metric=metric))
+
+
+def scored(fitted, metric):
+    graph = lopsided(1)
+    return scores.score(metric, predicted(fitted.source, fitted.version, graph), graph.y)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_fit_foretells_the_score_by_its_metric(metric):
+    fitted = fitted_for(metric)
+    assert fitted.source.metric == metric
+    assert fitted.source.calibration.summary.score == pytest.approx(
+        scored(fitted, metric), abs=0.08
+    )
+
+
+def test_fitting_for_a_metric_that_heeds_rare_classes_raises_it():
+    plain, balanced, by_f1 = map(fitted_for, ("accuracy", "balanced_accuracy", "macro_f1"))
+    assert scored(balanced, "balanced_accuracy") > scored(plain, "balanced_accuracy") + 0.05
+    assert scored(by_f1, "macro_f1") > scored(plain, "macro_f1") + 0.02
+
+
+def test_an_unknown_metric_is_refused():
+    with pytest.raises(InvalidInputError, match="metric: 'recall' is not one of accuracy"):
+        FitSettings(metric="recall")
 
 
 def test_a_tiny_source_with_an_absent_class_fits():
