@@ -155,3 +155,7 @@ CASES = [
     for family, (_, pairs) in (_TUNED | _SET_ASIDE).items()
     for pair in pairs.split(" | ")
 ]
+
+
+def cases_for(quick: bool) -> list[Case]:
+    return [case for case in CASES if not (quick and case.set_aside)]

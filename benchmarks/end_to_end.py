@@ -24,7 +24,7 @@ import psutil
 from regraft.cli.tables import interval, percent, points, table
 from regraft.cli.terminal import show
 from regraft.clients.http import Client
-from regraft.diagnostics.scores import accuracy, balanced_accuracy, roc_auc
+from regraft.diagnostics.scores import accuracy, score
 from regraft.graphs.formats import read_graph
 from regraft.graphs.graph import Graph
 from regraft.schemas import Domain, Settings
@@ -69,9 +69,7 @@ class Bench:
         graph = self.graph(name)
         assert graph.y is not None
         p = np.array(self.client.predict(model, graph).probabilities)
-        return percent(balanced_accuracy(p.argmax(axis=1), graph.y)), percent(
-            roc_auc(p[:, 1], graph.y)
-        )
+        return percent(score("balanced_accuracy", p, graph.y)), percent(score("roc_auc", p, graph.y))
 
     def adapt(self, model: str, name: str, settings: Settings) -> Domain:
         graph, ended, peak = self.graph(name), threading.Event(), 0

@@ -1,6 +1,5 @@
 """Pairs of a source and a target, real and generated, and the models fitted on them."""
 
-import hashlib
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,19 +10,15 @@ import numpy as np
 from scipy.sparse.linalg import svds
 from sklearn.datasets import load_breast_cancer, load_digits
 
-import regraft
 from benchmarks import shifts
-from regraft.files import write_atomically
+from benchmarks.caching import fitted
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.formats import from_npz
 from regraft.graphs.graph import Graph, compact
 from regraft.training.bundle import Bundle
-from regraft.training.fit import FitSettings, fit
-
-CACHE = Path(__file__).parent / ".cache"
-_FITTING_CODE = ("graphs", "models", "memory", "training")
+from regraft.training.fit import FitSettings
 
 
 class Worlds:
@@ -35,14 +30,7 @@ class Worlds:
         self._dataset = cache(lambda name: dict(DATASETS[name](data)))
 
     def bundle(self, source: str, settings: FitSettings) -> Bundle:
-        """Fitted once for each state of the code that fits."""
-        graph = self.graph(source)
-        key = hashlib.sha256(f"{graph.digest()} {settings} {_code_digest()}".encode()).hexdigest()
-        path = CACHE / f"{key[:24]}.regraft"
-        if not path.exists():
-            CACHE.mkdir(exist_ok=True)
-            write_atomically(path, fit([graph], settings).to_bytes())
-        return Bundle.from_bytes(path.read_bytes())
+        return fitted(self.graph(source), settings)
 
     def _make(self, name: str) -> Graph:
         family, _, part = name.partition("/")
@@ -119,8 +107,4 @@ def _generated(family: str, draw: int) -> Graph:
     return replace(model, **changes).sample(np.random.default_rng(draw))
 
 
-@cache
-def _code_digest() -> str:
-    package = Path(regraft.__file__).parent
-    files = sorted(path for part in _FITTING_CODE for path in (package / part).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+worlds_in = cache(Worlds)

@@ -1,0 +1,1 @@
+"""The named methods under their papers' protocols, beside the published figures."""
