@@ -69,7 +69,9 @@ class Bench:
         graph = self.graph(name)
         assert graph.y is not None
         p = np.array(self.client.predict(model, graph).probabilities)
-        return percent(score("balanced_accuracy", p, graph.y)), percent(score("roc_auc", p, graph.y))
+        return percent(score("balanced_accuracy", p, graph.y)), percent(
+            score("roc_auc", p, graph.y)
+        )
 
     def adapt(self, model: str, name: str, settings: Settings) -> Domain:
         graph, ended, peak = self.graph(name), threading.Event(), 0

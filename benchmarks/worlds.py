@@ -36,9 +36,9 @@ class Worlds:
         family, _, part = name.partition("/")
         rng = np.random.default_rng(zlib.crc32(name.encode()))
         if family in _GENERATED:
-            return _generated(family, int(part))
+            return drawn(family, np.random.default_rng(int(part)))
         if family == "records":
-            return _records(rng)
+            return drawn(family, rng)
         if family == "embedded":
             return self._embedded(part)
         if family == "digits":  # edges made from the features, so they add nothing to them
@@ -74,7 +74,9 @@ class Worlds:
 
 
 def _half(whole: Graph, part: str) -> Graph:
-    half = np.random.default_rng(0).integers(1, 3, whole.num_nodes) == int(part)
+    """1 and 2 are the halves of one random split, 3 and 4 those of another, and so on."""
+    split, side = divmod(int(part) - 1, 2)
+    half = np.random.default_rng(split).integers(1, 3, whole.num_nodes) == 1 + side
     return whole.subgraph(np.flatnonzero(half))
 
 
@@ -82,10 +84,10 @@ def _unlinked(x: np.ndarray, y: np.ndarray) -> Graph:
     return Graph(x=compact(x), edge_index=np.zeros((2, 0), dtype=np.int64), y=y)
 
 
-def _records(rng: np.random.Generator) -> Graph:
+def _records(rng: np.random.Generator, nodes: int) -> Graph:
     """Correlated columns, some skewed and some yes-or-no, from which the class follows."""
     fixed = np.random.default_rng(0)
-    causes = rng.normal(size=(2000, 5)) @ fixed.normal(size=(5, 14)) / 2
+    causes = rng.normal(size=(nodes, 5)) @ fixed.normal(size=(5, 14)) / 2
     causes += rng.normal(size=causes.shape) * 0.7
     risk = causes @ fixed.normal(size=14)
     y = risk / risk.std() + rng.normal(size=len(risk)) * 0.6 > 0.4
@@ -101,10 +103,13 @@ _GENERATED: dict[str, tuple[int, int, float, dict]] = {
 }
 
 
-def _generated(family: str, draw: int) -> Graph:
+def drawn(family: str, rng: np.random.Generator, nodes: int | None = None) -> Graph:
+    if family == "records":
+        return _records(rng, nodes or 2000)
     classes, features, signal, changes = _GENERATED[family]
     model = BlockModel.random(np.random.default_rng(0), classes, features, signal)
-    return replace(model, **changes).sample(np.random.default_rng(draw))
+    model = replace(model, **changes)
+    return replace(model, nodes=nodes or model.nodes).sample(rng)
 
 
 worlds_in = cache(Worlds)

@@ -1,24 +1,42 @@
-"""A gain that depends on the class mix, counted so that a possible loss outweighs a likely win."""
+"""What other answers would gain over those now served, where a loss outweighs a like win."""
 
 import math
 
 import numpy as np
 
-from regraft.diagnostics.beliefs import Beliefs
+from regraft.diagnostics.reading import Reading
 
-_LOSS_AVERSION = 10.0
-# The true mix is none of those considered, and each changed answer is a bet on it.
-_COST_OF_A_CHANGE = 0.1
-# Each is a gamble too. This many deviations of their sum are taken off.
+# The model's own class shares may be right where every witness is fooled. What would then be lost
+# counts in full, but only up to this, or nothing could ever mend a model that is badly misled.
+_MOST_LOSS_IF_NOT_MISLED = 0.08
+# Each changed answer is a gamble. This many deviations of their sum are taken off.
 _LUCK = 1.5
 
 
-def cautious_gain(beliefs: Beliefs, gains: np.ndarray, changed: float) -> float:
-    """``gains`` has one entry per mix. ``changed`` is the share of answers that differ."""
-    risked = beliefs.chances @ (gains + _LOSS_AVERSION * np.minimum(gains, 0))
-    luck = _LUCK * math.sqrt(changed / len(beliefs.rows))
-    return float(risked - _COST_OF_A_CHANGE * changed - luck)
+class Stakes:
+    """Gains are by the model's metric. Answers are ``[N, C]`` scores."""
 
+    def __init__(self, reading: Reading, served: np.ndarray) -> None:
+        self._beliefs, self._if_not_misled = reading.beliefs, reading.beliefs_if_not_misled
+        self._metric, self._served = reading.calibration.summary.metric, served
+        self._now = self._beliefs.expected(self._metric, served)
+        self._now_if_not_misled = self._if_not_misled.expected(self._metric, served)
 
-def changed_share(old: np.ndarray, new: np.ndarray) -> float:
-    return float((old.argmax(axis=1) != new.argmax(axis=1)).mean())
+    def gain(self, scores: np.ndarray) -> float:
+        return float(self._beliefs.chances @ self._gains(scores))
+
+    def cautious_gain(self, scores: np.ndarray, by_edges: float = 0.0) -> float:
+        """``by_edges`` is a gain that holds under every mix. A loss under any counts twice."""
+        gains = self._gains(scores) + by_edges
+        risked = self._beliefs.chances @ (gains + np.minimum(gains, 0))
+        [if_not_misled] = (
+            self._if_not_misled.expected(self._metric, scores) - self._now_if_not_misled + by_edges
+        )
+        luck = _LUCK * math.sqrt(self.changed(scores) / len(self._beliefs.rows))
+        return float(risked + np.clip(if_not_misled, -_MOST_LOSS_IF_NOT_MISLED, 0) - luck)
+
+    def changed(self, scores: np.ndarray) -> float:
+        return float((self._served.argmax(axis=1) != scores.argmax(axis=1)).mean())
+
+    def _gains(self, scores: np.ndarray) -> np.ndarray:
+        return self._beliefs.expected(self._metric, scores) - self._now

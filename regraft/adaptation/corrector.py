@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from regraft.adaptation.caution import cautious_gain, changed_share
+from regraft.adaptation.caution import Stakes
 from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.scores import TILTS
 from regraft.models.classifier import Classifier
@@ -15,7 +15,7 @@ from regraft.models.transport import class_bias
 
 class Corrector:
     def __init__(self, reading: Reading, current: Classifier) -> None:
-        self._beliefs, self._metric = reading.beliefs, reading.calibration.summary.metric
+        self._reading, self._metric = reading, reading.calibration.summary.metric
         # The calibration is for the fitted model, and training has made this one sharper.
         fitted, own = (
             max(np.abs(centred(log_p)).mean(), 1e-12)
@@ -32,16 +32,13 @@ class Corrector:
 
     def safest_mix(self, served: np.ndarray) -> np.ndarray:
         """The mix to correct to that gains most over ``served`` scores, on a cautious count."""
-        beliefs, now = self._beliefs, self._beliefs.expected(self._metric, served)
-
-        def gain(mix: np.ndarray) -> float:
-            scores = self._scores + self._bias(mix)
-            gains = beliefs.expected(self._metric, scores) - now
-            return cautious_gain(beliefs, gains, changed_share(served, scores))
-
+        beliefs, stakes = self._reading.beliefs, Stakes(self._reading, served)
         as_served = np.exp(served).mean(axis=0, dtype=np.float64)
-        return max([beliefs.mix, (beliefs.mix + as_served) / 2, *beliefs.mixes], key=gain)
+        return max(
+            [beliefs.mix, (beliefs.mix + as_served) / 2, *beliefs.mixes],
+            key=lambda mix: stakes.cautious_gain(self._scores + self._bias(mix)),
+        )
 
     def _bias(self, mix: np.ndarray) -> np.ndarray:
         tilt = TILTS[self._metric] * np.log(np.where(mix > 0, mix, 1))
-        return class_bias(self._scores[self._beliefs.rows], mix) - tilt
+        return class_bias(self._scores[self._reading.beliefs.rows], mix) - tilt

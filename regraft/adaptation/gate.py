@@ -9,7 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from regraft.adaptation.caution import cautious_gain, changed_share
+from regraft.adaptation.caution import Stakes
 from regraft.adaptation.elsewhere import Elsewhere
 from regraft.adaptation.verdict import Evidence, verdict
 from regraft.diagnostics.agreement import edge_kappa, kappa_gain
@@ -21,6 +21,9 @@ from regraft.schemas import CandidateReport
 HIDDEN_SHARE = 0.15
 # The chance that luck alone lifts any candidate's kappa by more than is taken off for it.
 _FALSE_RISE = 0.3
+# The beliefs count every departure from them as a loss. A sure rise in kappa shows that they were
+# wrong to, so it counts again, up to this much.
+_MOST_REDEEMED = 0.02
 # A class is rare with less than this much of an even share of the source.
 _RARE = 0.25
 
@@ -37,6 +40,7 @@ class Gate:
         """``served`` are the current version's log-probabilities."""
         self._reading, self._served, self._elsewhere, self._rng = reading, served, elsewhere, rng
         self._summary, self._classes = reading.calibration.summary, current.architecture.classes
+        self._stakes = Stakes(reading, served)
         hidden = _hide_edges(reading.graph, rng)
         self.visible = reading.graph.with_edges(~hidden)
         self._hidden_edges = reading.graph.edge_index[:, hidden]
@@ -51,23 +55,18 @@ class Gate:
 
     def judge(self, name: str, candidate: Classifier, tries: int) -> CandidateReport:
         """``candidate`` is what would serve, and one of ``tries``."""
-        beliefs, metric = self._reading.beliefs, self._summary.metric
         log_p = candidate.answer(self._reading.graph)
-        gains = beliefs.expected(metric, log_p) - beliefs.expected(metric, self._served)
-        changed = changed_share(self._served, log_p)
         rise, error = self._kappa_gain(candidate)
-        allowance = NormalDist().inv_cdf(1 - _FALSE_RISE / tries) * (error or 0)
-        self.debug = (gains, self.edge_worth, rise, error, changed)
+        by_edges = self.edge_worth * (rise or 0)
+        by_luck = self.edge_worth * (error or 0) * NormalDist().inv_cdf(1 - _FALSE_RISE / tries)
         rare_class, rare_change = self._worst_rare_class(log_p)
         labelled_domain, labelled_change = self._elsewhere.worst_measured_loss(candidate, self._rng)
         evidence = Evidence(
-            metric=metric,
+            metric=self._summary.metric,
             nodes=len(log_p),
-            gain=float(beliefs.chances @ gains) + self.edge_worth * (rise or 0),
-            cautious_gain=cautious_gain(
-                beliefs, gains + self.edge_worth * ((rise or 0) - allowance), changed
-            ),
-            mix_is_known=len(gains) == 1,
+            gain=self._stakes.gain(log_p) + by_edges,
+            cautious_gain=self._cautious_gain(log_p, by_edges, by_luck),
+            mix_is_known=self._reading.known_mix is not None,
             past_change=self._elsewhere.past_change(candidate),
             source_change=self._elsewhere.source_change(candidate),
             rare_class=rare_class,
@@ -86,10 +85,15 @@ class Gate:
             estimated_source_change=evidence.source_change,
             estimated_rare_class_change=rare_change,
             measured_past_change=labelled_change,
-            changed=changed,
+            changed=self._stakes.changed(log_p),
             kappa_gain=rise,
             kappa_gain_error=error,
         )
+
+    def _cautious_gain(self, log_p: np.ndarray, by_edges: float, by_luck: float) -> float:
+        extra = float(np.clip(by_edges - by_luck, 0, _MOST_REDEEMED)) - by_luck
+        # The allowance for luck comes off afterwards, or it would count as a loss under each mix.
+        return self._stakes.cautious_gain(log_p, by_edges + max(extra, 0)) + min(extra, 0)
 
     def _kappa_gain(self, candidate: Classifier) -> tuple[float, float] | tuple[None, None]:
         """Only kappa beyond the beliefs' own counts, since they vouch for the rest themselves."""

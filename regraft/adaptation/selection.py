@@ -20,12 +20,17 @@ class Choice:
 
 
 def choose_checked(reports: list[CandidateReport], trained: Mapping[str, Version]) -> Choice:
-    """Of those that passed, the one with the highest estimated gain."""
-    best = max(reports, key=lambda report: (report.passed, report.estimated_gain))
+    """Of those that passed, the one whose gain is highest after its losses elsewhere."""
+    best = max(reports, key=lambda report: (report.passed, _net_gain(report)))
     best.served = bool(best.passed)
     subject = "The candidate" if best.passed else "No candidate passed the gate: the best,"
     name = repr(best.name) if best.passed else f"{best.name!r},"
     return Choice(f"{subject} {name} {best.reason}.", reports, trained)
+
+
+def _net_gain(report: CandidateReport) -> float:
+    elsewhere = (report.estimated_past_change, report.estimated_source_change)
+    return (report.estimated_gain or 0) + sum(min(change or 0, 0) for change in elsewhere)
 
 
 def choose_unchecked(trained: Mapping[str, Version]) -> Choice:

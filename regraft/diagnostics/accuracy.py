@@ -1,4 +1,4 @@
-"""Accuracy without labels, with an interval."""
+"""Accuracy without labels, with an interval. The factors were set on the safety benchmark."""
 
 import math
 
@@ -8,17 +8,26 @@ from regraft.diagnostics.reading import Reading
 from regraft.schemas import Estimate
 
 _Z_90 = 1.645
+# Counts cannot be repaired one by one, so their drift misleads the model and leaves it confident.
+_LOST_TO_DRIFT = 0.07
 
 
 def estimate_accuracy(reading: Reading, log_p: np.ndarray) -> Estimate:
     """The accuracy of the version that answered ``log_p``, with a nominal 90% interval."""
     summary, chances = reading.calibration.summary, reading.beliefs.chances
-    by_mix = reading.worth("accuracy", log_p)
-    value = float(np.clip(chances @ by_mix, 0, 1))
-    # Sources of error, as standard deviations. The factors were set on the safety benchmark.
+    by_mix, drift = reading.worth("accuracy", log_p), min(reading.means.misfit, 1)
+    unrepaired = drift * reading.calibration.feature_means.mostly_counts
+    value = float(np.clip(chances @ by_mix - _LOST_TO_DRIFT * unrepaired, 0, 1))
+    unbelieved = (log_p.argmax(axis=1) != reading.believed_labels(reading.scores)).mean()
+    # Sources of error, as standard deviations.
     errors = (
+        0.015,
         *(math.sqrt(_variance(value, n)) for n in (len(log_p), summary.held_out_nodes)),
-        math.sqrt(chances @ np.square(by_mix - value)),
+        math.sqrt(chances @ np.square(by_mix - chances @ by_mix)),
+        0.04 * drift,
+        0.06 * (1 - reading.means.alive),
+        0.12 * math.log(reading.spread) * (1 - summary.skill),
+        0.08 * unbelieved,
     )
     width = _Z_90 * math.hypot(*errors)
     return Estimate(value=value, low=max(value - width, 0), high=min(value + width, 1))

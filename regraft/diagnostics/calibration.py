@@ -23,7 +23,7 @@ class NoShiftScore(Stored):
 
     nodes: int = Field(ge=1)
     median: float = Field(ge=0)
-    spread: float = Field(ge=0)  # the standard deviation of `shift.stabilised`
+    spread: float = Field(ge=0)  # the standard deviation of `departures.stabilised`
 
 
 class LoneScores(Stored):
@@ -32,6 +32,12 @@ class LoneScores(Stored):
     mean: tuple[float, ...]
     variance: float = Field(ge=0)
     along_edges: float  # their covariance between linked nodes
+
+
+class LogDegrees(Stored):
+    mean: float = Field(ge=0)
+    variance: float = Field(ge=0)
+    nodes: int = Field(ge=1)
 
 
 class Summary(Stored):
@@ -43,6 +49,7 @@ class Summary(Stored):
     score: Share  # there, by the metric
     skill: float  # balanced accuracy there, from 0 at chance to 1
     lone_scores: LoneScores
+    log_degrees: LogDegrees
     no_shift: tuple[NoShiftScore, ...]  # by rising size; empty when too few nodes were held out
     baseline_error: float = Field(ge=0)  # of those medians, on the scale of their spreads
 

@@ -16,17 +16,25 @@ def edges_can_tell(summary: Summary, edges: np.ndarray) -> bool:
 
 
 def edge_trust(summary: Summary, lone_scores: np.ndarray, edges: np.ndarray) -> float:
-    """1 unless linked nodes are surely far less alike than in the source, and 0 if not at all.
+    """1 unless linked nodes are surely far less alike than in the source, and 0 if not at all."""
+    likeness, error = edge_likeness(summary, lone_scores, edges)
+    return float(np.clip(likeness + 2 * error, 0, 1))
+
+
+def edge_likeness(
+    summary: Summary, lone_scores: np.ndarray, edges: np.ndarray
+) -> tuple[float, float]:
+    """How alike linked nodes are, where 1 is the least that is usual, and the standard error.
 
     Scores are measured from the source's mean, so that a graph of one class counts as alike.
     """
     usual = summary.lone_scores
     if not edges_can_tell(summary, edges) or usual.along_edges <= 0:
-        return 1.0
+        return 1.0, 0.0
     covariance, error = covariance_along(edges, lone_scores - usual.mean)
     shrinkage = np.clip(lone_scores.var(axis=0).sum() / usual.variance, 1e-6, 1)
     least_usual = _BLAMED_ON_FEATURES * shrinkage * usual.along_edges
-    return float(np.clip((covariance + 2 * error) / least_usual, 0, 1))
+    return float(covariance / least_usual), float(error / least_usual)
 
 
 def covariance_along(edges: np.ndarray, scores: np.ndarray) -> tuple[float, float]:

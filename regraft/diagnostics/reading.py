@@ -11,7 +11,13 @@ from regraft.diagnostics.beliefs import Beliefs, sampled_rows
 from regraft.diagnostics.calibration import Calibration
 from regraft.diagnostics.class_mix import clusters, feature_means, witnesses
 from regraft.diagnostics.class_mix.feature_means import MeansEstimate
-from regraft.diagnostics.class_mix.guesses import floored, plausible_mixes, reweighted, shrunk
+from regraft.diagnostics.class_mix.guesses import (
+    distance,
+    floored,
+    plausible_mixes,
+    reweighted,
+    shrunk,
+)
 from regraft.diagnostics.edge_trust import edge_trust, edges_can_tell
 from regraft.diagnostics.repair import feature_repair
 from regraft.diagnostics.scores import RANKING_METRICS
@@ -25,6 +31,10 @@ _MOST_WITNESS_NODES = 4000
 # Scores that spread more than the source's are part signal and part noise. Were it all noise,
 # they would be divided by their variance.
 _TEMPERING = 1 / 3
+# Drift alone leads a model this far from the mix, and its witnesses with it. The other mixes were
+# made to fit those very witnesses, so if they are no likelier for it, the source's gets these odds.
+_NEAR = 0.2
+_ODDS_IF_KEPT = 3.0
 # Agreement along edges that a version may have been trained on counts for this much.
 _SEEN_EDGE_TRUST = 0.5
 
@@ -92,7 +102,26 @@ class Reading:
     def beliefs(self) -> Beliefs:
         if self.known_mix is not None:
             return Beliefs.of(self.scores, self.known_mix[None], np.ones(1))
-        return Beliefs.of(self.scores, *self._plausible_mixes())
+        mixes, chances = self._plausible_mixes
+        if self.mix_seems_kept:
+            chances = np.append(_ODDS_IF_KEPT * chances[0], chances[1:])
+        return Beliefs.of(self.scores, mixes, chances / chances.sum())
+
+    @cached_property
+    def beliefs_if_not_misled(self) -> Beliefs:
+        """Under the one mix that the fitted model's own answers have, unless the mix is known."""
+        if self.known_mix is not None:
+            return self.beliefs
+        return Beliefs.of(self.scores, self._answered_mix[None], np.ones(1))
+
+    @cached_property
+    def mix_seems_kept(self) -> bool:
+        """No other mix is likelier than the source's, and the model's own answers are near it."""
+        return (
+            self.known_mix is None
+            and self._plausible_mixes[1].argmax() == 0
+            and distance(self._answered_mix, self.calibration.summary.shares) < _NEAR
+        )
 
     def believed_labels(self, scores: np.ndarray) -> np.ndarray:
         return (scores + self.beliefs.chances @ np.log(self.beliefs.tilts + 1e-300)).argmax(axis=1)
@@ -128,6 +157,13 @@ class Reading:
     def _believed_kappa(self) -> float | None:
         return edge_kappa(self.believed_labels(self.scores), self.graph.edge_index)
 
+    @cached_property
+    def _answered_mix(self) -> np.ndarray:
+        source = self.calibration.summary.shares
+        counts = np.bincount(self.fitted_log_p.argmax(axis=1), minlength=len(source))
+        return floored(counts / counts.sum(), source)
+
+    @cached_property
     def _plausible_mixes(self) -> tuple[np.ndarray, np.ndarray]:
         calibration, summary = self.calibration, self.calibration.summary
         nodes, measured = self.graph.num_nodes, not calibration.feature_means.mostly_counts

@@ -1,20 +1,22 @@
-"""The shift report: Gconda's Ŵ1, set against what unshifted source data scores."""
-
-import math
+"""The shift report: Gconda's Ŵ1, and tests for what it cannot see."""
 
 import numpy as np
 
+from regraft.diagnostics import departures
 from regraft.diagnostics.accuracy import estimate_accuracy
 from regraft.diagnostics.beliefs import sampled_rows
-from regraft.diagnostics.calibration import Summary
+from regraft.diagnostics.departures import Departure
 from regraft.diagnostics.reading import Reading
 from regraft.models.transport import label_distance
 from regraft.schemas import ShiftReport
 
 SIGNIFICANCE = 0.01
-# Without a least effect, a million nodes would make every difference significant.
-LEAST_EFFECT = 0.05
 MOST_EXACT_NODES = 100_000
+_BESIDE_W1 = {
+    "the features have moved": departures.of_features,
+    "the number of edges per node has changed": departures.of_degrees,
+    "linked nodes are far less alike": departures.of_likeness,
+}
 
 
 def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
@@ -33,10 +35,14 @@ def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
     elif len(rows) < (fewest := summary.no_shift[0].nodes):
         warnings.append(f"w1_baseline, shifted and p_value are null: they need {fewest} nodes")
     else:
-        baseline, spread = _no_shift_score(summary, len(rows))
-        z = (stabilised(w1) - stabilised(baseline)) / max(spread, 1e-9)
-        p_value = math.erfc(abs(z) / math.sqrt(2))
-        shifted = p_value < SIGNIFICANCE and abs(w1 - baseline) >= LEAST_EFFECT
+        baseline, _ = departures.no_shift_score(summary, len(rows))
+        of_w1 = departures.of_w1(summary, w1, len(rows))
+        others = {finding: test(reading) for finding, test in _BESIDE_W1.items()}
+        findings = [finding for finding, departure in others.items() if _is_shift(departure)]
+        p_value = min(_corrected(departure) for departure in (of_w1, *others.values()))
+        shifted = _is_shift(of_w1) or bool(findings)
+        if findings and not (_is_shift(of_w1) and w1 > baseline):
+            warnings.append(f"w1 is blind to this shift: {', and '.join(findings)}")
     return ShiftReport(
         w1=w1,
         w1_current=w1 if unchanged else label_distance(log_p[rows], shares),
@@ -48,16 +54,10 @@ def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
     )
 
 
-def stabilised(w1: np.ndarray | float) -> np.ndarray:
-    """Ŵ1 has a long upper tail on small graphs. On this scale it is close to normal."""
-    return np.log(w1 + LEAST_EFFECT)
+def _corrected(departure: Departure) -> float:
+    """Bonferroni's allowance for running several tests."""
+    return min(departure.p_value * (1 + len(_BESIDE_W1)), 1)
 
 
-def _no_shift_score(summary: Summary, nodes: int) -> tuple[float, float]:
-    """Ŵ1's median for this many unshifted nodes, and how far a sample may lie from it."""
-    scores = summary.no_shift
-    log_sizes = np.log([score.nodes for score in scores])
-    median = np.interp(math.log(nodes), log_sizes, [score.median for score in scores])
-    spread = np.interp(math.log(nodes), log_sizes, [score.spread for score in scores])
-    spread *= math.sqrt(min(1, scores[-1].nodes / nodes))
-    return float(median), math.hypot(spread, summary.baseline_error)
+def _is_shift(departure: Departure) -> bool:
+    return departure.large and _corrected(departure) < SIGNIFICANCE

@@ -50,7 +50,9 @@ class Classifier:
     def correction_for(self, scaled: Graph) -> Correction | None:
         if not self.corrections:
             return None
-        return nearest(self.corrections, self.landmarks, self.landmarks.sign(scaled))
+        return nearest(
+            self.corrections, self.landmarks, self.landmarks.sign(scaled), scaled.num_nodes
+        )
 
     def corrected(self, scaled: Graph, correction: Correction | None) -> np.ndarray:
         if correction is None:

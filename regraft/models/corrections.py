@@ -1,7 +1,7 @@
 """What one domain needs that others do not: its features repaired, its edges and classes weighed.
 
 Put into shared weights, each of these would help its own domain and cost the next. So a version
-keeps them apart, and a graph gets the correction of the domain that it most resembles.
+keeps them apart, and a graph gets the correction of the domain that it closely resembles.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,10 @@ from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks, Signature
 
 MOST_CORRECTIONS = 16
+# A correction was checked on its own domain alone. So it reaches only this share of that domain's
+# distance from the source, and further by what chance does to the statistics of a few nodes.
+_REACH = 0.15
+_CHANCE = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +30,15 @@ Corrections = tuple[Correction, ...]
 
 
 def nearest(
-    corrections: Corrections, landmarks: Landmarks, signature: Signature
+    corrections: Corrections, landmarks: Landmarks, signature: Signature, nodes: int
 ) -> Correction | None:
-    """None for a graph that is most like the source. Among equals, the latest."""
-    return min(
-        [*reversed(corrections), None],
-        key=lambda one: landmarks.distance(signature, one.signature if one else landmarks.source),
-    )
+    """None for a graph that is most like the source, or like no domain. Of equals, the latest."""
+    best, least = None, landmarks.distance(signature, landmarks.source)
+    for one in corrections:
+        reach = _REACH * landmarks.distance(one.signature, landmarks.source) + _CHANCE / nodes
+        if (distance := landmarks.distance(signature, one.signature)) <= min(least, reach):
+            best, least = one, distance
+    return best
 
 
 def add_correction(corrections: Corrections, landmarks: Landmarks, new: Correction) -> Corrections:

@@ -8,12 +8,18 @@ from scipy.special import log_softmax
 
 from regraft.adaptation.state import Sample
 from regraft.diagnostics.agreement import edge_kappa
-from regraft.diagnostics.calibration import Calibration, LoneScores, NoShiftScore, Summary
+from regraft.diagnostics.calibration import (
+    Calibration,
+    LogDegrees,
+    LoneScores,
+    NoShiftScore,
+    Summary,
+)
 from regraft.diagnostics.class_mix.clusters import Clusters
 from regraft.diagnostics.class_mix.feature_means import FeatureMeans
+from regraft.diagnostics.departures import log_degrees, stabilised
 from regraft.diagnostics.edge_trust import covariance_along
 from regraft.diagnostics.scores import TILTS, accuracy, score
-from regraft.diagnostics.shift import stabilised
 from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import local_order
 from regraft.models.classifier import Classifier
@@ -49,6 +55,7 @@ def calibrate(
     )
     shares = np.bincount(y, minlength=classes) / len(y)
     chance = 1 / np.count_nonzero(shares)
+    degrees = log_degrees(source.graph)
     summary = Summary(
         metric=metric,
         class_shares=tuple(shares),
@@ -58,6 +65,7 @@ def calibrate(
         score=score(metric, log_p[rows], y) or 0,
         skill=((score("balanced_accuracy", log_p[rows], y) or 0) - chance) / (1 - chance),
         lone_scores=_lone_scores(centred(lone), twin.edge_index),
+        log_degrees=LogDegrees(mean=degrees.mean(), variance=degrees.var(), nodes=len(degrees)),
         no_shift=_no_shift_scores(log_p[order], shares, rng)
         if held_out >= _SMALLEST_SAMPLE
         else (),

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from regraft.adaptation.methods.base import Task, train
+from regraft.adaptation.methods.labelled_source import LabelledSource
 from regraft.adaptation.state import Version
-from regraft.graphs.graph import NO_LABEL
 from regraft.models.backbones.base import Backbone
 from regraft.models.transport import joint_loss, label_loss
 
@@ -20,7 +19,7 @@ _BATCH = 256
 
 def candidates(task: Task) -> dict[str, Version]:
     """α = 0. Without a sample of the source, replayed memory takes the source loss's place."""
-    source = _LabelledSource(task) if task.source.sample else None
+    source = LabelledSource(task) if task.source.sample else None
 
     def loss(network: Backbone, turn: int) -> Tensor:
         logits = network(task.graph)
@@ -32,7 +31,7 @@ def candidates(task: Task) -> dict[str, Version]:
 
 
 def joint_candidates(task: Task) -> dict[str, Version]:
-    source = _LabelledSource(task)
+    source = LabelledSource(task)
 
     def loss(network: Backbone, _turn: int) -> Tensor:
         source_loss, source_hidden = source.run(network)
@@ -45,24 +44,6 @@ def joint_candidates(task: Task) -> dict[str, Version]:
         return source_loss + BETA * distance
 
     return {"gconda++": _train(task, loss)}
-
-
-class _LabelledSource:
-    """The training nodes of the bundle's sample. Its held-out nodes stay unseen."""
-
-    def __init__(self, task: Task) -> None:
-        sample = task.source.sample
-        assert sample is not None
-        self._graph = task.current.prepare(sample.graph)
-        labels = torch.tensor(sample.training_labels, device=task.current.device)
-        self._rows = labels != NO_LABEL
-        self.labels = labels[self._rows]
-
-    def run(self, network: Backbone) -> tuple[Tensor, Tensor]:
-        """The loss on those nodes, and their hidden vectors."""
-        hidden = network.embed(self._graph)
-        logits = network.classify(hidden, self._graph)
-        return cross_entropy(logits[self._rows], self.labels), hidden[self._rows]
 
 
 def _batch(count: int) -> Tensor:

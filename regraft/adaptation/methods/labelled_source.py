@@ -1,0 +1,27 @@
+"""The source's own loss, for methods that go on training with it."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from regraft.adaptation.methods.base import Task
+from regraft.graphs.graph import NO_LABEL
+from regraft.models.backbones.base import Backbone
+
+
+class LabelledSource:
+    """The training nodes of the bundle's sample. Its held-out nodes stay unseen."""
+
+    def __init__(self, task: Task) -> None:
+        sample = task.source.sample
+        assert sample is not None
+        self._graph = task.current.prepare(sample.graph)
+        labels = torch.tensor(sample.training_labels, device=task.current.device)
+        self._rows = labels != NO_LABEL
+        self.labels = labels[self._rows]
+
+    def run(self, network: Backbone) -> tuple[Tensor, Tensor]:
+        """The loss on those nodes, and their hidden vectors."""
+        hidden = network.embed(self._graph)
+        logits = network.classify(hidden, self._graph)
+        return cross_entropy(logits[self._rows], self.labels), hidden[self._rows]
