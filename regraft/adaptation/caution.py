@@ -11,6 +11,15 @@ from regraft.diagnostics.reading import Reading
 _MOST_LOSS_IF_NOT_MISLED = 0.08
 # Each changed answer is a gamble. This many deviations of their sum are taken off.
 _LUCK = 1.5
+# On a small graph the beliefs themselves rest on a few communities, so up to this many more are.
+_DOUBT_IF_TINY = 2.3
+_MOST_COMPANIONS = 4
+_TYPICAL_NODES = 2000
+
+
+def typicality(nodes: int) -> float:
+    """From 0 to 1: how far a graph of this size can speak for its domain."""
+    return min(nodes / _TYPICAL_NODES, 1)
 
 
 class Stakes:
@@ -19,6 +28,8 @@ class Stakes:
     def __init__(self, reading: Reading, served: np.ndarray) -> None:
         self._beliefs, self._if_not_misled = reading.beliefs, reading.beliefs_if_not_misled
         self._metric, self._served = reading.calibration.summary.metric, served
+        self._edges = reading.graph.edge_index
+        self._alike = max(reading.calibration.summary.edge_kappa or 0, 0) * reading.edge_trust
         self._now = self._beliefs.expected(self._metric, served)
         self._now_if_not_misled = self._if_not_misled.expected(self._metric, served)
 
@@ -32,11 +43,22 @@ class Stakes:
         [if_not_misled] = (
             self._if_not_misled.expected(self._metric, scores) - self._now_if_not_misled + by_edges
         )
-        luck = _LUCK * math.sqrt(self.changed(scores) / len(self._beliefs.rows))
-        return float(risked + np.clip(if_not_misled, -_MOST_LOSS_IF_NOT_MISLED, 0) - luck)
+        deviation = self._deviation(scores)
+        doubt = _DOUBT_IF_TINY * (1 - typicality(len(scores))) * deviation
+        risked += np.clip(if_not_misled, -_MOST_LOSS_IF_NOT_MISLED - doubt, 0)
+        return float(risked - _LUCK * deviation - doubt)
 
     def changed(self, scores: np.ndarray) -> float:
-        return float((self._served.argmax(axis=1) != scores.argmax(axis=1)).mean())
+        return float(self._changes(scores).mean())
+
+    def _changes(self, scores: np.ndarray) -> np.ndarray:
+        return self._served.argmax(axis=1) != scores.argmax(axis=1)
+
+    def _deviation(self, scores: np.ndarray) -> float:
+        """Of the gain. Linked nodes tend to share a class, and so to win or lose together."""
+        changes = self._changes(scores)
+        pairs = min(changes[self._edges].all(axis=0).sum(), _MOST_COMPANIONS * changes.sum() / 2)
+        return math.sqrt(changes.sum() + 2 * self._alike * pairs) / len(changes)
 
     def _gains(self, scores: np.ndarray) -> np.ndarray:
         return self._beliefs.expected(self._metric, scores) - self._now

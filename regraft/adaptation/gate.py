@@ -19,6 +19,8 @@ from regraft.models.classifier import Classifier
 from regraft.schemas import CandidateReport
 
 HIDDEN_SHARE = 0.15
+# With fewer, luck moves kappa by more than training does.
+_FEWEST_HIDDEN = 400
 # The chance that luck alone lifts any candidate's kappa by more than is taken off for it.
 _FALSE_RISE = 0.3
 # The beliefs count every departure from them as a loss. A sure rise in kappa shows that they were
@@ -50,7 +52,8 @@ class Gate:
             )
         )
         kappa = edge_kappa(self._believed, self._hidden_edges)
-        self.edge_worth = reading.edge_worth(self._summary.metric, kappa, self._hidden_edges)
+        worth = reading.edge_worth(self._summary.metric, kappa, self._hidden_edges)
+        self.edge_worth = worth if hidden.sum() >= _FEWEST_HIDDEN else 0.0
         self._current_labels = self._visible_labels(current)
 
     def judge(self, name: str, candidate: Classifier, tries: int) -> CandidateReport:

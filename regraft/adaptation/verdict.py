@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
+from regraft.adaptation.caution import typicality
 from regraft.diagnostics.scores import mean_of_known
 from regraft.errors import quoted
 from regraft.schemas import Metric, metric_name
 
 # An update must be worth a new version.
 LEAST_GAIN = 0.005
-# A smaller domain is only partly typical of what will come next. Earlier graphs stand for the rest.
-TYPICAL_NODES = 2000
 _MOST_RARE_LOSS = 0.05
 _WORTH_ASKING = 0.02
 
@@ -65,7 +64,8 @@ def _harm(evidence: Evidence) -> str | None:
         )
     if evidence.gain + (evidence.past_change or 0) < 0:
         return f"but by {_points(evidence.past_change)} on earlier domains; {apart}"
-    weight = min(evidence.nodes / TYPICAL_NODES, 1)
+    # A small domain is only partly typical of what comes next. Earlier graphs stand for the rest.
+    weight = typicality(evidence.nodes)
     rest = mean_of_known([evidence.past_change, evidence.source_change]) or 0
     if weight * evidence.cautious_gain + (1 - weight) * rest < 0:
         return (

@@ -4,6 +4,7 @@ Put into shared weights, each of these would help its own domain and cost the ne
 keeps them apart, and a graph gets the correction of the domain that it closely resembles.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -12,10 +13,8 @@ from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks, Signature
 
 MOST_CORRECTIONS = 16
-# A correction was checked on its own domain alone. So it reaches only this share of that domain's
-# distance from the source, and further by what chance does to the statistics of a few nodes.
-_REACH = 0.15
-_CHANCE = 3.0
+_REACH = 0.15  # of the distance between a correction's domain and the source
+_SAME_MIX = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +32,22 @@ def nearest(
     corrections: Corrections, landmarks: Landmarks, signature: Signature, nodes: int
 ) -> Correction | None:
     """None for a graph that is most like the source, or like no domain. Of equals, the latest."""
-    best, least = None, landmarks.distance(signature, landmarks.source)
-    for one in corrections:
-        reach = _REACH * landmarks.distance(one.signature, landmarks.source) + _CHANCE / nodes
-        if (distance := landmarks.distance(signature, one.signature)) <= min(least, reach):
-            best, least = one, distance
-    return best
+    within_reach = [c for c in corrections if _reaches(landmarks, c.signature, signature, nodes)]
+    return min(
+        [*reversed(within_reach), None],
+        key=lambda one: landmarks.distance(signature, one.signature if one else landmarks.source),
+    )
+
+
+def _reaches(landmarks: Landmarks, domain: Signature, graph: Signature, nodes: int) -> bool:
+    """A correction was checked on its own domain alone, and is right for one class mix alone.
+
+    Each bound grows by what chance does to the statistics of few nodes.
+    """
+    reach = _REACH * landmarks.distance(domain, landmarks.source)
+    return landmarks.distance(graph, domain) <= reach + 3 / nodes and (
+        landmarks.mix_distance(graph, domain) <= _SAME_MIX + 2 / math.sqrt(nodes)
+    )
 
 
 def add_correction(corrections: Corrections, landmarks: Landmarks, new: Correction) -> Corrections:

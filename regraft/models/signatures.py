@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -53,3 +54,12 @@ class Landmarks:
         features += _SQUARES_WEIGHT * np.square(one.squares - other.squares).sum()
         apart = abs(one.edges[0] - other.edges[0]) - max(one.edges[1], other.edges[1])
         return float(features / variance + _EDGES_WEIGHT * max(apart, 0) ** 2)
+
+    def mix_distance(self, one: Signature, other: Signature) -> float:
+        """The share of nodes that would have to change class to explain the difference in means."""
+        return float(np.abs(self._unmixing @ (one.means - other.means)).sum() / 2)
+
+    @cached_property
+    def _unmixing(self) -> np.ndarray:
+        # The directions add up to nothing but rounding error, which must not be inverted.
+        return np.linalg.pinv(self.directions, 1e-4)
