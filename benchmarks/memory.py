@@ -1,4 +1,4 @@
-"""Each kind of memory, at the same size, against none."""
+"""Each kind of memory against none: at its own size, and cut down to a generated one's."""
 
 import time
 from itertools import product
@@ -29,16 +29,17 @@ def summary(streams: list[list[StreamRun]]) -> list[str]:
     ]
 
 
-def cost(data: Path, kind: str) -> tuple[str, str]:
-    """Of one memory of a citation graph: seconds to make it, and kilobytes to store it."""
+def cost(data: Path, kind: str) -> tuple[str, ...]:
+    """Of one memory of a citation graph: nodes, seconds to make it, and kilobytes to store it."""
     if kind == NO_MEMORY:
-        return "0", "0"
+        return "0", "0", "0"
     worlds = worlds_in(data)
     fitted = worlds.bundle("citation/acmv9", FitSettings()).source.fitted(CPU)
     scaled, began = fitted.scale(worlds.graph("citation/citationv1")), time.perf_counter()
     with seeded(0, CPU):
         [memory] = remember((), fitted, scaled.without_labels(), kind)
-    return f"{time.perf_counter() - began:.2f}", f"{len(memory.to_bytes()) / 1000:.0f}"
+    seconds = time.perf_counter() - began
+    return str(memory.graph.num_nodes), f"{seconds:.2f}", f"{len(memory.to_bytes()) / 1000:.0f}"
 
 
 @benchmark(__doc__)
@@ -52,7 +53,8 @@ def main(data: Path, seeds: int) -> None:
         rows.append(
             (kind, *(cell for runs in by_gate for cell in summary(runs)), *cost(data, kind))
         )
-    columns = ("memory", "AP gain", "AF", "AP gain, gate off", "AF, gate off", "seconds", "kB")
+    columns: tuple[str, ...] = ("memory", "AP gain", "AF", "AP gain, gate off", "AF, gate off")
+    columns += ("nodes", "seconds", "kB")
     show(f"Means over the streams {' and '.join(_STREAMS)}.", table(columns, rows))
 
 

@@ -51,7 +51,9 @@ def streams(results: dict[str, list[StreamRun]], path: Path) -> None:
 def _scatter(axes: Axes, runs: list[Run], fractions: list[tuple[float, float]]) -> None:
     for set_aside, (label, colour, marker) in _GROUPS.items():
         chosen = 100 * np.array(fractions)[[run.case.set_aside == set_aside for run in runs]]
-        axes.scatter(*chosen.T, s=12, color=colour, marker=marker, alpha=0.7, label=label)
+        axes.scatter(
+            chosen[:, 0], chosen[:, 1], s=12, color=colour, marker=marker, alpha=0.7, label=label
+        )
     middle = 100 * float(np.mean(fractions))
     axes.axline((middle, middle), slope=1, color="0.5", linewidth=0.8)
     axes.legend(loc="upper left")

@@ -25,12 +25,23 @@ from regraft.diagnostics.forgetting import (
 from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.scores import score
 from regraft.graphs.graph import Graph
+from regraft.memory import MEMORY_KINDS, generator
 from regraft.memory.pool import remember
+from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Metric, Settings
 from regraft.training.fit import FitSettings
 
 NO_MEMORY = "none"
+
+
+def _as_small_as_generated(kind: str, classifier: Classifier, scaled: Graph, size: int) -> Graph:
+    return MEMORY_KINDS[kind](classifier, scaled, min(size, generator.MOST_NODES))
+
+
+MEMORY_KINDS.update(
+    (f"{kind}, cut down", partial(_as_small_as_generated, kind)) for kind in ("kcenter", "random")
+)
 
 
 def twitch(worlds: Worlds, _rng: Generator) -> list[Graph]:
@@ -67,7 +78,7 @@ class Plan:
     metric: Metric = "accuracy"
     method: str = "auto"
     gate: Literal["on", "off"] = "on"
-    memory: str = FitSettings.memory
+    memory: str = FitSettings().memory_kind
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from benchmarks import plots
 from benchmarks.command import benchmark, plot_option
 from benchmarks.figures import mean_and_spread
@@ -31,7 +33,7 @@ def summary(plan: Plan, runs: list[StreamRun]) -> tuple[object, ...]:
 def main(data: Path, seeds: int, plot: Path | None) -> None:
     results = run_streams(data, PLANS, seeds)
     columns = ("stream", "frozen AP", "AP gain", "AF", "worst turn", "adapted")
-    fifths = sum(run.gains_at_turns.reshape(5, -1).mean(axis=1) for run in results[_LONG]) / seeds
+    fifths = np.reshape([run.gains_at_turns for run in results[_LONG]], (seeds, 5, -1)).mean((0, 2))
     show(
         table(columns, (summary(*result) for result in results.items())),
         f"{_LONG.stream}, gain over frozen by fifths: {', '.join(map(points, fifths))}",

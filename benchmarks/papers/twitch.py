@@ -30,7 +30,9 @@ def measure(data: Path, seed: int) -> Run:
     graphs = dict(DATASETS["twitch"](data))
     source, tested = _split(graphs[SOURCE], np.random.default_rng(seed))
     # The authors' code passes messages only in the direction in which an edge is listed.
-    bundle = fitted(source, FitSettings(backbone="gcn", directed=True, seed=seed))
+    bundle = fitted(
+        source, FitSettings(backbone="gcn", directed=True, memory="generated", seed=seed)
+    )
     domains = [tested, *(graphs[name] for name in TARGETS)]
     domains = [bundle.source.architecture.conform(graph) for graph in domains]
     stream = Stream(bundle.source, bundle.version, CPU)

@@ -25,13 +25,13 @@ class Elsewhere:
         self, source: Source, current: Classifier, probes: Pool, labelled: Mapping[str, Graph]
     ) -> None:
         self.fitted, self._source, self._labelled = source.fitted(current.device), source, labelled
-        self._probes = [probe.graph for probe in probes]
+        self.probes = [probe.graph for probe in probes]
         self._read = cache(partial(Reading.of, source.calibration, self.fitted))
         self._current_answer = cache(current.answer)
         self._scale = cache(current.scale)
 
     def past_change(self, candidate: Classifier) -> float | None:
-        changes = [self._estimated_change(probe, candidate) for probe in self._probes]
+        changes = [self._estimated_change(probe, candidate) for probe in self.probes]
         return fmean(changes) if changes else None
 
     def source_change(self, candidate: Classifier) -> float | None:

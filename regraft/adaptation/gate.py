@@ -71,6 +71,7 @@ class Gate:
             cautious_gain=self._cautious_gain(log_p, by_edges, by_luck),
             mix_is_known=self._reading.known_mix is not None,
             past_change=self._elsewhere.past_change(candidate),
+            past_domains=len(self._elsewhere.probes),
             source_change=self._elsewhere.source_change(candidate),
             rare_class=rare_class,
             rare_change=rare_change,

@@ -8,8 +8,10 @@ from regraft.errors import quoted
 from regraft.schemas import Metric, metric_name
 
 # An update must be worth a new version.
-LEAST_GAIN = 0.005
+LEAST_GAIN = 0.01
 _MOST_RARE_LOSS = 0.05
+# Losses on earlier domains add up, but a long past must not rule every update out.
+_OUTVOTING = 3
 _WORTH_ASKING = 0.02
 
 
@@ -22,7 +24,8 @@ class Evidence:
     gain: float
     cautious_gain: float
     mix_is_known: bool = False
-    past_change: float | None = None
+    past_change: float | None = None  # the mean over earlier domains
+    past_domains: int = 0
     source_change: float | None = None
     rare_class: str | None = None
     rare_change: float | None = None  # of that class's F1
@@ -62,7 +65,7 @@ def _harm(evidence: Evidence) -> str | None:
             f"but the F1 of the rare class {quoted(evidence.rare_class)} by "
             f"{_points(evidence.rare_change)}; check whether that class still occurs"
         )
-    if evidence.gain + (evidence.past_change or 0) < 0:
+    if evidence.gain + min(evidence.past_domains, _OUTVOTING) * (evidence.past_change or 0) < 0:
         return f"but by {_points(evidence.past_change)} on earlier domains; {apart}"
     # A small domain is only partly typical of what comes next. Earlier graphs stand for the rest.
     weight = typicality(evidence.nodes)

@@ -22,8 +22,8 @@ _FEWEST_CONCEALED = 4
 @click.option("--directed", is_flag=True, help="Messages pass only from source to target.")
 @click.option(
     "--memory",
-    default="generated",
-    help="How past graphs are remembered: generated, or as real nodes, by kcenter or random.",
+    help="How past graphs are remembered: random (the default) or kcenter, which keep real "
+    "nodes, or generated (the default with --no-source-sample).",
 )
 @options.metric(
     default="accuracy",
@@ -38,7 +38,7 @@ def fit(
     out: Path,
     backbone: str,
     directed: bool,
-    memory: str,
+    memory: str | None,
     metric: "Metric",
     no_source_sample: bool,
     seed: int,

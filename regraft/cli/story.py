@@ -12,6 +12,7 @@ import torch
 from regraft.cli.tables import forgetting_table, percent, points
 from regraft.cli.terminal import progress, show
 from regraft.clients.http import Client
+from regraft.diagnostics.scores import change
 from regraft.errors import RegraftError
 from regraft.graphs.csbm import drifting_stream
 from regraft.graphs.graph import Graph
@@ -92,11 +93,11 @@ def _describe(domain: Domain, measured: Measured) -> None:
 def _try_unchecked(client: Client, domain: Domain, graph: Graph) -> None:
     assert domain.parent is not None
     client.upload(_COPY, client.download(_MODEL, domain.parent))
-    _, measured = _run(client, _COPY, domain.name, graph, Settings(gate="off"))
+    _, measured = _run(client, _COPY, domain.name, graph, Settings(method="gconda", gate="off"))
     client.remove(_COPY)
-    show(f"  On a copy of the model with the gate off: {_change(measured)}.")
+    show(f"  On a copy, by Gconda with the gate off: {_change(measured)}.")
 
 
 def _change(measured: Measured) -> str:
-    gain = points(measured.after - measured.before)
+    gain = points(change(measured.before, measured.after))
     return f"accuracy went from {percent(measured.before)}% to {percent(measured.after)}% ({gain})"

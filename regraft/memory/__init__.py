@@ -8,7 +8,7 @@ from regraft.memory.kcenter import select_memory
 from regraft.memory.random_nodes import draw_memory
 from regraft.models.classifier import Classifier
 
-# Each condenses a graph with scaled features to the given number of nodes.
+# Each condenses a graph with scaled features to at most the given number of nodes.
 MEMORY_KINDS: dict[str, Callable[[Classifier, Graph, int], Graph]] = {
     "generated": generate_memory,
     "kcenter": select_memory,

@@ -21,6 +21,7 @@ from regraft.models.classifier import Classifier
 from regraft.models.losses import information_loss
 from regraft.models.tensors import GraphTensors
 
+MOST_NODES = 64  # it scores every pair of them, and their features are dense
 STEPS = 30
 _LEARNING_RATE = 3e-3
 _WIDTH = 64
@@ -118,7 +119,7 @@ class GeneratorObjective:
 def generate_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
     graph = classifier.tensors(scaled)
     objective = GeneratorObjective(classifier.network, graph)
-    generator = MemoryGenerator(scaled.x, size).to(classifier.device)
+    generator = MemoryGenerator(scaled.x, min(size, MOST_NODES)).to(classifier.device)
     parameters = list(generator.parameters())
     optimiser = torch.optim.Adam(parameters, _LEARNING_RATE, fused=True)
     for _ in range(STEPS):

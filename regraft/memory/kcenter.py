@@ -9,11 +9,15 @@ from torch import Tensor
 from regraft.graphs.graph import Graph
 from regraft.models.classifier import Classifier
 
+_MOST_CONSIDERED = 16_384
+
 
 def select_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
     with torch.no_grad():
         hidden = classifier.network.eval().embed(classifier.tensors(scaled))
-    return replace(scaled.subgraph(np.sort(farthest_first(hidden, size))), node_ids=None)
+    rows = torch.randperm(len(hidden))[:_MOST_CONSIDERED]
+    nodes = rows[farthest_first(hidden[rows.to(hidden.device)], size)].numpy()
+    return replace(scaled.subgraph(np.sort(nodes)), node_ids=None)
 
 
 def farthest_first(points: Tensor, count: int) -> list[int]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from regraft.graphs.graph import Graph
 from regraft.memory import MEMORY_KINDS
@@ -10,15 +11,22 @@ from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
 
 MOST_MEMORIES = 8
-MEMORY_NODES = 64
+MEMORY_NODES = 2048
+# Stored feature values. Wide, dense rows leave room for fewer nodes, but never for under 64.
+_MOST_VALUES = 2**19
+_FEWEST_NODES = 64
+_MOST_EDGES = 32_768
 
 Pool = tuple[Sketch, ...]
 
 
 def remember(pool: Pool, classifier: Classifier, scaled: Graph, kind: str) -> Pool:
     """``pool`` with a memory of one more graph. A pool's first memory is the source's."""
-    graph = MEMORY_KINDS[kind](classifier, scaled, min(MEMORY_NODES, scaled.num_nodes))
+    room = max(_MOST_VALUES * scaled.num_nodes // max(scaled.x.size, 1), _FEWEST_NODES)
+    graph = MEMORY_KINDS[kind](classifier, scaled, min(MEMORY_NODES, room, scaled.num_nodes))
     graph = classifier.architecture.conform(graph)
+    if graph.num_edges > _MOST_EDGES:
+        graph = graph.with_edges(np.sort(torch.randperm(graph.num_edges)[:_MOST_EDGES].numpy()))
     network_alone = replace(classifier, corrections=())  # which is what replay trains
     return admit(pool, Sketch.answered(network_alone, graph, next_arrival(pool)), MOST_MEMORIES)
 

@@ -43,17 +43,22 @@ _MOMENTUM = 0.9
 class FitSettings:
     backbone: str = "appnp"
     directed: bool = False
-    memory: str = "generated"
+    memory: str | None = None
     source_sample: bool = True
     seed: int = 0
     metric: Metric = "accuracy"
 
     def __post_init__(self) -> None:
         for field, known in (("backbone", BACKBONES), ("memory", MEMORY_KINDS), ("metric", TILTS)):
-            if (value := getattr(self, field)) not in known:
+            if (value := getattr(self, field)) not in (*known, None):
                 raise InvalidInputError(
                     f"{field}: {quoted(value)} is not one of {', '.join(known)}"
                 )
+
+    @property
+    def memory_kind(self) -> str:
+        """Who keeps the source's records out of a bundle would not expect the domains' in it."""
+        return self.memory or ("random" if self.source_sample else "generated")
 
 
 def fit(
@@ -82,8 +87,8 @@ def fit(
         classifier = Classifier(architecture, scaling, network, landmarks)
         weights = _train(classifier, labelled, settings.metric, on_epoch)
         network.load_state_dict(weights)
-        # K-Center keeps real records, which a bundle without a sample must not hold.
-        kind = settings.memory if settings.source_sample else "generated"
+        # The other kinds keep real records, which a bundle without a sample must not hold.
+        kind = settings.memory_kind if settings.source_sample else "generated"
         memory = remember((), classifier, classifier.scale(graph), kind)
     source = Source(
         architecture=architecture,
@@ -92,7 +97,7 @@ def fit(
         fitted_weights=weights,
         calibration=calibrate(classifier, labelled, settings.metric, rng),
         sample=_sample(labelled, rng) if settings.source_sample else None,
-        memory_kind=settings.memory,
+        memory_kind=settings.memory_kind,
     )
     return Bundle(source, Version(weights, memory))
 

@@ -5,19 +5,18 @@ import pytest
 import torch
 
 from regraft.adaptation.backtest import backtest
-from regraft.adaptation.gate import Gate
 from regraft.adaptation.methods import METHODS
 from regraft.adaptation.methods.base import Method
-from regraft.adaptation.selection import choose_checked
+from regraft.adaptation.methods.labelled_source import LabelledSource
 from regraft.adaptation.step import step
 from regraft.adaptation.stream import Stream
 from regraft.errors import InvalidInputError
 from regraft.memory.replay import Replay
 from regraft.models.backbones import BACKBONES
 from regraft.models.devices import CPU
-from regraft.schemas import CandidateReport, Settings
+from regraft.schemas import Settings
 from regraft.training.fit import FitSettings, fit
-from tests.support import FEATURES, WORLD, drifted, reading, same_weights, score, skewed, steady
+from tests.support import FEATURES, WORLD, drifted, predicted, same_weights, score, skewed, steady
 
 
 def adapt(bundle, graph, **settings):
@@ -27,6 +26,10 @@ def adapt(bundle, graph, **settings):
 def gain(bundle, outcome, graph):
     source = bundle.source
     return score(source, outcome.version, graph) - score(source, bundle.version, graph)
+
+
+def always(weights):
+    return Method(lambda task: {"given": task.version_with(weights)})
 
 
 def test_auto_gains_on_drifted_features(bundle):
@@ -60,7 +63,7 @@ def test_the_gate_turns_down_an_update_that_would_harm(bundle):
 
 def test_a_collapse_to_one_class_is_turned_down_though_its_entropy_is_nil(bundle, monkeypatch):
     collapsed = bundle.version.weights | {"last.bias": torch.tensor([200.0, 0, 0])}
-    monkeypatch.setitem(METHODS, "collapse", Method(lambda task: {"collapse": collapsed}))
+    monkeypatch.setitem(METHODS, "collapse", always(collapsed))
     outcome = adapt(bundle, drifted(), method="collapse")
     assert outcome.version is None and outcome.report.candidates[0].estimated_gain < -0.2
 
@@ -108,7 +111,7 @@ def test_a_gain_here_must_outweigh_the_loss_elsewhere(
     bundle, monkeypatch, nodes, has_past, objection
 ):
     all_first = bundle.version.weights | {"last.bias": torch.tensor([200.0, 0, 0])}
-    monkeypatch.setitem(METHODS, "first", Method(lambda task: {"first": all_first}))
+    monkeypatch.setitem(METHODS, "first", always(all_first))
     graph = steady(class_shares=(1, 0, 0), degree=0, nodes=nodes)
     probes = (adapt(bundle, steady(), method="none").probe,) if has_past else ()
     settings = Settings(method="first", class_mix="1,0,0")
@@ -117,38 +120,60 @@ def test_a_gain_here_must_outweigh_the_loss_elsewhere(
     assert (objection or "cautious count") in report.reason
 
 
-def test_hidden_edges_are_hidden_from_training_in_both_directions(bundle):
+def test_hidden_edges_are_hidden_from_training_in_both_directions(bundle, monkeypatch):
     directed = bundle.source.architecture.model_copy(update={"directed": True})
-    source, graph = replace(bundle.source, architecture=directed), drifted(nodes=300)
+    source, graph, seen = replace(bundle.source, architecture=directed), drifted(nodes=300), set()
     graph = replace(graph, edge_index=np.hstack([graph.edge_index, graph.edge_index[::-1]]))
-    classifier = source.classifier(bundle.version.weights, CPU)
-    gate = Gate(source, classifier, reading(bundle, graph), (), np.random.default_rng(0))
-    seen = gate.visible.adjacency.neighbour_mean(torch.eye(300)) > 0
-    assert torch.equal(seen, seen.T)
-    assert seen.sum() / graph.num_edges == pytest.approx(0.85, abs=0.04)
+
+    def spy(task):
+        seen.update(map(tuple, task.visible.edge_index.T.tolist()))
+        return {"same": task.version}
+
+    monkeypatch.setitem(METHODS, "spy", Method(spy))
+    step(source, bundle.version, (), graph, Settings(method="spy"))
+    assert seen == {(end, start) for start, end in seen}
+    assert len(seen) / graph.num_edges == pytest.approx(0.85, abs=0.04)
 
 
-@pytest.mark.parametrize(("failing", "served"), [({9.0}, 2.0), ({9.0, 2.0}, 3.0)])
-def test_the_average_is_served_only_if_it_passes_itself(failing, served):
-    class ScriptedGate:
-        def judge(self, name, weights):
-            value = weights["w"].item()
-            return CandidateReport(
-                name=name, passed=value not in failing, reason="", estimated_least_gain=value
-            )
-
-    trained = {str(value): {"w": torch.tensor(value)} for value in (1.0, 3.0, 9.0)}
-    assert choose_checked(ScriptedGate(), trained).weights["w"].item() == served
+def test_the_candidate_that_was_checked_is_the_one_that_serves(bundle):
+    outcome = adapt(bundle, drifted())
+    [served] = [candidate for candidate in outcome.report.candidates if candidate.served]
+    answers = predicted(bundle.source, outcome.trained[served.name], drifted())
+    np.testing.assert_array_equal(predicted(bundle.source, outcome.version, drifted()), answers)
+    np.testing.assert_array_equal(outcome.log_p_after, answers)
+    assert served.changed == (answers.argmax(1) != outcome.log_p_before.argmax(1)).mean()
 
 
-def test_replay_holds_on_to_the_source(bundle, monkeypatch):
+def test_the_more_candidates_are_tried_the_less_a_rise_in_kappa_counts(bundle, monkeypatch):
+    trained = adapt(bundle, drifted(), method="gcal", gate="off").version
+
+    def cautious_gain(tries):
+        method = Method(lambda task: {str(at): trained for at in range(tries)})
+        monkeypatch.setitem(METHODS, "many", method)
+        return adapt(bundle, drifted(), method="many").report.candidates[0].estimated_least_gain
+
+    assert cautious_gain(1) > cautious_gain(8) + 0.002
+
+
+def test_a_small_domain_leaves_the_shared_weights_alone(bundle):
+    outcome = adapt(bundle, steady(nodes=300, means=WORLD.translated(1.2).means))
+    assert list(outcome.trained) == ["corrected"]
+    assert same_weights(outcome.version.weights, bundle.version.weights)
+
+
+@pytest.mark.parametrize("fitted", ["bundle", "private_bundle"])
+def test_retraining_holds_on_to_the_source(request, fitted, monkeypatch):
+    bundle = request.getfixturevalue(fitted)
+    rotated = steady(means=WORLD.rotated(50, np.random.default_rng(0)).means)
+
     def source_score():
-        outcome = adapt(bundle, drifted(), gate="off")
+        outcome = adapt(bundle, rotated, gate="off")
         return np.mean([score(bundle.source, outcome.version, steady(seed)) for seed in range(5)])
 
-    with_replay = source_score()
+    held = source_score()
     monkeypatch.setattr(Replay, "answer_loss", lambda *_: 0)
-    assert with_replay > source_score()
+    monkeypatch.setattr(LabelledSource, "run", lambda *_: [0])
+    assert held > source_score() + 0.01
 
 
 def test_none_only_measures(bundle):
@@ -178,7 +203,7 @@ def test_every_backbone_fits_and_adapts(backbone, directed):
 
 def test_a_backtest_scores_what_the_stream_would_have_served(bundle):
     domains, settings = [("a", drifted()), ("b", steady())], Settings(method="gcal", gate="off")
-    result = backtest(bundle.source, bundle.version, domains, [settings], CPU)
+    result = backtest(bundle.source, bundle.version, domains, [settings], "accuracy", CPU)
     stream, then = Stream(bundle.source, bundle.version, CPU), []
     for _, graph in domains:
         stream.advance(graph, settings)

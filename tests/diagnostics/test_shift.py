@@ -8,7 +8,7 @@ from regraft.diagnostics import shift
 from regraft.diagnostics.accuracy import estimate_accuracy
 from regraft.diagnostics.calibration import NoShiftScore
 from regraft.diagnostics.shift import measure_shift
-from tests.support import drifted, reading, score, skewed, steady
+from tests.support import WORLD, drifted, reading, score, skewed, steady
 
 
 @pytest.fixture
@@ -29,6 +29,30 @@ def test_graphs_like_the_source_are_seldom_called_shifted(report, nodes):
 def test_a_shift_raises_w1_and_is_called(report, graph):
     result = report(graph)
     assert result.w1 > result.w1_baseline and result.p_value < 0.01 and result.shifted
+
+
+@pytest.mark.parametrize(
+    ("graph", "finding"),
+    [
+        (replace(steady(), x=1.3 * steady().x), "the features have moved"),
+        (steady(degree=3 * WORLD.degree), "edges per node"),
+        (steady(edge_odds=0.1), "far less alike"),
+    ],
+    ids=["features", "degrees", "likeness"],
+)
+def test_what_w1_misses_is_called_and_named(report, graph, finding, monkeypatch):
+    usual = report(steady())
+    monkeypatch.setattr(shift, "label_distance", lambda *_: usual.w1)
+    result = report(graph)
+    [warning] = [warning for warning in result.warnings if "w1 is blind" in warning]
+    assert result.shifted and result.p_value < 0.01 and finding in warning
+    assert not any("blind" in warning for warning in usual.warnings)
+
+
+def test_the_interval_is_wider_after_a_shift_unlike_any_class_mix(report):
+    odd = steady(means=WORLD.means + np.linspace(-3, 3, WORLD.means.shape[1]))
+    usual, doubtful = (report(graph).estimated_accuracy for graph in (steady(), odd))
+    assert doubtful.high - doubtful.low > 1.3 * (usual.high - usual.low)
 
 
 def test_a_significant_but_tiny_difference_is_no_shift(bundle, report):
@@ -93,4 +117,4 @@ def test_a_collapse_is_estimated_as_a_loss_of_about_its_size(bundle):
     read = reading(bundle, graph)
     collapsed = log_softmax(read.fitted_log_p + np.array([50, 0, 0]), axis=1)
     truth = (graph.y == 0).mean() - score(bundle.source, bundle.version, graph)
-    assert read.changes(read.fitted_log_p, collapsed).mean() == pytest.approx(truth, rel=1 / 3)
+    assert read.change(read.fitted_log_p, collapsed) == pytest.approx(truth, rel=1 / 3)

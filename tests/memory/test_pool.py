@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from regraft.graphs.graph import Graph
-from regraft.memory import MEMORY_KINDS
+from regraft.memory import MEMORY_KINDS, generator
 from regraft.memory.kcenter import farthest_first
 from regraft.memory.pool import MEMORY_NODES, MOST_MEMORIES, admit, remember
 from regraft.memory.replay import Replay
@@ -38,13 +38,24 @@ def test_a_memory_is_bounded_unlabelled_and_storable(bundle, kind, nodes):
     with seeded(0, CPU):
         source_memory, memory = remember(bundle.version.memory, classifier, scaled, kind)
     assert source_memory is bundle.version.memory[0]
-    assert (memory.graph.num_nodes, memory.graph.y) == (min(nodes, MEMORY_NODES), None)
+    most = generator.MOST_NODES if kind == "generated" else MEMORY_NODES
+    assert (memory.graph.num_nodes, memory.graph.y) == (min(nodes, most), None)
     assert same_weights(classifier.network.weights(), bundle.version.weights)
     is_real = (memory.graph.x[:, None] == scaled.x[None]).all(axis=2).any(axis=1)
     assert not is_real.any() if kind == "generated" else is_real.all()
     again = Sketch.from_bytes(memory.to_bytes())
     assert (again.graph.digest(), again.arrival) == (memory.graph.digest(), 1)
     np.testing.assert_array_equal(again.log_p, memory.log_p)
+
+
+def test_a_memory_of_real_nodes_is_bounded_in_nodes_values_and_edges(bundle, monkeypatch):
+    classifier = bundle.source.classifier(bundle.version, CPU)
+    scaled = classifier.scale(drifted(nodes=3000, degree=60))
+    [memory] = remember((), classifier, scaled, "random")
+    assert (memory.graph.num_nodes, memory.graph.num_edges) == (MEMORY_NODES, 32_768)
+    monkeypatch.setattr("regraft.memory.pool._MOST_VALUES", 100 * scaled.num_features)
+    [memory] = remember((), classifier, scaled, "random")
+    assert memory.graph.num_nodes == 100
 
 
 def test_gcal_replay_scores_each_memory_apart(bundle):

@@ -56,6 +56,15 @@ def test_the_source_and_graphs_like_it_get_none(bundle, routed):
     assert [routed(graph) for graph in graphs] == [None] * 3
 
 
+def test_a_graph_far_from_a_domain_gets_none_though_it_is_further_from_the_source(routed):
+    assert routed(steady(1, means=WORLD.translated(1.6).means)) is None
+
+
+def test_a_graph_with_a_domains_features_and_another_class_mix_gets_none(routed):
+    means = WORLD.translated(0.8).means
+    assert routed(steady(1, means=means, class_shares=(0.15, 0.55, 0.3))) is None
+
+
 def test_a_correction_changes_its_own_domains_answers_and_not_the_sources(bundle):
     domain, like_source = KINDS["moved"](0), steady()
     correction = correction_of(bundle.source, domain, bias=(-2, 0, 1))

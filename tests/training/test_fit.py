@@ -190,3 +190,8 @@ def test_a_tiny_source_with_an_absent_class_fits():
 def test_an_unusable_source_is_refused(change, message):
     with pytest.raises(InvalidInputError, match=message):
         fit([replace(SMALL, **change)], FitSettings())
+
+
+@pytest.mark.parametrize(("sample", "kind"), [(True, "random"), (False, "generated")])
+def test_the_default_memory_holds_real_records_only_beside_a_sample(sample, kind):
+    assert fit([steady(nodes=100)], FitSettings(source_sample=sample)).source.memory_kind == kind

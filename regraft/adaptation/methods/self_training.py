@@ -23,11 +23,11 @@ from regraft.models.sparse import SparseMatrix
 from regraft.models.tensors import GraphTensors
 from regraft.models.transport import soft_pseudo_labels
 
-_STEPS = 30
+_STEPS = 40
 _LEARNING_RATE = 6e-3
 _MOMENTUM = 0.8
-_REPLAY_WEIGHT = 0.5
-_SOURCE_WEIGHT = 0.5
+_REPLAY_WEIGHT = 2.0  # for each memory, up to three, since they are replayed in turn
+_SOURCE_WEIGHT = 0.4
 _RELABEL_EVERY = 10
 _WEIGHT_DECAY = 5e-3
 # Of the transport. From many sparse counts a network can learn wrong labels by heart, so those
@@ -57,6 +57,7 @@ class _Loss:
         counts = task.source.calibration.feature_means.mostly_counts
         self._regularisation = _REGULARISATION_FOR_COUNTS if counts else _REGULARISATION
         self._source = LabelledSource(task) if task.source.sample else None
+        self._replay_weight = _REPLAY_WEIGHT * min(len(task.version.memory), 3)
         self._graph = task.current.tensors(replace(task.visible, x=task.reading.repaired.x))
         factors, offsets = correction.rescoring.terms(task.visible)
         offsets += TILTS[summary.metric] * np.log(np.where(mix > 0, mix, 1))
@@ -71,11 +72,8 @@ class _Loss:
         scores = self._rescored(network.train()(_half_of_the_features(self._graph)))
         here = cross_entropy(scores, self._labels) + information_loss(scores, mix=self._shares)
         source = self._source.run(network)[0] if self._source else 0
-        return (
-            here / 2
-            + _SOURCE_WEIGHT * source
-            + _REPLAY_WEIGHT * self._replay.answer_loss(network, turn)
-        )
+        replay = self._replay.answer_loss(network, turn)
+        return here / 2 + _SOURCE_WEIGHT * source + self._replay_weight * replay
 
     def _rescored(self, scores: Tensor) -> Tensor:
         return self._factors * scores + self._offsets
