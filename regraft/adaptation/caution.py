@@ -45,7 +45,8 @@ class Stakes:
         )
         deviation = self._deviation(scores)
         doubt = _DOUBT_IF_TINY * (1 - typicality(len(scores))) * deviation
-        risked += np.clip(if_not_misled, -_MOST_LOSS_IF_NOT_MISLED - doubt, 0)
+        # No limit holds for a loss that the source's mix, which comes first, would bring too.
+        risked += np.clip(if_not_misled, min(-_MOST_LOSS_IF_NOT_MISLED - doubt, gains[0]), 0)
         return float(risked - _LUCK * deviation - doubt)
 
     def changed(self, scores: np.ndarray) -> float:

@@ -49,6 +49,7 @@ class Summary(Stored):
     score: Share  # there, by the metric
     skill: float  # balanced accuracy there, from 0 at chance to 1
     lone_scores: LoneScores
+    feature_likeness: float  # between linked nodes
     log_degrees: LogDegrees
     no_shift: tuple[NoShiftScore, ...]  # by rising size; empty when too few nodes were held out
     baseline_error: float = Field(ge=0)  # of those medians, on the scale of their spreads

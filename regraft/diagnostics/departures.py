@@ -61,7 +61,7 @@ def of_degrees(reading: Reading) -> Departure:
 def of_likeness(reading: Reading) -> Departure:
     """Linked nodes are less alike than in the source, by more than their features explain."""
     likeness, error = edge_likeness(
-        reading.calibration.summary, reading.lone_scores, reading.graph.edge_index
+        reading.calibration.summary, reading.lone_scores, reading.repaired
     )
     return Departure(NormalDist().cdf((likeness - 1) / max(error, 1e-9)), likeness < 1)
 

@@ -85,7 +85,7 @@ class Reading:
 
     @cached_property
     def edge_trust(self) -> float:
-        return edge_trust(self.calibration.summary, self.lone_scores, self.graph.edge_index)
+        return edge_trust(self.calibration.summary, self.lone_scores, self.repaired)
 
     @cached_property
     def rescoring(self) -> Rescoring:
@@ -160,7 +160,9 @@ class Reading:
     @cached_property
     def _answered_mix(self) -> np.ndarray:
         source = self.calibration.summary.shares
-        counts = np.bincount(self.fitted_log_p.argmax(axis=1), minlength=len(source))
+        # Edges that are surely astray do mislead, so then the nodes answer alone.
+        answers = self.fitted_log_p if self.edge_trust == 1 else self.lone_scores
+        counts = np.bincount(answers.argmax(axis=1), minlength=len(source))
         return floored(counts / counts.sum(), source)
 
     @cached_property
@@ -183,5 +185,5 @@ class Reading:
                 hint=(by_scores + self.means.shares) / 2,
                 signal=self.means.alive,
             )
-            heard.append(witnesses.by_clusters(summary, by_clusters, nodes))
+            heard.append(witnesses.by_clusters(summary, by_clusters, self.means, nodes))
         return plausible_mixes(witnesses.source_mix(summary, nodes), heard)

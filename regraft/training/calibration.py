@@ -18,7 +18,7 @@ from regraft.diagnostics.calibration import (
 from regraft.diagnostics.class_mix.clusters import Clusters
 from regraft.diagnostics.class_mix.feature_means import FeatureMeans
 from regraft.diagnostics.departures import log_degrees, stabilised
-from regraft.diagnostics.edge_trust import covariance_along
+from regraft.diagnostics.edge_trust import covariance_along, feature_likeness
 from regraft.diagnostics.scores import TILTS, accuracy, score
 from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import local_order
@@ -65,6 +65,7 @@ def calibrate(
         score=score(metric, log_p[rows], y) or 0,
         skill=((score("balanced_accuracy", log_p[rows], y) or 0) - chance) / (1 - chance),
         lone_scores=_lone_scores(centred(lone), twin.edge_index),
+        feature_likeness=feature_likeness(classifier.scale(source.graph))[0],
         log_degrees=LogDegrees(mean=degrees.mean(), variance=degrees.var(), nodes=len(degrees)),
         no_shift=_no_shift_scores(log_p[order], shares, rng)
         if held_out >= _SMALLEST_SAMPLE

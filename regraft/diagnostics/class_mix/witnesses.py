@@ -9,7 +9,7 @@ import numpy as np
 
 from regraft.diagnostics.calibration import Summary
 from regraft.diagnostics.class_mix.feature_means import MeansEstimate
-from regraft.diagnostics.class_mix.guesses import Witness
+from regraft.diagnostics.class_mix.guesses import Witness, distance
 
 _MOST_DOUBT = 2.0
 
@@ -33,9 +33,15 @@ def by_scores(
     return Witness(mix, math.hypot(0.25, 0.3 * math.log(spread), echo, _drift(summary, means)))
 
 
-def by_clusters(summary: Summary, mix: np.ndarray, nodes: int) -> Witness:
-    """Clusters are seen only where they stand apart and have nodes enough."""
-    return Witness(mix, math.hypot(0.11, 0.1 * summary.weakness, 1.5 * _sampling(summary, nodes)))
+def by_clusters(summary: Summary, mix: np.ndarray, means: MeansEstimate, nodes: int) -> Witness:
+    """Clusters are seen only where they stand apart and have nodes enough.
+
+    Blurred ones merge, and then look like a single class, which might be any.
+    """
+    merged = 0.6 * max(2 * mix.max() - 1, 0) * distance(mix, summary.shares)
+    blurred = 0.15 * min(means.misfit, _MOST_DOUBT)
+    usual = (0.11, 0.1 * summary.weakness, 1.5 * _sampling(summary, nodes))
+    return Witness(mix, math.hypot(*usual, merged, blurred))
 
 
 def _drift(summary: Summary, means: MeansEstimate) -> float:
