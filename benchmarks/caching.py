@@ -24,7 +24,7 @@ _RUNNING_CODE = (
     *_FITTING_CODE,
     "regraft/adaptation/**/*.py",
     "regraft/schemas.py",
-    *(f"benchmarks/{name}.py" for name in ("cases", "recipes", "shifts", "worlds", "*_runs")),
+    *(f"benchmarks/{name}.py" for name in ("cases", "recipes", "shifts/*", "worlds", "*_runs")),
 )
 
 

@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks import shifts
 from benchmarks.caching import remembered
 from benchmarks.parallel import run_jobs
+from benchmarks.shifts import of_features, of_nodes
 from benchmarks.worlds import Worlds, worlds_in
 from regraft.adaptation.stream import Stream
 from regraft.diagnostics.forgetting import (
@@ -55,13 +55,13 @@ def pubmed(worlds: Worlds, _rng: Generator) -> list[Graph]:
 def citation(worlds: Worlds, rng: Generator) -> list[Graph]:
     """It drifts, jumps to another graph, changes its class mix, and comes back."""
     first, second = worlds.graph("citation/citationv1"), worlds.graph("citation/dblpv7")
-    drift = [shifts.zero_columns(first, rng, share) for share in (0.2, 0.4)]
-    return [first, *drift, second, shifts.thin_classes(second, rng, classes=3, keep=0.15), first]
+    drift = [of_features.zero_columns(first, rng, share) for share in (0.2, 0.4)]
+    return [first, *drift, second, of_nodes.thin_classes(second, rng, classes=3, keep=0.15), first]
 
 
 def small_domains(worlds: Worlds, rng: Generator) -> list[Graph]:
     wholes = [worlds.graph(f"embedded/{name}") for name in ("citationv1", "dblpv7")]
-    return [shifts.piece(wholes[turn % 2], rng, nodes=500) for turn in range(100)]
+    return [of_nodes.piece(wholes[turn % 2], rng, nodes=500) for turn in range(100)]
 
 
 STREAMS: dict[str, tuple[str, Callable[[Worlds, Generator], list[Graph]]]] = {

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.sparse.linalg import svds
 from sklearn.datasets import load_breast_cancer, load_digits
 
-from benchmarks import shifts
 from benchmarks.caching import fitted
+from benchmarks.shifts import of_edges, of_nodes
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.edges import simplify_edges
@@ -42,16 +42,16 @@ class Worlds:
         if family == "embedded":
             return self._embedded(part)
         if family == "digits":  # edges made from the features, so they add nothing to them
-            return shifts.link_nearest(
+            return of_edges.link_nearest(
                 _half(_unlinked(*load_digits(return_X_y=True)), part), neighbours=3
             )
         if family == "tumours":
-            return shifts.link_by_class(
+            return of_edges.link_by_class(
                 _half(_unlinked(*load_breast_cancer(return_X_y=True)), part), rng, odds=1.5
             )
         if family == "small":  # like a crawl of a few web sites, whose links join unlike pages
-            pages = shifts.piece(self.graph(f"citeseer/{part}"), rng, nodes=300)
-            return shifts.link_by_class(pages, rng, odds=0.5)
+            pages = of_nodes.piece(self.graph(f"citeseer/{part}"), rng, nodes=300)
+            return of_edges.link_by_class(pages, rng, odds=0.5)
         if family == "syn-cora":
             return self._syn_cora(part)
         if part.isdigit():
@@ -92,7 +92,7 @@ def _records(rng: np.random.Generator, nodes: int) -> Graph:
     risk = causes @ fixed.normal(size=14)
     y = risk / risk.std() + rng.normal(size=len(risk)) * 0.6 > 0.4
     x = np.hstack([50 + 10 * causes[:, :6], np.exp(causes[:, 6:10] / 2), causes[:, 10:] > 0.5])
-    return shifts.link_by_class(_unlinked(x, y.astype(np.int64)), rng, odds=1.5)
+    return of_edges.link_by_class(_unlinked(x, y.astype(np.int64)), rng, odds=1.5)
 
 
 # Classes, features, signal, and what differs from a plain block model.

@@ -1,0 +1,1 @@
+"""Ways of making a shifted graph from a labelled one."""
