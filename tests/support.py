@@ -11,6 +11,7 @@ import torch
 from regraft.diagnostics.reading import Reading
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.formats import from_json
+from regraft.graphs.graph import compact
 from regraft.models.corrections import Correction
 from regraft.models.devices import CPU
 from regraft.models.rescoring import LINKAGES, Rescoring
@@ -22,6 +23,8 @@ METRICS = get_args(Metric)
 WORLD = replace(
     BlockModel.random(np.random.default_rng(1), classes=CLASSES, features=FEATURES), nodes=900
 )
+_WORD_RATES = np.random.default_rng(0).gamma(2, 0.015, size=(CLASSES, 400))
+HALF_THE_WORDS = _WORD_RATES[0] < np.median(_WORD_RATES[0])
 
 
 def steady(seed=0, **changes):
@@ -37,6 +40,13 @@ def drifted(seed=0, **changes):
 def skewed(seed=0):
     """One class has nearly gone, so a method that expects even shares does harm."""
     return steady(seed, class_shares=(0.8, 0.18, 0.02), degree=3)
+
+
+def papers(seed=0, vocabulary=1):
+    """Sparse word counts. ``vocabulary`` masks the words that are still in use."""
+    graph = steady(seed, nodes=2000, degree=3)
+    words = np.random.default_rng(seed).poisson(_WORD_RATES[graph.y] * vocabulary)
+    return replace(graph, x=compact(words))
 
 
 def document(graph):

@@ -1,7 +1,5 @@
 """Whatever passes validation must fit, adapt and report, with finite figures."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -14,7 +12,7 @@ from regraft.schemas import Settings
 from regraft.training import fit as training
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
-from tests.support import METRICS, predicted, score, steady
+from tests.support import HALF_THE_WORDS, METRICS, papers, predicted, score
 
 FEATURES = {
     "noise": lambda rng, shape: rng.normal(size=shape),
@@ -51,15 +49,8 @@ def test_odd_sources_and_domains(monkeypatch, kind, nodes, columns):
 
 
 def test_sparse_words_adapt_when_half_the_vocabulary_is_lost():
-    rates = np.random.default_rng(0).gamma(2, 0.015, size=(3, 400))
-
-    def papers(seed, vocabulary=1):
-        graph = steady(seed, nodes=2000, degree=3)
-        words = np.random.default_rng(seed).poisson(rates[graph.y] * vocabulary)
-        return replace(graph, x=compact(words))
-
     bundle = fit([papers(0)], FitSettings())
-    domain = papers(1, vocabulary=rates[0] < np.median(rates[0]))
+    domain = papers(1, HALF_THE_WORDS)
     stream = Stream(bundle.source, bundle.version, CPU)
     stream.advance(domain, Settings(class_mix="source"))
     before, after = (score(bundle.source, v, domain) for v in (bundle.version, stream.version))

@@ -11,12 +11,24 @@ from regraft.adaptation.methods.labelled_source import LabelledSource
 from regraft.adaptation.step import step
 from regraft.adaptation.stream import Stream
 from regraft.errors import InvalidInputError
+from regraft.graphs.csbm import BlockModel
 from regraft.memory.replay import Replay
 from regraft.models.backbones import BACKBONES
 from regraft.models.devices import CPU
 from regraft.schemas import Settings
 from regraft.training.fit import FitSettings, fit
-from tests.support import FEATURES, WORLD, drifted, predicted, same_weights, score, skewed, steady
+from tests.support import (
+    FEATURES,
+    HALF_THE_WORDS,
+    WORLD,
+    drifted,
+    papers,
+    predicted,
+    same_weights,
+    score,
+    skewed,
+    steady,
+)
 
 
 def adapt(bundle, graph, **settings):
@@ -97,6 +109,16 @@ def test_moved_features_are_put_right_where_edges_say_nothing():
     assert all(candidate.kappa_gain is None for candidate in outcome.report.candidates)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_does_not_take_over_when_columns_change_their_units(seed):
+    rng = np.random.default_rng(seed)
+    fraud = replace(BlockModel.random(rng, 2, 16, 1.5), nodes=3000, class_shares=(0.98, 0.02))
+    fitted, graph = fit([fraud.sample(rng)], FitSettings()), fraud.sample(rng)
+    graph = replace(graph, x=np.where(np.arange(16) < 5, 1.8 * graph.x + 2, graph.x))
+    outcome = adapt(fitted, graph)
+    assert (outcome.log_p_after.argmax(axis=1) == graph.y).mean() > 0.95
+
+
 def test_a_given_class_mix_is_acted_on(bundle):
     graph = steady(class_shares=(0.9, 0.05, 0.05), degree=0, nodes=2000)
     outcome = adapt(bundle, graph, class_mix="0.9,0.05,0.05")
@@ -145,12 +167,13 @@ def test_the_candidate_that_was_checked_is_the_one_that_serves(bundle):
 
 
 def test_the_more_candidates_are_tried_the_less_a_rise_in_kappa_counts(bundle, monkeypatch):
-    trained = adapt(bundle, drifted(), method="gcal", gate="off").version
+    graph = steady(nodes=3000, means=WORLD.rotated(50, np.random.default_rng(0)).means)
+    trained = adapt(bundle, graph, method="gcal", gate="off").version
 
     def cautious_gain(tries):
         method = Method(lambda task: {str(at): trained for at in range(tries)})
         monkeypatch.setitem(METHODS, "many", method)
-        return adapt(bundle, drifted(), method="many").report.candidates[0].estimated_least_gain
+        return adapt(bundle, graph, method="many").report.candidates[0].estimated_least_gain
 
     assert cautious_gain(1) > cautious_gain(8) + 0.002
 
@@ -161,19 +184,17 @@ def test_a_small_domain_leaves_the_shared_weights_alone(bundle):
     assert same_weights(outcome.version.weights, bundle.version.weights)
 
 
-@pytest.mark.parametrize("fitted", ["bundle", "private_bundle"])
-def test_retraining_holds_on_to_the_source(request, fitted, monkeypatch):
-    bundle = request.getfixturevalue(fitted)
-    rotated = steady(means=WORLD.rotated(50, np.random.default_rng(0)).means)
+@pytest.mark.parametrize("source_sample", [True, False])
+def test_retraining_holds_on_to_the_source(source_sample, monkeypatch):
+    bundle = fit([papers()], FitSettings(source_sample=source_sample))
 
-    def source_score():
-        outcome = adapt(bundle, rotated, gate="off")
-        return np.mean([score(bundle.source, outcome.version, steady(seed)) for seed in range(5)])
+    def source_change():
+        return gain(bundle, adapt(bundle, papers(1, HALF_THE_WORDS), gate="off"), papers(2))
 
-    held = source_score()
+    assert source_change() > -0.01
     monkeypatch.setattr(Replay, "answer_loss", lambda *_: 0)
     monkeypatch.setattr(LabelledSource, "run", lambda *_: [0])
-    assert held > source_score() + 0.01
+    assert source_change() < -0.05
 
 
 def test_none_only_measures(bundle):

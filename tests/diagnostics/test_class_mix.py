@@ -113,10 +113,12 @@ def test_witnesses_are_doubted_more_where_their_assumptions_fail(bundle):
         [witnesses.by_features(weak, means) for means in (sure, drifting)],
         [witnesses.by_scores(summary, SKEWED, sure, spread, False) for spread in (1, 0.2)],
         [witnesses.by_scores(summary, SKEWED, useless, 1, moved) for moved in (False, True)],
-        [witnesses.by_clusters(model, SKEWED, 1000) for model in (summary, weak)],
-        [witnesses.by_clusters(summary, SKEWED, nodes) for nodes in (10_000, 50)],
+        [witnesses.by_clusters(model, SKEWED, sure, 1000) for model in (summary, weak)],
+        [witnesses.by_clusters(summary, SKEWED, sure, nodes) for nodes in (10_000, 50)],
+        [witnesses.by_clusters(summary, SKEWED, means, 1000) for means in (sure, drifting)],
+        [witnesses.by_clusters(summary, mix, sure, 1000) for mix in (SKEWED, np.eye(3)[0])],
     ]
-    assert [0 < usual.error < doubted.error < np.inf for usual, doubted in pairs] == [True] * 7
+    assert [0 < usual.error < doubted.error < np.inf for usual, doubted in pairs] == [True] * 9
 
 
 def test_no_class_of_the_source_is_ruled_out_and_no_other_is_expected():

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from regraft.diagnostics.edge_trust import FEWEST_EDGES, covariance_along
-from tests.support import reading, steady
+from regraft.diagnostics.edge_trust import FEWEST_EDGES, covariance_along, feature_likeness
+from regraft.graphs.graph import Graph, compact
+from tests.support import CLASSES, WORLD, reading, steady
 
 
 def test_the_covariance_along_edges_by_hand():
@@ -43,3 +46,21 @@ def test_where_edges_mislead_nodes_are_judged_by_their_own_features(bundle):
     )
     assert believed > fitted + 0.1
     assert read.edge_worth("accuracy", 0.5, graph.edge_index) == 0
+
+
+@pytest.mark.parametrize("padding", [0, 50], ids=["dense", "sparse"])
+def test_the_likeness_of_features_by_hand(padding):
+    # Centred, the column is 1, 1, -1, -1, so the edges' products are 1, 1 and -1.
+    x = compact(np.pad([[2.0], [2], [0], [0]], ((0, 0), (0, padding))))
+    likeness, error = feature_likeness(Graph(x, np.array([[0, 2, 1], [1, 3, 2]])))
+    assert (likeness, error) == pytest.approx((1 / 3, np.sqrt(8 / 9 / 3)))
+
+
+def test_edges_stay_trusted_when_it_is_the_features_that_the_model_cannot_read(bundle):
+    # Turn the classes' differences into directions that the source never used.
+    unused = np.linalg.svd(WORLD.means)[2][CLASSES:]
+    means = WORLD.means @ np.linalg.pinv(WORLD.means) @ unused[:CLASSES]
+    means *= np.linalg.norm(WORLD.means) / np.linalg.norm(means)
+    linked = steady(means=means, nodes=3000)
+    assert reading(bundle, linked).edge_trust == 1
+    assert reading(bundle, replace(linked, x=linked.x[::-1])).edge_trust < 0.5
