@@ -142,6 +142,7 @@ _TUNED: dict[str, tuple[list[Shift], str]] = {
         [partial(of_nodes.piece, nodes=200), partial(of_features.rescale_columns, log_spread=0.7)],
         "dense C→D | digits | tumours",
     ),
+    "outliers": ([partial(of_features.add_outliers, share=0.02)], "dense C→A | tumours | fraud"),
 }
 # These were not looked at while the defaults were chosen.
 _SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
@@ -151,7 +152,10 @@ _SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
         [partial(of_features.round_off, deviations=1.5)],
         "dense C→A | records | tabular",
     ),
-    "outliers": ([partial(of_features.add_outliers, share=0.02)], "dense C→A | tumours | fraud"),
+    "columns misjoined": (
+        [partial(of_features.misjoin_columns, share=0.3)],
+        "dense C→A | tumours | fraud",
+    ),
     "missing values": (
         [partial(of_features.mark_missing, share=0.3)],
         "records | digits | tabular",

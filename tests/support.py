@@ -15,10 +15,11 @@ from regraft.graphs.graph import compact
 from regraft.models.corrections import Correction
 from regraft.models.devices import CPU
 from regraft.models.rescoring import LINKAGES, Rescoring
-from regraft.models.scaling import FeatureScaling
+from regraft.models.scaling import Repair
 from regraft.schemas import Metric
 
 FEATURES, CLASSES = 16, 3
+NO_BOUNDS = np.outer([-100.0, 100.0], np.ones(FEATURES))
 METRICS = get_args(Metric)
 WORLD = replace(
     BlockModel.random(np.random.default_rng(1), classes=CLASSES, features=FEATURES), nodes=900
@@ -94,7 +95,7 @@ def correction_of(source, graph, bias=(0, 0, 0), **changes):
     """A correction for ``graph`` that only adds ``bias`` to the scores."""
     correction = Correction(
         signature=source.landmarks.sign(source.scaling.scaled(graph)),
-        repair=FeatureScaling(np.zeros(FEATURES), np.ones(FEATURES)),
+        repair=Repair(np.zeros(FEATURES), np.ones(FEATURES), NO_BOUNDS),
         edge_trust=1.0,
         rescoring=Rescoring(np.zeros(LINKAGES), np.tile(np.float64(bias), (LINKAGES, 1))),
     )

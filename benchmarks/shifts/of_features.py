@@ -79,6 +79,13 @@ def swap_columns(graph: Graph, rng: Generator, share: float) -> Graph:
     return replace(graph, x=compact(graph.x[:, order]))
 
 
+def misjoin_columns(graph: Graph, rng: Generator, share: float) -> Graph:
+    """Some columns come from other nodes, as after a join on the wrong key."""
+    others = graph.x[rng.permutation(graph.num_nodes)]
+    misjoined = rng.random(graph.num_features) < share
+    return replace(graph, x=compact(np.where(misjoined, others, graph.x)))
+
+
 def blank_nodes(graph: Graph, rng: Generator, share: float) -> Graph:
     return replace(graph, x=compact(graph.x * (rng.random((graph.num_nodes, 1)) >= share)))
 

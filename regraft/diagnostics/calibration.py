@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from regraft.diagnostics.class_mix.clusters import Clusters
 from regraft.diagnostics.class_mix.feature_means import FeatureMeans
+from regraft.diagnostics.spikes import Ranges
 from regraft.models.rescoring import Rescoring
 from regraft.schemas import Metric
 
@@ -71,3 +72,4 @@ class Calibration:
     clusters: Clusters
     lone_clusters: Clusters  # without the edges
     feature_means: FeatureMeans
+    ranges: Ranges

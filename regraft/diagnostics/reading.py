@@ -24,7 +24,7 @@ from regraft.diagnostics.scores import RANKING_METRICS
 from regraft.graphs.graph import Graph
 from regraft.models.classifier import Classifier
 from regraft.models.rescoring import Rescoring, centred
-from regraft.models.scaling import FeatureScaling
+from regraft.models.scaling import Repair, cut_off
 from regraft.schemas import Metric
 
 _MOST_WITNESS_NODES = 4000
@@ -45,7 +45,7 @@ class Reading:
     graph: Graph  # with scaled features
     fitted_log_p: np.ndarray
     means: MeansEstimate
-    repair: FeatureScaling
+    repair: Repair
     repaired: Graph
     repaired_log_p: np.ndarray
     lone_scores: np.ndarray  # of the repaired graph without its edges
@@ -60,10 +60,13 @@ class Reading:
         known_mix: np.ndarray | None = None,
     ) -> Self:
         known, source = calibration.feature_means, calibration.summary.shares
-        means = feature_means.estimate(known, source, scaled.x)
+        bounds = calibration.ranges.bounds(scaled.x)
+        x = cut_off(scaled.x, bounds)
+        means = feature_means.estimate(known, source, x)
         known_mix = None if known_mix is None else floored(known_mix, source)
         mix = shrunk(means.shares, source, means.doubt) if known_mix is None else known_mix
-        repair = feature_repair(known, mix, scaled.x)
+        scaling = feature_repair(known, mix, x)
+        repair = Repair(scaling.centre, scaling.scale, bounds)
         repaired = repair.scaled(scaled)
         return cls(
             calibration,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from regraft.models.rescoring import Rescoring
-from regraft.models.scaling import FeatureScaling
+from regraft.models.scaling import Repair
 from regraft.models.signatures import Landmarks, Signature
 
 MOST_CORRECTIONS = 16
@@ -20,7 +20,7 @@ _SAME_MIX = 0.03
 @dataclass(frozen=True, eq=False)
 class Correction:
     signature: Signature  # of its domain
-    repair: FeatureScaling  # of features that the bundle's scaling has been applied to
+    repair: Repair  # of features that the bundle's scaling has been applied to
     edge_trust: float  # the weight of scores that use the edges, against scores that do not
     rescoring: Rescoring
 

@@ -1,4 +1,4 @@
-"""Per-column feature scaling, learnt from the source."""
+"""Per-column feature scaling: the source's, and a domain's repair on top of it."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from scipy import sparse
 from regraft.graphs.graph import Features, Graph, compact
 
 # One absurd value must not overflow the network or take over a loss.
-_LARGEST_SCALED = 100.0
+LARGEST_SCALED = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,5 +44,24 @@ class FeatureScaling:
         return compact(scaled)
 
 
+@dataclass(frozen=True, eq=False)
+class Repair(FeatureScaling):
+    """A scaling of values that have first been cut off."""
+
+    bounds: np.ndarray  # [2, F] float64
+
+    def apply(self, x: Features) -> Features:
+        return super().apply(cut_off(x, self.bounds))
+
+
+def cut_off(x: Features, bounds: np.ndarray) -> Features:
+    """``bounds`` must hold 0, so that sparse features stay sparse."""
+    lowest, highest = bounds.astype(np.float32)
+    if isinstance(x, np.ndarray):
+        return x.clip(lowest, highest)
+    data = x.data.clip(lowest[x.indices], highest[x.indices])
+    return sparse.csr_array((data, x.indices, x.indptr), shape=x.shape)
+
+
 def _bounded(values: np.ndarray) -> np.ndarray:
-    return values.clip(-_LARGEST_SCALED, _LARGEST_SCALED, out=values)
+    return values.clip(-LARGEST_SCALED, LARGEST_SCALED, out=values)

@@ -38,6 +38,9 @@ def check_parts(source: Source, version: Version) -> None:
     _check_shape("feature means", (2, features, classes), means.halves)
     _check_shape("class variances", (features, classes), means.class_variances)
     _check_shape("feature variances", (features,), means.variances, means.entries)
+    ranges = calibration.ranges
+    _check_shape("ranges", (features,), ranges.medians, ranges.deviations)
+    _check_shape("ranges", (2, features), ranges.extremes)
     present = int(np.count_nonzero(summary.shares))
     _check_shape("directions", (features, present), landmarks.directions)
     spreads = (means.class_variances, means.variances, means.entries)
@@ -47,6 +50,8 @@ def check_parts(source: Source, version: Version) -> None:
     _require(len(version.corrections) <= MOST_CORRECTIONS, "there are too many corrections")
     for correction in version.corrections:
         _check_scaling("repair", correction.repair, features)
+        _check_shape("bounds", (2, features), bounds := correction.repair.bounds)
+        _require((bounds[0] <= 0).all() and (bounds[1] >= 0).all(), "bounds do not hold 0")
         _check_signature(correction.signature, features)
         _check_rescoring(correction.rescoring, classes)
         _require(0 <= correction.edge_trust <= 1, "an edge trust is not between 0 and 1")

@@ -20,6 +20,7 @@ from regraft.diagnostics.class_mix.feature_means import FeatureMeans
 from regraft.diagnostics.departures import log_degrees, stabilised
 from regraft.diagnostics.edge_trust import covariance_along, feature_likeness
 from regraft.diagnostics.scores import TILTS, accuracy, score
+from regraft.diagnostics.spikes import Ranges
 from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import local_order
 from regraft.models.classifier import Classifier
@@ -55,7 +56,7 @@ def calibrate(
     )
     shares = np.bincount(y, minlength=classes) / len(y)
     chance = 1 / np.count_nonzero(shares)
-    degrees = log_degrees(source.graph)
+    degrees, scaled = log_degrees(source.graph), classifier.scale(source.graph)
     summary = Summary(
         metric=metric,
         class_shares=tuple(shares),
@@ -65,16 +66,21 @@ def calibrate(
         score=score(metric, log_p[rows], y) or 0,
         skill=((score("balanced_accuracy", log_p[rows], y) or 0) - chance) / (1 - chance),
         lone_scores=_lone_scores(centred(lone), twin.edge_index),
-        feature_likeness=feature_likeness(classifier.scale(source.graph))[0],
+        feature_likeness=feature_likeness(scaled)[0],
         log_degrees=LogDegrees(mean=degrees.mean(), variance=degrees.var(), nodes=len(degrees)),
         no_shift=_no_shift_scores(log_p[order], shares, rng)
         if held_out >= _SMALLEST_SAMPLE
         else (),
         baseline_error=_baseline_error(log_p[rows], y, held_out, rng),
     )
-    means = FeatureMeans.learn(classifier.scaling.apply(source.graph.x)[rows], y, classes, rng)
+    means = FeatureMeans.learn(scaled.x[rows], y, classes, rng)
     return Calibration(
-        summary, rescoring, Clusters.learn(log_p[rows], y), Clusters.learn(lone[rows], y), means
+        summary,
+        rescoring,
+        Clusters.learn(log_p[rows], y),
+        Clusters.learn(lone[rows], y),
+        means,
+        Ranges.learn(scaled.x),
     )
 
 

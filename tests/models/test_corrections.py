@@ -10,9 +10,17 @@ from regraft.graphs.sampling import local_order
 from regraft.models.corrections import MOST_CORRECTIONS, add_correction
 from regraft.models.devices import CPU
 from regraft.models.rescoring import Rescoring, linkage
-from regraft.models.scaling import FeatureScaling
+from regraft.models.scaling import Repair
 from regraft.models.signatures import Signature
-from tests.support import FEATURES, WORLD, correction_of, predicted, steady, with_corrections
+from tests.support import (
+    FEATURES,
+    NO_BOUNDS,
+    WORLD,
+    correction_of,
+    predicted,
+    steady,
+    with_corrections,
+)
 
 KINDS = {
     "moved": lambda seed: steady(seed, means=WORLD.translated(0.8).means),
@@ -78,7 +86,7 @@ def test_a_correction_changes_its_own_domains_answers_and_not_the_sources(bundle
 def test_a_corrections_repair_comes_before_the_network(bundle):
     graph, source = steady(), bundle.source
     moved = replace(graph, x=graph.x + 2)
-    repair = FeatureScaling(2 / source.scaling.scale, np.ones(FEATURES))
+    repair = Repair(2 / source.scaling.scale, np.ones(FEATURES), NO_BOUNDS)
     answers = served(bundle, moved, correction_of(source, moved, repair=repair))
     np.testing.assert_allclose(answers, served(bundle, graph), atol=1e-4)
 

@@ -12,10 +12,11 @@ from regraft.graphs.formats import to_npz
 from regraft.models.corrections import MOST_CORRECTIONS
 from regraft.models.devices import CPU
 from regraft.models.rescoring import LINKAGES, Rescoring
-from regraft.models.scaling import FeatureScaling
+from regraft.models.scaling import Repair
 from regraft.training.bundle import Bundle
 from tests.support import (
     FEATURES,
+    NO_BOUNDS,
     correction_of,
     drifted,
     npz,
@@ -35,7 +36,7 @@ def corrected(bundle):
     correction = correction_of(
         bundle.source,
         drifted(),
-        repair=FeatureScaling(*rng.uniform(0.5, 1.5, (2, FEATURES))),
+        repair=Repair(*rng.uniform(0.5, 1.5, (2, FEATURES)), bounds=NO_BOUNDS / 50),
         edge_trust=0.3,
         rescoring=Rescoring(rng.normal(size=LINKAGES), rng.normal(size=(3, LINKAGES)).T),
     )
@@ -162,6 +163,7 @@ def test_a_bundle_is_weights_and_settings_with_no_code(bundle):
         (correction("edge_trust", lambda _: 1.5), "edge trust is not between 0 and 1"),
         (correction("edge_trust", lambda _: [1.0, 0.0]), "edge_trust: expected one number"),
         (correction("repair.scale", np.zeros_like), "repair: a scale is not positive"),
+        (correction("repair.bounds", np.abs), "bounds do not hold 0"),
         (correction("rescoring.sharpness", lambda old: old + 800), "sharpness: .* too large"),
         (correction("signature.means", lambda _: None), "corrections.0.signature.means is missing"),
         (bias(np.float32([0, np.nan, 0])), "last.bias are not finite"),
