@@ -143,6 +143,7 @@ _TUNED: dict[str, tuple[list[Shift], str]] = {
         "dense C→D | digits | tumours",
     ),
     "outliers": ([partial(of_features.add_outliers, share=0.02)], "dense C→A | tumours | fraud"),
+    "linked by features": ([partial(of_edges.relink_nearest, neighbours=5)], "dense C→A | blocks"),
 }
 # These were not looked at while the defaults were chosen.
 _SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
@@ -178,7 +179,7 @@ _SET_ASIDE: dict[str, tuple[list[Shift], str]] = {
     ),
     "hubs added": ([partial(of_edges.add_hubs, hubs=5)], "D→C | citeseer | blocks"),
     "paths closed": ([partial(of_edges.close_paths, times=2)], "C→A | cora | blocks"),
-    "linked by features": ([partial(of_edges.relink_nearest, neighbours=5)], "dense C→A | blocks"),
+    "edges attracted": ([partial(of_edges.attract, share=0.4)], "C→A | cora | blocks | fraud"),
     "best linked gone": ([partial(of_nodes.drop_best_linked, share=0.3)], "A→C | ES→PTBR | cora"),
     "commonest class thinned": (
         [partial(of_nodes.thin_commonest, keep=0.2)],

@@ -57,6 +57,15 @@ def rewire(graph: Graph, rng: Generator, share: float) -> Graph:
     return _with(graph, edges)
 
 
+def attract(graph: Graph, rng: Generator, share: float) -> Graph:
+    """Some edges move one end to the commonest class, as when fraud links to honest accounts."""
+    assert graph.y is not None
+    edges, moved = graph.edge_index.copy(), rng.random(graph.num_edges) < share
+    commonest = np.flatnonzero(graph.y == np.bincount(graph.y).argmax())
+    edges[1, moved] = rng.choice(commonest, moved.sum())
+    return _with(graph, edges)
+
+
 def cross_classes(graph: Graph, rng: Generator) -> Graph:
     """Random edges, of which only those between different classes stay."""
     assert graph.y is not None

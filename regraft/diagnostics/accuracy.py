@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from regraft.diagnostics.departures import log_degrees
+from regraft.diagnostics.edge_trust import feature_likeness
 from regraft.diagnostics.reading import Reading
 from regraft.schemas import Estimate
 
@@ -28,9 +30,21 @@ def estimate_accuracy(reading: Reading, log_p: np.ndarray) -> Estimate:
         0.06 * (1 - reading.means.alive),
         0.12 * math.log(reading.spread) * (1 - summary.skill),
         0.08 * unbelieved,
+        *_errors_from_edges(reading),
     )
     width = _Z_90 * math.hypot(*errors)
     return Estimate(value=value, low=max(value - width, 0), high=min(value + width, 1))
+
+
+def _errors_from_edges(reading: Reading) -> tuple[float, float]:
+    """The calibration takes each neighbour for fresh evidence, as good as one in the source.
+
+    That may not hold of extra edges, nor of edges that merely join nodes with like features.
+    """
+    summary = reading.calibration.summary
+    extra = log_degrees(reading.graph).mean() - summary.log_degrees.mean
+    likeness, error = feature_likeness(reading.repaired)
+    return 0.12 * max(extra, 0), 0.6 * max(likeness - 2 * error - summary.feature_likeness, 0)
 
 
 def _variance(accuracy: float, nodes: int) -> float:

@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import log_softmax
+from sklearn.neighbors import kneighbors_graph
 
 from regraft.diagnostics import shift
 from regraft.diagnostics.accuracy import estimate_accuracy
 from regraft.diagnostics.calibration import NoShiftScore
 from regraft.diagnostics.shift import measure_shift
+from regraft.graphs.edges import simplify_edges
 from tests.support import WORLD, drifted, reading, score, skewed, steady
 
 
@@ -53,6 +55,19 @@ def test_the_interval_is_wider_after_a_shift_unlike_any_class_mix(report):
     odd = steady(means=WORLD.means + np.linspace(-3, 3, WORLD.means.shape[1]))
     usual, doubtful = (report(graph).estimated_accuracy for graph in (steady(), odd))
     assert doubtful.high - doubtful.low > 1.3 * (usual.high - usual.low)
+
+
+@pytest.mark.parametrize("kind", ["stray", "between like features"])
+def test_the_interval_widens_for_edges_unlike_the_sources(report, kind):
+    graph = steady()
+    if kind == "stray":
+        strays = np.random.default_rng(0).integers(graph.num_nodes, size=(2, 3 * graph.num_edges))
+        edges = np.hstack([graph.edge_index, strays])
+    else:
+        edges = np.array(kneighbors_graph(graph.x, 3).nonzero(), dtype=np.int64)
+    relinked = simplify_edges(replace(graph, edge_index=edges), directed=False)
+    usual, doubtful = (report(g).estimated_accuracy for g in (graph, relinked))
+    assert doubtful.value - doubtful.low > 3 * (usual.value - usual.low)
 
 
 def test_a_significant_but_tiny_difference_is_no_shift(bundle, report):
