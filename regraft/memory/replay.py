@@ -15,9 +15,9 @@ class Replay:
         self._graphs = [classifier.tensors(memory.graph) for memory in pool]
         self._answers = [torch.tensor(m.log_p, device=classifier.device).exp() for m in pool]
 
-    def information_loss(self, network: Backbone) -> Tensor | float:
+    def information_loss(self, network: Backbone, diversity: float) -> Tensor | float:
         """GCAL's replay: its loss summed over the memories, each with its own class mix."""
-        return sum(information_loss(network(graph)) for graph in self._graphs)
+        return sum(information_loss(network(graph), diversity) for graph in self._graphs)
 
     def answer_loss(self, network: Backbone, turn: int) -> Tensor | float:
         """Holds one memory, taken in turn, to the answers that it got when it was made."""

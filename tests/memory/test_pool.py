@@ -62,7 +62,9 @@ def test_gcal_replay_scores_each_memory_apart(bundle):
     classifier = bundle.source.classifier(bundle.version, CPU)
     pool = remember(bundle.version.memory, classifier, classifier.scale(drifted()), "kcenter")
     apart = sum(information_loss(torch.tensor(memory.log_p)) for memory in pool)
-    torch.testing.assert_close(Replay(classifier, pool).information_loss(classifier.network), apart)
+    torch.testing.assert_close(
+        Replay(classifier, pool).information_loss(classifier.network, 1), apart
+    )
 
 
 def test_a_random_memory_draws_evenly_and_keeps_the_edges_among_its_nodes():

@@ -7,10 +7,14 @@ from regraft.adaptation.state import Version
 from regraft.models.backbones.base import Backbone
 from regraft.models.losses import information_loss
 
+# The authors' code has this, and their paper 1. With 1, a weak model slides towards one class.
+_DIVERSITY = 5.0
+
 
 def candidates(task: Task) -> dict[str, Version]:
     def loss(network: Backbone, _turn: int) -> Tensor:
-        return information_loss(network(task.graph)) + task.replay.information_loss(network)
+        on_domain = information_loss(network(task.graph), _DIVERSITY)
+        return on_domain + task.replay.information_loss(network, _DIVERSITY)
 
     weights = train(
         task.current.network, loss, steps=10, learning_rate=1e-3, weight_decay=5e-4, momentum=0.9
