@@ -64,11 +64,12 @@ class Gate:
         by_luck = self.edge_worth * (error or 0) * NormalDist().inv_cdf(1 - _FALSE_RISE / tries)
         rare_class, rare_change = self._worst_rare_class(log_p)
         labelled_domain, labelled_change = self._elsewhere.worst_measured_loss(candidate, self._rng)
+        gain = self._stakes.gain(log_p) + by_edges
         evidence = Evidence(
             metric=self._summary.metric,
             nodes=len(log_p),
-            gain=self._stakes.gain(log_p) + by_edges,
-            cautious_gain=self._cautious_gain(log_p, by_edges, by_luck),
+            gain=gain,
+            cautious_gain=min(self._cautious_gain(log_p, by_edges, by_luck), gain),
             mix_is_known=self._reading.known_mix is not None,
             past_change=self._elsewhere.past_change(candidate),
             past_domains=len(self._elsewhere.probes),

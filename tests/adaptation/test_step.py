@@ -178,6 +178,12 @@ def test_the_more_candidates_are_tried_the_less_a_rise_in_kappa_counts(bundle, m
     assert cautious_gain(1) > cautious_gain(8) + 0.002
 
 
+def test_a_rise_in_kappa_never_lifts_the_cautious_count_above_the_gain(bundle, monkeypatch):
+    monkeypatch.setattr("regraft.adaptation.gate.kappa_gain", lambda *_: (0.2, 0.0))
+    [candidate] = adapt(bundle, steady(nodes=3000), method="tent").report.candidates
+    assert 0 < candidate.estimated_least_gain <= candidate.estimated_gain
+
+
 def test_a_small_domain_leaves_the_shared_weights_alone(bundle):
     outcome = adapt(bundle, steady(nodes=300, means=WORLD.translated(1.2).means))
     assert list(outcome.trained) == ["corrected"]
