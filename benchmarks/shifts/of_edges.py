@@ -51,19 +51,14 @@ def drop_edges(graph: Graph, rng: Generator, share: float) -> Graph:
 
 
 def rewire(graph: Graph, rng: Generator, share: float) -> Graph:
-    edges = graph.edge_index.copy()
-    moved = rng.random(graph.num_edges) < share
-    edges[1, moved] = rng.integers(graph.num_nodes, size=moved.sum())
-    return _with(graph, edges)
+    return _move_ends(graph, rng, share, to=np.arange(graph.num_nodes))
 
 
 def attract(graph: Graph, rng: Generator, share: float) -> Graph:
     """Some edges move one end to the commonest class, as when fraud links to honest accounts."""
     assert graph.y is not None
-    edges, moved = graph.edge_index.copy(), rng.random(graph.num_edges) < share
     commonest = np.flatnonzero(graph.y == np.bincount(graph.y).argmax())
-    edges[1, moved] = rng.choice(commonest, moved.sum())
-    return _with(graph, edges)
+    return _move_ends(graph, rng, share, to=commonest)
 
 
 def cross_classes(graph: Graph, rng: Generator) -> Graph:
@@ -72,6 +67,13 @@ def cross_classes(graph: Graph, rng: Generator) -> Graph:
     rewired = rewire(graph, rng, 1.0)
     ends = graph.y[rewired.edge_index]
     return rewired.with_edges(ends[0] != ends[1])
+
+
+def _move_ends(graph: Graph, rng: Generator, share: float, to: np.ndarray) -> Graph:
+    edges = graph.edge_index.copy()
+    moved = rng.random(graph.num_edges) < share
+    edges[1, moved] = rng.choice(to, moved.sum())
+    return _with(graph, edges)
 
 
 def _with(graph: Graph, edges: np.ndarray) -> Graph:

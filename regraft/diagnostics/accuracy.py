@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from regraft.diagnostics.departures import log_degrees
-from regraft.diagnostics.edge_trust import feature_likeness
 from regraft.diagnostics.reading import Reading
 from regraft.schemas import Estimate
 
@@ -43,8 +42,8 @@ def _errors_from_edges(reading: Reading) -> tuple[float, float]:
     """
     summary = reading.calibration.summary
     extra = log_degrees(reading.graph).mean() - summary.log_degrees.mean
-    likeness, error = feature_likeness(reading.repaired)
-    return 0.12 * max(extra, 0), 0.6 * max(likeness - 2 * error - summary.feature_likeness, 0)
+    copied = reading.least_feature_likeness - summary.feature_likeness
+    return 0.12 * max(extra, 0), 0.6 * max(copied, 0)
 
 
 def _variance(accuracy: float, nodes: int) -> float:

@@ -42,8 +42,13 @@ def edge_likeness(summary: Summary, lone_scores: np.ndarray, graph: Graph) -> tu
 
 def _features_still_alike(summary: Summary, graph: Graph) -> bool:
     """Then the edges are sound, and it is the model that can no longer read the features."""
-    likeness, error = feature_likeness(graph)
-    return likeness - 2 * error > _BLAMED_ON_FEATURES * summary.feature_likeness > 0
+    return least_feature_likeness(graph) > _BLAMED_ON_FEATURES * summary.feature_likeness > 0
+
+
+def least_feature_likeness(scaled: Graph) -> float:
+    """`feature_likeness`, less what chance could have added."""
+    likeness, error = feature_likeness(scaled)
+    return likeness - 2 * error
 
 
 def feature_likeness(scaled: Graph) -> tuple[float, float]:

@@ -18,7 +18,7 @@ from regraft.diagnostics.class_mix.guesses import (
     reweighted,
     shrunk,
 )
-from regraft.diagnostics.edge_trust import edge_trust, edges_can_tell
+from regraft.diagnostics.edge_trust import edge_trust, edges_can_tell, least_feature_likeness
 from regraft.diagnostics.repair import feature_repair
 from regraft.diagnostics.scores import RANKING_METRICS
 from regraft.graphs.graph import Graph
@@ -89,6 +89,10 @@ class Reading:
     @cached_property
     def edge_trust(self) -> float:
         return edge_trust(self.calibration.summary, self.lone_scores, self.repaired)
+
+    @cached_property
+    def least_feature_likeness(self) -> float:
+        return least_feature_likeness(self.repaired)
 
     @cached_property
     def rescoring(self) -> Rescoring:

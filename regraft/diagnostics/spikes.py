@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from regraft.graphs.graph import Features
+from regraft.graphs.graph import Features, dense_columns
 from regraft.models.scaling import LARGEST_SCALED
 
 _WILD = 1.5  # times as far from the median as the source's extremes
@@ -50,7 +50,7 @@ class Ranges:
 
 
 def _describe(x: Features, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values = x[:, columns] if isinstance(x, np.ndarray) else x[:, columns].toarray()
+    values = dense_columns(x, columns)
     some = values[:: 1 + len(values) // _MOST_ROWS]
     medians = np.median(some, axis=0)
     extremes = np.array([values.min(axis=0), values.max(axis=0)])

@@ -101,6 +101,10 @@ def compact(x: Features) -> Features:
     return sparse.csr_array(x) if np.count_nonzero(x) < _SPARSE_BELOW * x.size else x
 
 
+def dense_columns(x: Features, columns: np.ndarray) -> np.ndarray:
+    return x[:, columns] if isinstance(x, np.ndarray) else x[:, columns].toarray()
+
+
 def column_moments(x: Features) -> tuple[np.ndarray, np.ndarray]:
     """``[F]`` means and variances, in float64."""
     x = x.astype(np.float64)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from regraft.graphs.graph import Features, Graph, compact
+from regraft.graphs.graph import Features, Graph, compact, dense_columns
 
 # One absurd value must not overflow the network or take over a loss.
 LARGEST_SCALED = 100.0
@@ -26,7 +26,7 @@ class FeatureScaling:
         filled = (x != 0).sum(axis=0)
         scale = np.sqrt((x * x).sum(axis=0) / np.maximum(filled, 1))
         full = np.flatnonzero(filled > rows / 2)
-        columns = x[:, full] if isinstance(x, np.ndarray) else x[:, full].toarray()
+        columns = dense_columns(x, full)
         centre = np.zeros(x.shape[1])
         centre[full], spread = columns.mean(axis=0), columns.std(axis=0)
         scale[full] = np.where(spread > 0, spread, scale[full])
