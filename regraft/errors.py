@@ -3,10 +3,15 @@
 RegraftError
 ├── InvalidInputError     the caller can fix it, and nothing has changed
 │   ├── InvalidGraphError
-│   └── InvalidBundleError
+│   ├── InvalidBundleError
+│   └── TooLargeError     past a limit; sending it again will not help
+├── AccessError           no valid API key
+│   └── ForbiddenError    a key whose role is too low
 ├── NotFoundError
 ├── ConflictError         the request contradicts what is stored
+├── BusyError             past a limit for now; send it again later
 ├── UnavailableError      a server or store cannot be used at the moment
+│   └── LostBlobError     the storage answers, but a blob is missing or damaged
 └── NumericalError        a solver or a model gave no usable result
 """
 
@@ -34,6 +39,18 @@ class InvalidBundleError(InvalidInputError):
     code = "invalid_bundle"
 
 
+class TooLargeError(InvalidInputError):
+    code = "too_large"
+
+
+class AccessError(RegraftError):
+    code = "unauthorized"
+
+
+class ForbiddenError(AccessError):
+    code = "forbidden"
+
+
 class NotFoundError(RegraftError):
     code = "not_found"
 
@@ -42,8 +59,16 @@ class ConflictError(RegraftError):
     code = "conflict"
 
 
+class BusyError(RegraftError):
+    code = "busy"
+
+
 class UnavailableError(RegraftError):
     code = "unavailable"
+
+
+class LostBlobError(UnavailableError):
+    pass
 
 
 class NumericalError(RegraftError):

@@ -1,0 +1,53 @@
+"""What one input may cost. Readers ask here before they take memory.
+
+A server sets the limits, and what a claim is charged to, for the length of each request. Outside
+of one, as for a user's own files and for stored blobs, only ``FILE_LIMITS`` apply.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Limits:
+    body: int = 4 * GIB
+    unpacked: int = 4 * GIB  # bytes of one archive's members
+    nodes: int = 20_000_000
+    edges: int = 200_000_000
+    json_depth: int = 8
+    queue: int = 1000  # domains of one model that have not ended
+    memory: int | None = None  # bytes across requests; None is most of what the process may use
+
+
+FILE_LIMITS = Limits(unpacked=64 * GIB, nodes=2**31 - 1, edges=2**40)
+
+_Charge = Callable[[int], None]
+_in_force: ContextVar[tuple[Limits, _Charge]] = ContextVar(
+    "limits", default=(FILE_LIMITS, lambda size: None)
+)
+
+
+def current_limits() -> Limits:
+    return _in_force.get()[0]
+
+
+def claim_memory(size: int) -> None:
+    """Call before allocating. The claim lasts to the end of the request.
+
+    Raises TooLargeError if the request can never fit, and BusyError if it does not fit now.
+    """
+    _in_force.get()[1](size)
+
+
+@contextmanager
+def limited(limits: Limits = FILE_LIMITS, charge: _Charge = lambda size: None) -> Iterator[None]:
+    """With no arguments, lifts a request's limits: what is already stored must always open."""
+    token = _in_force.set((limits, charge))
+    try:
+        yield
+    finally:
+        _in_force.reset(token)
