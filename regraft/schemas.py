@@ -13,14 +13,17 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from regraft.errors import ConflictError, InvalidInputError, quoted
 
 SOURCE = "source"
+CURRENT = "current"
 LARGEST_NUMBER = 2**63 - 1
-_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
 
 Status = Literal["queued", "running", "done", "cancelled", "failed"]
-Decision = Literal["adapted", "kept"]
+Decision = Literal["adapted", "proposed", "kept"]
+Publish = Literal["auto", "manual"]
 Sampling = Literal["random", "selected"]
 Metric = Literal["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"]
 VersionNumber = Annotated[int, Field(ge=0, le=LARGEST_NUMBER)]
+_Count = Annotated[int, Field(ge=1, le=LARGEST_NUMBER, strict=True)]
 Item = TypeVar("Item")
 
 
@@ -29,14 +32,16 @@ def metric_name(metric: Metric) -> str:
     return {"macro_f1": "macro-F1", "roc_auc": "ROC-AUC"}.get(metric, metric.replace("_", " "))
 
 
-def check_name(kind: Literal["model", "domain"], name: str) -> str:
-    if not re.fullmatch(_NAME, name):
+def check_name(kind: Literal["model", "domain", "alias"], name: str) -> str:
+    if not re.fullmatch(NAME, name):
         raise InvalidInputError(
             f"{kind} name {quoted(name)}: use 1 to 128 ASCII letters, digits, '.', '_' or '-', "
             "starting with a letter or a digit"
         )
     if kind == "domain" and name == SOURCE:
         raise InvalidInputError(f"domain name {SOURCE!r}: it stands for the source; choose another")
+    if kind == "alias" and name.isdigit():
+        raise InvalidInputError(f"alias name {quoted(name)}: it would be read as a version number")
     return name
 
 
@@ -78,6 +83,30 @@ class LateLabels(Request):
 class Rollback(Request):
     version: VersionNumber | None = Field(default=None, strict=True)
     expected_version: VersionNumber | None = Field(default=None, strict=True)
+    note: str | None = Field(default=None, max_length=1000, description="Why, for the event log.")
+
+
+class AliasChange(Rollback):
+    version: VersionNumber = Field(strict=True)
+
+
+class Retention(Request):
+    """How many of the latest to keep, and for how long. Null keeps all, for ever."""
+
+    graphs: _Count | None = None
+    domains: _Count | None = None
+    versions: _Count | None = None
+    events: _Count | None = None
+    days: float | None = Field(default=None, gt=0, le=36500, strict=True)
+
+
+class ModelSettings(Request):
+    """What is left out stays as it is, within `retention` too."""
+
+    publish: Publish = "auto"
+    paused: bool = Field(default=False, strict=True)
+    retention: Retention | None = None
+    note: str | None = Field(default=None, max_length=1000, description="Why, for the event log.")
 
 
 class ErrorReply(Report):
@@ -100,6 +129,9 @@ class Model(Report):
     directed: bool
     metric: Metric
     created_at: datetime
+    publish: Publish = "auto"
+    paused: bool = False
+    retention: Retention = Retention()
 
 
 class Version(Report):
@@ -107,6 +139,25 @@ class Version(Report):
     parent: int | None
     domain: str | None
     created_at: datetime
+
+
+class Alias(Report):
+    name: str
+    version: int
+
+
+class Event(Report):
+    id: int
+    created_at: datetime
+    actor: str
+    request_id: str | None
+    action: str
+    domain: str | None = None
+    alias: str | None = None
+    version: int | None = None
+    previous_version: int | None = None
+    settings: dict[str, Any] | None = None
+    note: str | None = None
 
 
 class Prediction(Report):
@@ -186,6 +237,7 @@ class Domain(Report):
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    graph_removed_at: datetime | None = None
     shift: ShiftReport | None = None
     candidates: list[CandidateReport] = []
     estimated_accuracy_after: Estimate | None = None
@@ -204,6 +256,13 @@ class Domain(Report):
             raise ConflictError(
                 f"the domain {self.name!r} already exists, with {other}; choose a new name"
             )
+
+
+class Deletion(Domain):
+    """The domain as it now stands."""
+
+    erased: bool
+    memory_versions: list[int] = Field(description="Versions that hold a memory made from it.")
 
 
 class DomainForgetting(Report):

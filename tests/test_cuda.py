@@ -7,7 +7,8 @@ from scipy import sparse
 
 from regraft.adaptation.methods import METHODS
 from regraft.adaptation.step import step
-from regraft.cli.serving import running
+from regraft.cli.server_options import WorkerSettings
+from regraft.cli.serving import ServerSettings, running
 from regraft.clients.http import Client
 from regraft.graphs.graph import Graph
 from regraft.memory import MEMORY_KINDS
@@ -64,7 +65,7 @@ def test_every_method_adapts_on_the_card(cuda, bundle, method):
 
 def test_server_and_worker_share_the_card(cuda, bundle_file, tmp_path):
     graph, store = drifted(), f"sqlite:///{tmp_path}/store.db"
-    server = running([bundle_file], "127.0.0.1", 0, store, None, str(cuda), with_worker=True)
+    server = running([bundle_file], ServerSettings(), WorkerSettings(store, device=str(cuda)))
     with server as url, Client(url) as client:
         client.submit("m", "a", graph, Settings())
         assert client.wait("m", "a").decision == "adapted"

@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from regraft.cli import options
-from regraft.cli.serving import running, stop_signals, wait_until_stopped
+from regraft.cli.server_options import WorkerSettings
+from regraft.cli.serving import ServerSettings, running
+from regraft.cli.stopping import stop_signals, wait_until_stopped
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 8000
@@ -25,7 +27,8 @@ def demo(then_exit: bool, device: str) -> None:
 
     with stop_signals(), tempfile.TemporaryDirectory(prefix="regraft-demo-") as folder:
         store = f"sqlite:///{Path(folder) / 'store.db'}"
-        with running((), _HOST, _port(), store, None, device, with_worker=True) as url:
+        shared = WorkerSettings(store, device=device, drain=0, log_format="text")
+        with running((), ServerSettings(_HOST, _port()), shared) as url:
             with Client(url) as client:
                 example = story.tell(client, resolve_device(device))
             if not then_exit:

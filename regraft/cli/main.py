@@ -5,9 +5,15 @@ from typing import Any
 import click
 
 from regraft.cli import data, demo, fitting, offline, remote, serving
-from regraft.errors import ConflictError, InvalidInputError, NotFoundError, RegraftError
+from regraft.errors import (
+    AccessError,
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    RegraftError,
+)
 
-_BAD_INPUT = (InvalidInputError, NotFoundError, ConflictError, OSError)
+_BAD_INPUT = (InvalidInputError, AccessError, NotFoundError, ConflictError, OSError)
 
 
 def _message(fault: Exception) -> str:

@@ -58,7 +58,7 @@ def metric(default: str | None, help: str) -> Callable[[Any], Any]:
     return click.option("--metric", type=_Name(names), default=default, help=help)
 
 
-def _setting(name: str, default: object, help: str, **more: Any) -> Callable[[Any], Any]:
+def setting(name: str, default: object, help: str, **more: Any) -> Callable[[Any], Any]:
     """An option that ``REGRAFT_<NAME>`` can also set."""
     variable = f"REGRAFT_{name.upper().replace('-', '_')}"
     return click.option(
@@ -66,10 +66,5 @@ def _setting(name: str, default: object, help: str, **more: Any) -> Callable[[An
     )
 
 
-device = _setting("device", "auto", "auto, cpu or cuda[:N].")
-store = _setting("store", "sqlite:///regraft-data/store.db", "Where state is kept.", metavar="URL")
-blobs = _setting("blobs", None, "The folder for big things.  [default: beside the store]")
-url = _setting("url", "http://127.0.0.1:8000", "The server.", metavar="URL")
-host = _setting("host", "127.0.0.1", "The address to listen on.")
-port = _setting("port", 8000, "0 takes a free one.", type=click.IntRange(0, 65535), metavar="N")
-no_worker = _setting("no-worker", False, "Leave adaptation to `regraft worker`.", is_flag=True)
+device = setting("device", "auto", "auto, cpu or cuda[:N].")
+url = setting("url", "http://127.0.0.1:8000", "The server.", metavar="URL")

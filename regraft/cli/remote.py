@@ -1,5 +1,6 @@
 """The commands that talk to a server: send and status."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +26,8 @@ def send(
 ) -> None:
     """Stream graphs to a server as domains, and wait for each outcome.
 
-    A domain's name is its file's stem. Sending the same files again repeats no work.
+    A domain's name is its file's stem. Sending the same files again repeats no work. An API key
+    is read from REGRAFT_API_KEY.
     """
     from regraft.cli.sending import checked_domains, outcomes
     from regraft.cli.tables import domains_table
@@ -35,7 +37,7 @@ def send(
     from regraft.schemas import Settings
 
     settings = Settings(method=method, gate=gate, class_mix=class_mix)
-    with Client(url) as client:
+    with Client(url, _api_key()) as client:
         domains = outcomes(client, model, checked_domains(client, model, paths, settings), settings)
         show(domains_table(domains), f"Version {client.model(model).version} is serving.")
     if failed := [domain.name for domain in domains if domain.status != "done"]:
@@ -47,12 +49,15 @@ def send(
 @options.url
 @options.as_json
 def status(model: str | None, url: str, as_json: bool) -> None:
-    """List a server's models, or show one's domains and forgetting."""
+    """List a server's models, or show one's domains and forgetting.
+
+    An API key is read from REGRAFT_API_KEY.
+    """
     from regraft.cli.tables import domains_table, forgetting_table, models_table
     from regraft.cli.terminal import show, show_json
     from regraft.clients.http import Client
 
-    with Client(url) as client:
+    with Client(url, _api_key()) as client:
         if model is None:
             models = list(client.models())
             if as_json:
@@ -68,3 +73,8 @@ def status(model: str | None, url: str, as_json: bool) -> None:
         show(models_table([view]), "", domains_table(domains), "", forgetting_table(forgetting))
     else:
         show(models_table([view]), "", f"No domain yet. Try: regraft send {model} GRAPH...")
+
+
+def _api_key() -> str:
+    """It is no option, since other users can read a command line."""
+    return os.environ.get("REGRAFT_API_KEY", "").strip()

@@ -1,6 +1,8 @@
 """Streaming files to a server."""
 
+import time
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 import click
@@ -8,10 +10,12 @@ import click
 from regraft.cli.inputs import naming, read_graphs
 from regraft.cli.terminal import progress
 from regraft.clients.http import Client
-from regraft.errors import InvalidInputError
+from regraft.errors import BusyError, InvalidInputError
 from regraft.graphs.conform import conform
 from regraft.graphs.graph import Graph
 from regraft.schemas import Domain, Settings, check_name
+
+_BUSY_SECONDS = 2
 
 
 def checked_domains(
@@ -40,7 +44,7 @@ def outcomes(
     try:
         with progress("Sending", len(domains)) as advance:
             for name, graph in domains.items():
-                client.submit(model, name, graph, settings)
+                _submit_when_there_is_room(client, model, name, graph, settings)
                 advance()
         with progress("Waiting for the server's worker", len(domains)) as advance:
             for name in domains:
@@ -50,3 +54,16 @@ def outcomes(
         click.echo(f"What was sent stays queued; see `regraft status {model}`.", err=True)
         raise
     return ended
+
+
+def _submit_when_there_is_room(
+    client: Client, model: str, name: str, graph: Graph, settings: Settings
+) -> None:
+    for attempt in count():
+        try:
+            client.submit(model, name, graph, settings)
+            return
+        except BusyError as fault:
+            if not attempt:
+                click.echo(f"Waiting to send {name}: {fault}.", err=True)
+            time.sleep(_BUSY_SECONDS)

@@ -1,167 +1,139 @@
 """The commands that keep running: serve and worker."""
 
 import logging
-import signal
+import os
 import sys
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from regraft.cli import options
-from regraft.errors import ConflictError, InvalidInputError
+from regraft.cli import options, server_options
+from regraft.cli.server_options import WorkerSettings
+from regraft.cli.stopping import draining, stop_signals, wait_until_stopped
+from regraft.errors import InvalidInputError
+from regraft.limits import Limits
+from regraft.service.access import Keys
 
-if TYPE_CHECKING:
-    from regraft.service.models import Models
-    from regraft.training.bundle import Bundle
+log = logging.getLogger(__name__)
 
-# By model name: a file's bytes, and what they hold.
-_Bundles = dict[str, tuple[bytes, "Bundle"]]
+
+@dataclass(frozen=True)
+class ServerSettings:
+    host: str = "127.0.0.1"
+    port: int = 0
+    keys: Keys = field(default_factory=Keys)
+    allow_no_keys: bool = False
+    no_worker: bool = False
+    demo: bool = False
+    limits: Limits = field(default_factory=Limits)
 
 
 @click.command()
 @click.argument("bundles", metavar="[M.regraft]...", nargs=-1, type=options.INPUT_FILE)
-@options.host
-@options.port
-@options.store
-@options.blobs
-@options.device
-@options.no_worker
-def serve(
-    bundles: tuple[Path, ...],
-    host: str,
-    port: int,
-    store: str,
-    blobs: str | None,
-    device: str,
-    no_worker: bool,
-) -> None:
+@server_options.listening
+@server_options.working
+@server_options.limiting
+def serve(bundles: tuple[Path, ...], keys_file: Path | None, **given: Any) -> None:
     """Serve models over HTTP, and adapt them in a worker process.
 
     A bundle is registered under its file's stem. If the store already has it, what was learnt
-    stays.
+    stays. API keys come from --keys-file, or from REGRAFT_API_KEYS with commas between them.
     """
-    _log_to_stderr()
-    with stop_signals(), running(bundles, host, port, store, blobs, device, not no_worker) as url:
+    from regraft.service.logs import log_to_stderr
+
+    shared = WorkerSettings(**{name: given.pop(name) for name in vars(WorkerSettings())})
+    limits = server_options.take_limits(given)
+    own = ServerSettings(**given, keys=_read_keys(keys_file), limits=limits)
+    log_to_stderr(shared.log_format, logging.INFO)
+    with suppress(KeyboardInterrupt), stop_signals(), running(bundles, own, shared) as url:
         click.echo(f"Serving on {url} (the API is described at {url}/docs). Ctrl-C stops it.")
         wait_until_stopped()
+        log.info("stopping; work in hand gets %d seconds, unless you stop it again", shared.drain)
 
 
 @click.command()
-@options.store
-@options.blobs
-@options.device
+@server_options.working
+@server_options.heartbeat
 @click.option("--supervised", is_flag=True, hidden=True)
 @click.option("--quiet", is_flag=True, hidden=True)
-def worker(store: str, blobs: str | None, device: str, supervised: bool, quiet: bool) -> None:
+def worker(heartbeat: Path | None, supervised: bool, quiet: bool, **given: Any) -> None:
     """Adapt to queued domains. `serve` starts one of these itself."""
-    _log_to_stderr(logging.WARNING if quiet else logging.INFO)
+    with suppress(KeyboardInterrupt), stop_signals():
+        _work(WorkerSettings(**given), heartbeat, supervised, quiet)
+
+
+def _work(settings: WorkerSettings, heartbeat: Path | None, supervised: bool, quiet: bool) -> None:
     import torch
 
     from regraft.models.devices import resolve_device
     from regraft.service.library import Library
-    from regraft.service.stores import open_storage
+    from regraft.service.logs import log_to_stderr
+    from regraft.service.storage import Storage
     from regraft.service.supervisor import follow_supervisor
     from regraft.service.worker import Worker
 
+    log_to_stderr(settings.log_format, logging.WARNING if quiet else logging.INFO)
     if supervised:
         follow_supervisor()
         torch.set_num_threads(max(1, torch.get_num_threads() - 1))  # one core stays for prediction
-    place = resolve_device(device)
-    records, files = open_storage(store, blobs)
-    with suppress(KeyboardInterrupt), stop_signals(), closing(records):
-        logging.getLogger(__name__).info("the worker is waiting for domains, on %s", place)
-        Worker(records, Library(files, place)).run_forever()
+    device = resolve_device(settings.device)
+    with closing(Storage(settings.store, settings.blobs)) as storage:
+        terms = (settings.lease, settings.attempts, settings.blob_grace)
+        worker = Worker(Library(storage, device), *terms, heartbeat)
+        with draining(worker.stopping.set, settings.drain):
+            log.info("the worker is waiting for domains, on %s", device)
+            worker.run()
 
 
 @contextmanager
-def running(
-    bundles: Sequence[Path],
-    host: str,
-    port: int,
-    store: str,
-    blobs: str | None,
-    device: str,
-    with_worker: bool,
-) -> Iterator[str]:
+def running(bundles: Sequence[Path], own: ServerSettings, shared: WorkerSettings) -> Iterator[str]:
     """A server, and its worker, for the length of the block. Yields its URL."""
+    from regraft.cli.registering import read_bundles, register, register_demo
     from regraft.models.devices import resolve_device
+    from regraft.service.app import create_app
     from regraft.service.core import Core
     from regraft.service.library import Library
-    from regraft.service.server import listen, serving
-    from regraft.service.stores import open_storage
+    from regraft.service.server import is_loopback, listen, serving
+    from regraft.service.storage import Storage
     from regraft.service.supervisor import supervised
 
-    place = resolve_device(device)
+    device = resolve_device(shared.device)
     with ExitStack() as stack:
-        listener = stack.enter_context(listen(host, port))
-        named_bundles = _read_bundles(bundles)
-        records, files = open_storage(store, blobs)
-        core = Core(stack.enter_context(closing(records)), Library(files, place))
-        _register(core.models, named_bundles, store)
+        listener = stack.enter_context(listen(own.host, own.port))
+        if not (own.keys or own.allow_no_keys or is_loopback(listener)):
+            raise InvalidInputError(
+                f"host: anyone who reaches {own.host} could read and change every model. Give API "
+                "keys with --keys-file or REGRAFT_API_KEYS, or pass --allow-no-keys"
+            )
+        named_bundles = read_bundles(bundles)  # before the store is opened, which may create it
+        storage = stack.enter_context(closing(Storage(shared.store, shared.blobs)))
+        core = Core(Library(storage, device))
+        register(core.models, named_bundles)
         del named_bundles  # or they would stay in memory for as long as the server runs
-        if with_worker:
-            stack.enter_context(supervised(_worker_command(store, blobs, device)))
-        yield stack.enter_context(serving(core, listener))
+        if own.demo:
+            register_demo(core.models, device)
+        if not own.no_worker:
+            stack.enter_context(supervised(_worker_command(), shared.as_variables(), shared.drain))
+        app = create_app(core, own.keys, own.limits)
+        yield stack.enter_context(serving(app, listener, shared.drain))
 
 
-@contextmanager
-def stop_signals() -> Iterator[None]:
-    """SIGTERM and a closed terminal act like Ctrl-C, so that they too end things in good order."""
-    heeded = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
-    for number in heeded:
-        signal.signal(number, signal.default_int_handler)
+def _read_keys(path: Path | None) -> Keys:
     try:
-        yield
-    finally:
-        for number in heeded:
-            signal.signal(number, signal.SIG_DFL)
+        listed = path.read_text(encoding="utf-8-sig") if path else ""
+    except UnicodeDecodeError:
+        raise InvalidInputError(f"{path}: save the API keys as UTF-8") from None
+    if path and not Keys(listed):  # or a secret that failed to mount would open the server
+        raise InvalidInputError(f"{path}: it holds no API key")
+    return Keys(f"{listed}\n{os.environ.get('REGRAFT_API_KEYS', '')}")
 
 
-def wait_until_stopped() -> None:
-    with suppress(KeyboardInterrupt):
-        threading.Event().wait()
-
-
-def _read_bundles(paths: Sequence[Path]) -> _Bundles:
-    """Checked before the store is opened, so that bad input changes nothing."""
-    from regraft.cli.inputs import naming
-    from regraft.schemas import check_name
-    from regraft.training.bundle import Bundle
-
-    bundles: _Bundles = {}
-    for path in paths:
-        with naming(path):
-            name, data = check_name("model", path.stem), path.read_bytes()
-            if bundles.setdefault(name, (data, Bundle.from_bytes(data)))[0] != data:
-                raise InvalidInputError("an earlier bundle has the same name")
-    return bundles
-
-
-def _register(models: "Models", bundles: _Bundles, store: str) -> None:
-    for name, (data, _) in bundles.items():
-        try:
-            models.find_same(name, data)
-        except ConflictError:
-            raise ConflictError(
-                f"{store} already has a model {name!r}, from another bundle. Rename the file, use "
-                f"another --store, or run a bare `regraft serve` and send DELETE /v1/models/{name}"
-            ) from None
-    for name, (data, parsed) in bundles.items():
-        models.register(name, data, parsed)
-
-
-def _worker_command(store: str, blobs: str | None, device: str) -> list[str]:
+def _worker_command() -> list[str]:
     # A new interpreter, since CUDA does not survive a fork. -P keeps the folder off its path.
     command = [sys.executable, "-P", "-m", "regraft", "worker", "--supervised"]
-    command += [f"--store={store}", f"--blobs={blobs or ''}", f"--device={device}"]
     is_chatty = logging.getLogger("regraft").isEnabledFor(logging.INFO)
     return command if is_chatty else [*command, "--quiet"]
-
-
-def _log_to_stderr(level: int = logging.INFO) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("regraft").setLevel(level)

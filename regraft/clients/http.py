@@ -26,13 +26,23 @@ from regraft.schemas import (
 Reply = TypeVar("Reply", bound=BaseModel)
 
 _WAIT_SECONDS = 20
-_ERRORS = {422: errors.InvalidInputError, 404: errors.NotFoundError, 409: errors.ConflictError}
+_ERRORS = {
+    401: errors.AccessError,
+    403: errors.ForbiddenError,
+    404: errors.NotFoundError,
+    409: errors.ConflictError,
+    413: errors.TooLargeError,
+    422: errors.InvalidInputError,
+    429: errors.BusyError,
+}
 
 
 class Client:
     """A refusal raises the matching ``RegraftError``, with the server's message."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, key: str | None = None) -> None:
+        if key and not (key.isascii() and key.isprintable()):
+            raise errors.InvalidInputError("the API key must be printable ASCII")
         try:
             address = httpx.URL(url)
         except httpx.InvalidURL as fault:
@@ -42,6 +52,7 @@ class Client:
         self._shown_url = address.copy_with(userinfo=b"")
         self._http = httpx.Client(
             base_url=address,
+            headers={"Authorization": f"Bearer {key}"} if key else None,
             timeout=httpx.Timeout(600, connect=5),
             trust_env=not _is_loopback(address.host),  # no proxy can reach this machine's loopback
         )

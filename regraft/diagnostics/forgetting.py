@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Revisit:
     estimated_forgetting: float | None = None
     score_then: float | None = None
     score_now: float | None = None
+    basis: Literal["graph", "probe"] = "graph"
 
 
 def revisit_source(
@@ -51,6 +53,10 @@ def revisit_domain(
         score_then=score(metric, then, labels),
         score_now=score(metric, now, labels),
     )
+
+
+def revisit_probe(name: str, reading: Reading, then: np.ndarray, now: np.ndarray) -> Revisit:
+    return Revisit(name, _agreement(then, now), reading.change(then, now), basis="probe")
 
 
 def _agreement(then: np.ndarray, now: np.ndarray) -> float:
@@ -94,7 +100,7 @@ def forgetting_report(
                 agreement=revisit.agreement,
                 estimated_forgetting=revisit.estimated_forgetting,
                 measured_forgetting=change(before, after),
-                basis=None if revisit.agreement is None else "graph",
+                basis=None if revisit.agreement is None else revisit.basis,
             )
             for revisit, before, after in zip(revisits, then, now, strict=True)
         ],

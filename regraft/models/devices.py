@@ -26,6 +26,12 @@ def resolve_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
+def is_out_of_memory(fault: BaseException) -> bool:
+    # torch's allocator for the host raises a plain RuntimeError.
+    on_host = isinstance(fault, RuntimeError) and "DefaultCPUAllocator" in str(fault)
+    return on_host or isinstance(fault, MemoryError | torch.OutOfMemoryError)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for a block, and give the caller's random state back afterwards."""

@@ -1,47 +1,113 @@
-"""Big things, as files named by their SHA-256, in one folder per model."""
+"""Big things, in a folder or a bucket. A blob's name ends in its SHA-256."""
 
 import hashlib
-import shutil
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from regraft.errors import InvalidInputError, UnavailableError
-from regraft.files import sync_folder, write_atomically
+import fsspec
+
+from regraft.errors import InvalidInputError, LostBlobError, UnavailableError
+from regraft.files import sync_folder
 
 
 def content_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+class Upload:
+    """Blobs that one change of the store is about to name."""
+
+    def __init__(self, model_id: str) -> None:
+        self.model_id = model_id
+        self.blobs: dict[str, bytes] = {}
+
+    def add(self, data: bytes) -> str:
+        # The random part keeps a key from coming back to life while its blob is being deleted.
+        key = f"{self.model_id}/{secrets.token_hex(8)}-{content_hash(data)}"
+        self.blobs[key] = data
+        return key
+
+
 class Blobs:
     def __init__(self, location: str) -> None:
         location = location.removeprefix("file://")
-        if "://" in location:
-            raise InvalidInputError("blobs: this release keeps blobs in a folder, not at a URL")
-        self._root = Path(location).absolute()
-        self._root.mkdir(parents=True, exist_ok=True)
+        self._is_folder = "://" not in location
+        if self._is_folder:
+            self._files, self._root = fsspec.filesystem("file"), str(Path(location).absolute())
+        else:
+            self._files, self._root = _remote(location)
 
-    def put(self, model_id: str, data: bytes) -> str:
-        """The blob's key. It is durable by the time that this returns."""
-        key = f"{model_id}/{content_hash(data)}"
-        path = self._root / key
-        try:
-            if not path.parent.exists():
-                path.parent.mkdir(exist_ok=True)
-                sync_folder(self._root)
-            if not path.exists():
-                write_atomically(path, data)
-        except OSError as fault:
-            raise UnavailableError(f"a blob cannot be written: {fault.strerror}") from fault
-        return key
+    def put(self, key: str, data: bytes) -> None:
+        """It is durable by the time that this returns."""
+        path = f"{self._root}/{key}"
+        with _reaching("written"):
+            if not self._is_folder:
+                self._files.pipe_file(path, data)
+                return
+            self._files.makedirs(folder := Path(path).parent, exist_ok=True)
+            try:
+                with self._files.open(path, "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+            except OSError:
+                self.delete(key)  # or a full disk would stay full
+                raise
+            sync_folder(folder)
+            sync_folder(folder.parent)
 
     def get(self, key: str) -> bytes:
-        try:
-            data = (self._root / key).read_bytes()
-        except OSError as fault:
-            raise UnavailableError(f"the blob {key} cannot be read: {fault.strerror}") from fault
+        with _reaching("read"):
+            try:
+                data = self._files.cat_file(f"{self._root}/{key}")
+            except FileNotFoundError:
+                raise LostBlobError(f"the blob {key} is missing") from None
         if not key.endswith(content_hash(data)):
-            raise UnavailableError(f"the blob {key} is damaged; restore it from a backup")
+            raise LostBlobError(f"the blob {key} is damaged; restore it from a backup")
         return data
 
-    def remove_model(self, model_id: str) -> None:
-        shutil.rmtree(self._root / model_id, ignore_errors=True)
+    def has(self, key: str) -> bool:
+        with _reaching("read"):
+            return self._files.exists(f"{self._root}/{key}")
+
+    def delete(self, key: str) -> None:
+        """A key with no slash is a model's id, and stands for all of its blobs."""
+        with _reaching("deleted"), suppress(FileNotFoundError):
+            if "/" in key:
+                self._files.rm_file(f"{self._root}/{key}")
+            else:
+                self._files.rm(f"{self._root}/{key}", recursive=True)
+
+
+def _remote(url: str) -> tuple[Any, str]:
+    scheme, _, path = url.partition("://")
+    if scheme != "s3" or "@" in path or not path.strip("/"):
+        # The URL is not echoed: it may hold a secret.
+        raise InvalidInputError(
+            "blobs: expected a folder or s3://BUCKET[/PREFIX], with credentials in AWS_* variables"
+        )
+    try:
+        files = fsspec.filesystem(
+            "s3",
+            use_listings_cache=False,
+            skip_instance_cache=True,
+            config_kwargs={"retries": {"total_max_attempts": 1}},  # s3fs has retries of its own
+        )
+    except ImportError:
+        raise InvalidInputError("blobs: S3 needs the extra `s3`: pip install '.[s3]'") from None
+    return files, path.strip("/")
+
+
+@contextmanager
+def _reaching(verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (UnavailableError, MemoryError):
+        raise
+    except Exception as fault:  # s3fs lets botocore's and aiohttp's own errors through
+        cause = getattr(fault, "strerror", None) or fault
+        raise UnavailableError(f"a blob cannot be {verb}: {cause}") from fault

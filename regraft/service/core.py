@@ -4,11 +4,13 @@ from regraft.service.domains import Domains
 from regraft.service.forgetting import Forgetting
 from regraft.service.library import Library
 from regraft.service.models import Models
-from regraft.service.stores.base import Store
+from regraft.service.serving import Serving
 
 
 class Core:
-    def __init__(self, store: Store, library: Library) -> None:
-        self.models = Models(store, library)
-        self.domains = Domains(store, library)
-        self.forgetting = Forgetting(store, library)
+    def __init__(self, library: Library) -> None:
+        self.store = library.storage.store
+        self.models = Models(library)
+        self.serving = Serving(library)
+        self.domains = Domains(library)
+        self.forgetting = Forgetting(library)

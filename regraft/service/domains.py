@@ -1,35 +1,51 @@
-"""Domains: taking them in, taking their late labels, and describing them."""
+"""Domains: taking them in, taking their late labels, describing them, and letting them go."""
 
 from contextlib import suppress
 from functools import partial
 
 from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
-from regraft.errors import NotFoundError
-from regraft.graphs.formats import from_npz, to_npz
+from regraft.errors import LostBlobError
+from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import Graph
-from regraft.schemas import Domain, LateLabels, Page, PageRequest, Settings, check_name, metric_name
+from regraft.limits import claim_memory, current_limits
+from regraft.models.footprint import storing_bytes
+from regraft.schemas import (
+    Deletion,
+    Domain,
+    LateLabels,
+    Page,
+    PageRequest,
+    Settings,
+    check_name,
+    metric_name,
+)
+from regraft.service.blobs import Upload
 from regraft.service.labels import Answers, Labels
 from regraft.service.library import Library
 from regraft.service.paging import paged
-from regraft.service.stores.base import Store
-from regraft.service.stores.records import DomainRecord, ModelRecord, now
-from regraft.service.stores.rules import needs_queueing
+from regraft.service.stores import queueing
+from regraft.service.stores.records import Actor, DomainRecord, now
+from regraft.service.stores.state import ModelState
+
+# A stored graph is held as its blob, as arrays, and as the copies that checking it makes.
+_COPIES_OF_A_STORED_GRAPH = 4
 
 
 class Domains:
-    def __init__(self, store: Store, library: Library) -> None:
-        self._store, self._library, self._blobs = store, library, library.blobs
+    def __init__(self, library: Library) -> None:
+        self._library, self._storage, self._store = library, library.storage, library.storage.store
 
     def submit(
-        self, model_name: str, name: str, graph: Graph, settings: Settings
+        self, model_name: str, name: str, graph: Graph, settings: Settings, actor: Actor
     ) -> tuple[Domain, bool]:
         """Returns the domain, durably stored, and whether it was new work."""
-        model = self._store.model(model_name)
+        state, most_queued = self._store.read(model_name), current_limits().queue
         check_name("domain", name)
-        source = self._library.source(model)
+        source = self._library.source(state.version())
         find_method(settings.method, source)
         known_mix(settings.class_mix, source)
+        claim_memory(storing_bytes(graph))
         graph = source.architecture.conform(graph.without_labels())
         view = Domain(
             name=name,
@@ -41,55 +57,70 @@ class Domains:
             created_at=now(),
             warnings=list(graph.warnings),
         )
-        # A conflict is found before the graph is written, so that a refusal leaves nothing behind.
-        with suppress(NotFoundError):
-            stored = self._store.domain(model, name)
-            if not needs_queueing(stored.view, view):
-                return self._view(model, stored), False
-        record = DomainRecord(view=view, graph_blob=self._blobs.put(model.id, to_npz(graph)))
-        try:
-            stored, queued = self._store.queue_domain(model, record)
-        except NotFoundError:  # the model was removed meanwhile
-            self._blobs.remove_model(model.id)
-            raise
-        return self._view(model, stored), queued
+        if stored := queueing.already_has(state, view, most_queued):
+            return self._view(state, stored), False
+        upload, data = Upload(state.model.id), to_npz(graph)
+        record = DomainRecord(view=view, graph_blob=upload.add(data), graph_bytes=len(data))
+        with self._storage.uploading(state.model, upload):
+            stored, queued = self._store.change(
+                state.model, queueing.submit, record, most_queued, actor
+            )
+        return self._view(state, stored), queued
+
+    def require_room(self, model_name: str, name: str) -> None:
+        """Before a body is read. A known name may be a retry, which needs no room."""
+        state = self._store.read(model_name)
+        if state.domains.find(name) is None:
+            queueing.require_room(state, current_limits().queue)
 
     def describe(self, model_name: str, name: str) -> Domain:
-        model = self._store.model(model_name)
-        return self._view(model, self._store.domain(model, name))
+        state = self._store.read(model_name)
+        return self._view(state, state.domain(name))
 
     def page(self, model_name: str, request: PageRequest) -> Page[Domain]:
-        model = self._store.model(model_name)
-        return paged(
-            request,
-            partial(self._store.domains, model),
-            partial(self._view, model),
-            lambda view: view.name,
-        )
+        state = self._store.read(model_name)
+        return paged(request, state.domains.page, partial(self._view, state), lambda d: d.name)
 
-    def add_labels(self, model_name: str, name: str, late: LateLabels) -> Domain:
-        model = self._store.model(model_name)
-        node_ids = from_npz(self._blobs.get(self._store.domain(model, name).graph_blob)).ids
-        while True:  # again only when another caller's labels landed in between
-            domain = self._store.domain(model, name)
-            labels = Labels.stored(self._store, model, domain.view)
-            merged = labels.merged(late, node_ids, len(model.view.classes))
-            if self._store.swap_labels(model, name, domain.labels_revision, merged.to_bytes()):
-                return self._view(model, self._store.domain(model, name))
+    def add_labels(self, model_name: str, name: str, late: LateLabels, actor: Actor) -> Domain:
+        state = self._store.read(model_name)
+        domain = state.domain(name)
+        claim_memory(_COPIES_OF_A_STORED_GRAPH * domain.graph_bytes)
+        node_ids = self._library.graph(blob := queueing.require_graph(domain)).ids
+        while True:  # again only when another change landed in between
+            labels = Labels.stored(state, domain.view)
+            data = labels.merged(late, node_ids, len(state.model.view.classes)).to_bytes()
+            if self._store.change(state.model, queueing.swap_labels, domain, data, actor):
+                return self._view(state, state.domain(name))
+            if queueing.require_graph(domain := state.domain(name)) != blob:
+                return self.add_labels(model_name, name, late, actor)
 
-    def _view(self, model: ModelRecord, record: DomainRecord) -> Domain:
+    def cancel_or_erase(self, model_name: str, name: str, actor: Actor) -> Deletion:
+        state = self._store.read(model_name)
+        domain, blobs = self._store.change(state.model, queueing.cancel_or_erase, name, actor)
+        self._storage.delete_now(blobs)
+        memory = domain.memory_blob
+        holders = [v.version for v in state.versions if memory in v.memory_blobs] if memory else []
+        erased = domain.graph_blob is None
+        return Deletion(**dict(domain.view), erased=erased, memory_versions=holders)
+
+    def _view(self, state: ModelState, record: DomainRecord) -> Domain:
         """Scored on reading, since labels may come before the domain has ended or after."""
         if record.answers_blob is None or not record.labels_revision:
             return record.view
-        answers = Answers.from_bytes(self._blobs.get(record.answers_blob))
-        labels = Labels.stored(self._store, model, record.view)
-        scores = {
-            "measured": labels.measure(model.view.metric, answers, "random"),
-            "measured_selected": labels.measure(model.view.metric, answers, "selected"),
-        }
-        warnings = record.view.warnings + [
-            f"{field} has no scores: {metric_name(measured.metric)} needs labels of two classes"
-            for field, measured in scores.items()
-            if measured and measured.after is None
-        ]
-        return record.view.model_copy(update={**scores, "warnings": warnings})
+        warnings = ["measured is null: the answers that this domain got have been lost"]
+        scores = {}
+        with suppress(LostBlobError):  # as when it has just been erased
+            answers = Answers.from_bytes(self._storage.get(record.answers_blob))
+            labels, metric = Labels.stored(state, record.view), state.model.view.metric
+            scores = {
+                "measured": labels.measure(metric, answers, "random"),
+                "measured_selected": labels.measure(metric, answers, "selected"),
+            }
+            warnings = [
+                f"{field} has no scores: {metric_name(metric)} needs labels of two classes"
+                for field, measured in scores.items()
+                if measured and measured.after is None
+            ]
+        return record.view.model_copy(
+            update={**scores, "warnings": record.view.warnings + warnings}
+        )

@@ -1,4 +1,4 @@
-"""Gathering the forgetting report from the graphs and answers in store."""
+"""Gathering the forgetting report from the graphs, probes and answers in store."""
 
 import threading
 from collections.abc import Callable
@@ -10,63 +10,102 @@ from regraft.diagnostics.forgetting import (
     Revisit,
     forgetting_report,
     revisit_domain,
+    revisit_probe,
     revisit_source,
 )
-from regraft.graphs.formats import from_npz
 from regraft.schemas import SOURCE, ForgettingReport
 from regraft.service.labels import Answers, Labels
 from regraft.service.library import Library
-from regraft.service.stores.base import Store
-from regraft.service.stores.records import DomainRecord, ModelRecord, VersionRecord
+from regraft.service.stores.records import DomainRecord, VersionRecord
+from regraft.service.stores.state import ModelState
 
-_Key = tuple[str, str, int]  # the current weights, a graph's name, and its labels' revision
+_Key = tuple[str, str, int]  # the current weights, the blob revisited, and its labels' revision
 
 
 class Forgetting:
-    def __init__(self, store: Store, library: Library) -> None:
-        self._store, self._library = store, library
+    def __init__(self, library: Library) -> None:
+        self._library = library
         # A revisit costs a prediction, and holds until the version or the labels change.
         self._revisits: LRUCache[_Key, Revisit] = LRUCache(16384)
-        self._lock = threading.Lock()
+        self._cache_lock = threading.Lock()
+        self._one_whole_graph = threading.Lock()  # bounds the memory that reports take
 
     def report(self, model_name: str) -> ForgettingReport:
-        model = self._store.model(model_name)
-        versions = {record.version: record for record in self._store.versions(model)}
-        ancestry = [versions[model.view.version]]
-        while (parent := ancestry[-1].parent) is not None:
-            ancestry.append(versions[parent])
-        numbers = {record.version for record in ancestry}
-        current, root = ancestry[0], ancestry[-1]
-        domains = [d for d in self._store.domains(model) if d.view.version in numbers]
-        # After a rollback, the order of arrival is no longer the order along the ancestry.
-        domains.sort(key=lambda domain: domain.view.version or 0)
-        weights = current.weights_blob
-        revisits = [self._cached((weights, SOURCE, 0), partial(self._source, model, root, current))]
-        for domain in domains:
-            key = (weights, domain.view.name, domain.labels_revision)
-            revisits.append(self._cached(key, partial(self._domain, model, domain, current)))
-        return forgetting_report(current.version, model.view.metric, revisits)
+        state = self._library.storage.store.read(model_name)
+        current = state.version()
+        probes = set(state.references.live(current.probe_blobs))
+        revisits, gone = [self._source(current)], 0
+        for domain in _along_ancestry(state, current):
+            if domain.graph_blob:
+                key = (current.weights_blob, domain.graph_blob, domain.labels_revision)
+                with self._one_whole_graph:
+                    revisits.append(
+                        self._cached(key, partial(self._domain, state, domain, current))
+                    )
+            elif domain.probe_blob in probes:
+                revisits.append(self._probe(domain.view.name, domain.probe_blob, current))
+            else:
+                gone += 1
+        report = forgetting_report(current.version, state.model.view.metric, revisits)
+        if gone:
+            report.warnings.append(f"left out, having neither graph nor probe: {gone} domains")
+        return report
 
-    def _source(self, model: ModelRecord, root: VersionRecord, current: VersionRecord) -> Revisit:
-        sample = self._library.source(model).sample
-        if sample is None:
-            return Revisit(SOURCE)
-        then = now = self._library.classifier(model, root).log_probabilities(sample.graph)
-        if current is not root:
-            now = self._library.classifier(model, current).log_probabilities(sample.graph)
-        return revisit_source(model.view.metric, sample.held_out_labels, then, now)
+    def on_probes(self, state: ModelState) -> float | None:
+        """Estimated average forgetting from the source's sample and the probes: bounded work."""
+        current, metric = state.version(), state.model.view.metric
+        probes = [
+            self._probe("", key, current) for key in state.references.live(current.probe_blobs)
+        ]
+        report = forgetting_report(current.version, metric, [self._source(current), *probes])
+        return report.estimated_average_forgetting
+
+    def _source(self, current: VersionRecord) -> Revisit:
+        def revisit() -> Revisit:
+            loaded = self._library.loaded(current)
+            if (sample := loaded.source.sample) is None:
+                return Revisit(SOURCE)
+            then = self._library.root(current).log_probabilities(sample.graph)
+            now = loaded.classifier.log_probabilities(sample.graph)
+            return revisit_source(loaded.source.metric, sample.held_out_labels, then, now)
+
+        return self._cached((current.weights_blob, SOURCE, 0), revisit)
+
+    def _probe(self, name: str, blob: str, current: VersionRecord) -> Revisit:
+        def revisit() -> Revisit:
+            [probe] = self._library.pool([blob])
+            reading, now = self._library.loaded(current).read(probe.graph)
+            return revisit_probe(name, reading, probe.log_p, now)
+
+        return self._cached((current.weights_blob, blob + name, 0), revisit)
+
+    def _domain(self, state: ModelState, domain: DomainRecord, current: VersionRecord) -> Revisit:
+        assert domain.graph_blob and domain.answers_blob
+        loaded, labels = self._library.loaded(current), Labels.stored(state, domain.view)
+        then = Answers.from_bytes(self._library.storage.get(domain.answers_blob)).log_p_after
+        reading, now = loaded.read(loaded.scale(self._library.graph(domain.graph_blob)))
+        return revisit_domain(domain.view.name, reading, labels.sampled("random"), then, now)
 
     def _cached(self, key: _Key, revisit: Callable[[], Revisit]) -> Revisit:
-        with self._lock:
-            if key not in self._revisits:
-                self._revisits[key] = revisit()
-            return self._revisits[key]
+        with self._cache_lock:
+            known = self._revisits.get(key)
+        if known is None:
+            known = revisit()
+            with self._cache_lock:
+                self._revisits[key] = known
+        return known
 
-    def _domain(self, model: ModelRecord, domain: DomainRecord, current: VersionRecord) -> Revisit:
-        assert domain.answers_blob is not None
-        blobs = self._library.blobs
-        graph = from_npz(blobs.get(domain.graph_blob))
-        labels = Labels.stored(self._store, model, domain.view)
-        then = Answers.from_bytes(blobs.get(domain.answers_blob)).log_p_after
-        reading, now = self._library.read(model, current, graph)
-        return revisit_domain(domain.view.name, reading, labels.sampled("random"), then, now)
+
+def _along_ancestry(state: ModelState, current: VersionRecord) -> list[DomainRecord]:
+    """A retention may have removed a version or its domain. Either tells the version's parent."""
+    domains = [domain for domain in state.domains if domain.view.status == "done"]
+    parents = {version.version: version.parent for version in state.versions}
+    parents |= {d.view.version or 0: d.view.parent for d in domains if d.view.decision != "kept"}
+    ancestry = {number := current.version}
+    while (parent := parents.get(number)) is not None:
+        ancestry.add(number := parent)
+    along = [
+        d for d in domains if d.view.version in ancestry or d.probe_blob in current.probe_blobs
+    ]
+    # After a rollback, the order of arrival is no longer the order along the ancestry.
+    return sorted(along, key=lambda domain: domain.view.version or 0)

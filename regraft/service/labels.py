@@ -9,12 +9,11 @@ from regraft.diagnostics.scores import can_score, score
 from regraft.errors import InvalidGraphError, InvalidInputError
 from regraft.graphs import fields
 from regraft.graphs.archives import ArrayArchive, write_arrays
-from regraft.graphs.formats import from_npz
 from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.limits import limited
 from regraft.schemas import Domain, LateLabels, Measured, Metric, PageRequest, Sampling
-from regraft.service.blobs import Blobs
-from regraft.service.stores.base import Store
-from regraft.service.stores.records import ModelRecord
+from regraft.service.library import Library
+from regraft.service.stores.state import ModelState
 
 # These bound the work per domain.
 MOST_GUARDING_DOMAINS = 4
@@ -29,8 +28,9 @@ class _Arrays:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        archive = ArrayArchive(data)
-        return cls(**{name: archive.read(name) for name in archive.names})
+        with limited():
+            archive = ArrayArchive(data)
+            return cls(**{name: archive.read(name) for name in archive.names})
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +47,8 @@ class Labels(_Arrays):
     selected: np.ndarray  # [N], true where the node was not drawn at random
 
     @classmethod
-    def stored(cls, store: Store, model: ModelRecord, domain: Domain) -> Self:
-        if data := store.labels(model, domain.name):
+    def stored(cls, state: ModelState, domain: Domain) -> Self:
+        if data := state.labels(domain.name):
             return cls.from_bytes(data)
         return cls(np.full(domain.nodes, NO_LABEL, np.int16), np.zeros(domain.nodes, dtype=bool))
 
@@ -76,14 +76,15 @@ class Labels(_Arrays):
         )
 
 
-def labelled_domains(store: Store, blobs: Blobs, model: ModelRecord) -> dict[str, Graph]:
-    """The latest few domains that have ended and have random labels to be scored by, with those."""
+def labelled_domains(state: ModelState, library: Library, before: str) -> dict[str, Graph]:
+    """The latest few domains ``before`` that one with random labels to be scored by, with those."""
     found: dict[str, Graph] = {}
-    for record in store.domains(model, PageRequest(limit=_SEARCHED_DOMAINS, order="desc")):
-        if record.view.status == "done" and record.labels_revision:
-            labels = Labels.stored(store, model, record.view).sampled("random").astype(np.int64)
-            if can_score(model.view.metric, labels):
-                found[record.view.name] = replace(from_npz(blobs.get(record.graph_blob)), y=labels)
+    earlier = PageRequest(limit=_SEARCHED_DOMAINS, after=before, order="desc")
+    for record in state.domains.page(earlier):
+        if record.view.status == "done" and record.labels_revision and record.graph_blob:
+            labels = Labels.stored(state, record.view).sampled("random").astype(np.int64)
+            if can_score(state.model.view.metric, labels):
+                found[record.view.name] = replace(library.graph(record.graph_blob), y=labels)
         if len(found) == MOST_GUARDING_DOMAINS:
             break
     return found

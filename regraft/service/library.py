@@ -1,66 +1,104 @@
-"""Sources and versions on their way to and from blobs.
+"""Sources, versions and graphs on their way to and from blobs.
 
 Blobs never change, so what was loaded from them can be cached with no invalidation.
 """
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 import torch
 
 from regraft.adaptation.state import Source, Version
 from regraft.diagnostics.reading import Reading
+from regraft.graphs.formats import from_npz
 from regraft.graphs.graph import Graph
+from regraft.limits import limited
 from regraft.memory.pool import Pool
 from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
-from regraft.service.blobs import Blobs
-from regraft.service.stores.records import ModelRecord, VersionRecord
+from regraft.service.blobs import Upload
+from regraft.service.storage import Storage
+from regraft.service.stores.records import VersionRecord
 from regraft.training.bundle import Bundle
 from regraft.training.encoding import decode_version, encode_version
+
+Decoded = TypeVar("Decoded")
 
 _CACHED = 32
 
 
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A version that needs neither the store nor its blobs any more."""
+
+    number: int
+    source: Source
+    fitted: Classifier
+    classifier: Classifier
+
+    def read(self, scaled: Graph) -> tuple[Reading, np.ndarray]:
+        """The fitted model's reading of a graph, and this version's log-probabilities on it."""
+        reading = Reading.of(self.source.calibration, self.fitted, scaled)
+        return reading, self.classifier.answer(scaled)
+
+    def scale(self, graph: Graph) -> Graph:
+        return self.classifier.scale(self.source.architecture.conform(graph))
+
+
 class Library:
-    def __init__(self, blobs: Blobs, device: torch.device) -> None:
-        self.blobs, self.device = blobs, device
-        self._source = lru_cache(_CACHED)(self._load_source)
+    def __init__(self, storage: Storage, device: torch.device) -> None:
+        self.storage, self.device = storage, device
+        self._bundle = lru_cache(_CACHED)(lambda key: self._decoded(key, Bundle.from_bytes))
+        self._fitted = lru_cache(_CACHED)(lambda key: self._bundle(key).source.fitted(device))
         self._classifier = lru_cache(2 * _CACHED)(self._load_classifier)
 
-    def source(self, model: ModelRecord) -> Source:
-        return self._source(model.bundle_blob)
+    def source(self, version: VersionRecord) -> Source:
+        return self._bundle(version.bundle_blob).source
 
-    def classifier(self, model: ModelRecord, version: VersionRecord) -> Classifier:
-        return self._classifier(model.bundle_blob, version.weights_blob)
+    def loaded(self, version: VersionRecord) -> Loaded:
+        bundle = version.bundle_blob
+        classifier = self._classifier(bundle, version.weights_blob)
+        return Loaded(version.version, self.source(version), self._fitted(bundle), classifier)
 
-    def read(
-        self, model: ModelRecord, version: VersionRecord, graph: Graph
-    ) -> tuple[Reading, np.ndarray]:
-        """The fitted model's reading of a graph, and that version's log-probabilities on it."""
-        fitted, asked = self._classifier(model.bundle_blob, None), self.classifier(model, version)
-        scaled = asked.scale(asked.architecture.conform(graph))
-        return Reading.of(self.source(model).calibration, fitted, scaled), asked.answer(scaled)
+    def root(self, version: VersionRecord) -> Classifier:
+        """The first of its ancestry. That outlasts a retention, since it is the bundle's own."""
+        return self._classifier(version.bundle_blob, None)
 
     def version(self, record: VersionRecord) -> Version:
-        return decode_version(self.blobs.get(record.weights_blob), self.pool(record.memory_blobs))
+        memory = self.pool(record.memory_blobs)
+        return self._decoded(record.weights_blob, lambda data: decode_version(data, memory))
 
     def pool(self, keys: list[str]) -> Pool:
-        return tuple(Sketch.from_bytes(self.blobs.get(key)) for key in keys)
+        return tuple(self._decoded(key, Sketch.from_bytes) for key in keys)
 
-    def save_version(self, model_id: str, version: Version) -> tuple[str, list[str]]:
-        """The keys of its weights and its memories. Versions share the memories that they can."""
-        weights = self.blobs.put(model_id, encode_version(version))
-        return weights, self.save_pool(model_id, version.memory)
-
-    def save_pool(self, model_id: str, pool: Pool) -> list[str]:
-        return [self.blobs.put(model_id, sketch.to_bytes()) for sketch in pool]
-
-    def _load_source(self, bundle_blob: str) -> Source:
-        return Bundle.from_bytes(self.blobs.get(bundle_blob)).source
+    def graph(self, key: str) -> Graph:
+        return self._decoded(key, from_npz)
 
     def _load_classifier(self, bundle_blob: str, weights_blob: str | None) -> Classifier:
-        source = self._source(bundle_blob)
-        if weights_blob is None:
-            return source.fitted(self.device)
-        return source.classifier(decode_version(self.blobs.get(weights_blob), ()), self.device)
+        bundle = self._bundle(bundle_blob)
+        version = bundle.version
+        if weights_blob:
+            version = self._decoded(weights_blob, lambda data: decode_version(data, ()))
+        return bundle.source.classifier(version, self.device)
+
+    def _decoded(self, key: str, decode: Callable[[bytes], Decoded]) -> Decoded:
+        with limited():
+            return decode(self.storage.get(key))
+
+
+def add_pool(upload: Upload, pool: Pool, stored: Mapping[Sketch, str]) -> list[str]:
+    """Versions share the sketches that are ``stored`` already."""
+    return [stored.get(sketch) or upload.add(sketch.to_bytes()) for sketch in pool]
+
+
+def add_root(upload: Upload, data: bytes, bundle: Bundle) -> VersionRecord:
+    return VersionRecord(
+        version=0,
+        backbone=bundle.source.architecture.backbone,
+        bundle_blob=upload.add(data),
+        weights_blob=upload.add(encode_version(bundle.version)),
+        memory_blobs=add_pool(upload, bundle.version.memory, {}),
+    )

@@ -1,43 +1,46 @@
-"""Registered models and their versions: what a server does with them, apart from HTTP."""
+"""Registered models, their versions and their aliases: what a server does, apart from HTTP."""
 
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
 
-import numpy as np
-
-from regraft import schemas
-from regraft.diagnostics.shift import measure_shift
-from regraft.errors import ConflictError, NotFoundError
-from regraft.graphs.graph import Graph
-from regraft.schemas import Model, Page, PageRequest, Rollback, ShiftReport, check_name
-from regraft.service.blobs import content_hash
-from regraft.service.library import Library
-from regraft.service.paging import paged
-from regraft.service.stores.base import Store
-from regraft.service.stores.records import ModelRecord, VersionRecord, now
+from regraft.errors import ConflictError, InvalidBundleError, NotFoundError, quoted
+from regraft.schemas import (
+    Alias,
+    AliasChange,
+    Event,
+    Model,
+    ModelSettings,
+    Page,
+    PageRequest,
+    Rollback,
+    Version,
+    check_name,
+)
+from regraft.service.blobs import Upload, content_hash
+from regraft.service.library import Library, add_root
+from regraft.service.paging import paged, window
+from regraft.service.stores import publishing
+from regraft.service.stores.records import Actor, ModelRecord, VersionRecord, now
+from regraft.service.stores.state import ModelState
 from regraft.training.bundle import Bundle
 
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    version: int
-    classes: list[str]
-    log_p: np.ndarray
+# Clients, queued graphs and late labels all rely on these staying as they are.
+_FIXED = {"features", "feature_names", "classes", "directed", "metric"}
 
 
-@dataclass(frozen=True)
 class Models:
-    store: Store
-    library: Library
+    def __init__(self, library: Library) -> None:
+        self._library, self._storage, self._store = library, library.storage, library.storage.store
 
     def find_same(self, name: str, data: bytes) -> Model | None:
         """The model that this bundle already is. ConflictError if another has its name."""
         with suppress(NotFoundError):
-            return _if_same_bundle(self.store.model(name), data)
+            return _if_same_bundle(self._model(name), data)
         return None
 
-    def register(self, name: str, data: bytes, parsed: Bundle | None = None) -> tuple[Model, bool]:
+    def register(
+        self, name: str, data: bytes, actor: Actor, parsed: Bundle | None = None
+    ) -> tuple[Model, bool]:
         """Returns the model and whether it is new. The same bundle again changes nothing.
 
         A caller that has already read ``data`` passes it as ``parsed`` too.
@@ -46,76 +49,96 @@ class Models:
         bundle = parsed or Bundle.from_bytes(data)
         if known := self.find_same(name, data):
             return known, False
-        model_id, architecture = uuid.uuid4().hex, bundle.source.architecture
-        view = Model(
-            name=name,
-            version=0,
-            metric=bundle.source.metric,
-            created_at=now(),
-            **architecture.model_dump(),
-        )
-        blob = self.library.blobs.put(model_id, data)
-        weights, memory = self.library.save_version(model_id, bundle.version)
-        stored = self.store.add_model(
-            ModelRecord(id=model_id, bundle_blob=blob, view=view),
-            VersionRecord(version=0, weights_blob=weights, memory_blobs=memory),
-        )
-        if stored.id != model_id:  # another upload took the name meanwhile
-            self.library.blobs.remove_model(model_id)
-        return _if_same_bundle(stored, data), stored.id == model_id
+        view = _describe(name, bundle)
+        model = ModelRecord(id=uuid.uuid4().hex, bundle_hash=content_hash(data), view=view)
+        root = add_root(upload := Upload(model.id), data, bundle)
+        with self._storage.uploading(model, upload):
+            stored = self._store.add_model(model, root, actor)
+        return _if_same_bundle(stored, data), stored.id == model.id
+
+    def add_root(self, name: str, data: bytes, actor: Actor) -> tuple[Version, bool]:
+        """A retrained bundle as a version with no parent, and whether it is new."""
+        state, bundle, digest = self._store.read(name), Bundle.from_bytes(data), content_hash(data)
+        _require_alike(state.model.view, _describe(name, bundle))
+        if known := publishing.same_root(state, digest):
+            return _view(known), False
+        root = add_root(upload := Upload(state.model.id), data, bundle)
+        with self._storage.uploading(state.model, upload):
+            root, is_new = self._store.change(state.model, publishing.add_root, root, digest, actor)
+        return _view(root), is_new
 
     def describe(self, name: str) -> Model:
-        return self.store.model(name).view
+        return self._model(name).view
 
     def page(self, request: PageRequest) -> Page[Model]:
-        return paged(request, self.store.models, lambda model: model.view, lambda view: view.name)
+        return paged(request, self._store.models.page, lambda m: m.view, lambda view: view.name)
+
+    def change(self, name: str, request: ModelSettings, actor: Actor) -> Model:
+        return self._store.change(self._model(name), publishing.change_settings, request, actor)
 
     def remove(self, name: str) -> None:
-        model = self.store.model(name)
-        self.store.remove_model(model)
-        self.library.blobs.remove_model(model.id)
+        model = self._model(name)
+        self._store.change(model, ModelState.drop)
+        self._storage.delete_now([model.id])
 
-    def load_all(self) -> None:
-        """Raises unless every model's current version can predict."""
-        for model in self.store.models():
-            self.library.classifier(model, self._version(model, None))
-
-    def predict(self, name: str, graph: Graph, number: int | None) -> Answer:
-        model = self.store.model(name)
-        version = self._version(model, number)
-        classifier = self.library.classifier(model, version)
-        log_p = classifier.log_probabilities(classifier.architecture.conform(graph))
-        return Answer(version.version, model.view.classes, log_p)
-
-    def shift(self, name: str, graph: Graph, number: int | None) -> ShiftReport:
-        model = self.store.model(name)
-        return measure_shift(*self.library.read(model, self._version(model, number), graph))
-
-    def versions(self, name: str, request: PageRequest) -> Page[schemas.Version]:
-        model = self.store.model(name)
-        return paged(
-            request,
-            lambda page: self.store.versions(model, page),
-            lambda record: schemas.Version.model_validate(record, from_attributes=True),
-            lambda view: str(view.version),
-        )
+    def versions(self, name: str, request: PageRequest) -> Page[Version]:
+        versions = self._store.read(name).versions
+        return paged(request, versions.page, _view, lambda view: str(view.version))
 
     def bundle(self, name: str, number: int) -> bytes:
-        model = self.store.model(name)
-        version = self.library.version(self.store.version(model, number))
-        return Bundle(self.library.source(model), version).to_bytes()
+        version = self._store.read(name).version(number)
+        return Bundle(self._library.source(version), self._library.version(version)).to_bytes()
 
-    def roll_back(self, name: str, request: Rollback) -> Model:
-        return self.store.roll_back(self.store.model(name), request).view
+    def roll_back(self, name: str, request: Rollback, actor: Actor) -> Model:
+        return self._store.change(self._model(name), publishing.roll_back, request, actor)
 
-    def _version(self, model: ModelRecord, number: int | None) -> VersionRecord:
-        return self.store.version(model, model.view.version if number is None else number)
+    def aliases(self, name: str, request: PageRequest) -> Page[Alias]:
+        aliases = self._store.read(name).aliases
+        return paged(
+            request,
+            lambda page: window(list(aliases), page),
+            lambda alias: Alias(name=alias, version=aliases[alias]),
+            lambda view: view.name,
+        )
+
+    def set_alias(self, name: str, alias: str, request: AliasChange, actor: Actor) -> Alias:
+        model = self._model(name)
+        check_name("alias", alias)
+        return self._store.change(model, publishing.set_alias, alias, request, actor)
+
+    def remove_alias(self, name: str, alias: str, actor: Actor) -> None:
+        self._store.change(self._model(name), publishing.remove_alias, alias, actor)
+
+    def events(self, name: str, request: PageRequest) -> Page[Event]:
+        events = self._store.read(name).events
+        return paged(request, events.page, lambda event: event.view, lambda view: str(view.id))
+
+    def _model(self, name: str) -> ModelRecord:
+        return self._store.read(name).model
+
+
+def _describe(name: str, bundle: Bundle) -> Model:
+    shape = bundle.source.architecture.model_dump()
+    return Model(name=name, version=0, metric=bundle.source.metric, created_at=now(), **shape)
+
+
+def _view(record: VersionRecord) -> Version:
+    return Version.model_validate(record, from_attributes=True)
+
+
+def _require_alike(model: Model, retrained: Model) -> None:
+    for field in sorted(_FIXED):
+        if (ours := getattr(model, field)) != (theirs := getattr(retrained, field)):
+            raise InvalidBundleError(
+                f"{field}: the bundle has {quoted(theirs)}, but the model has {quoted(ours)}; "
+                "upload it as a model of its own"
+            )
 
 
 def _if_same_bundle(model: ModelRecord, data: bytes) -> Model:
-    if not model.bundle_blob.endswith(content_hash(data)):
+    if model.bundle_hash != content_hash(data):
         raise ConflictError(
-            f"the model {model.view.name!r} already exists, from another bundle; "
-            "choose another name, or remove that model first"
+            f"the model {model.view.name!r} already exists, from another bundle; choose another "
+            "name, remove that model first, or POST the bundle to its versions"
         )
     return model.view

@@ -5,14 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import ip_address
 
 import uvicorn
+from fastapi import FastAPI
 
 from regraft.errors import InvalidInputError, UnavailableError
-from regraft.service.app import create_app
-from regraft.service.core import Core
-
-_DRAIN_SECONDS = 5
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -28,11 +26,20 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def is_loopback(listener: socket.socket) -> bool:
+    return ip_address(listener.getsockname()[0]).is_loopback
+
+
 @contextmanager
-def serving(core: Core, listener: socket.socket) -> Iterator[str]:
+def serving(app: FastAPI, listener: socket.socket, drain_seconds: int) -> Iterator[str]:
     """Answer requests on another thread until the block ends. Yields the server's URL."""
-    app = create_app(core)
-    config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=_DRAIN_SECONDS)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        timeout_graceful_shutdown=drain_seconds,
+    )
     server = uvicorn.Server(config)
     host, port = listener.getsockname()[:2]
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -1,118 +1,135 @@
-"""The worker: claim a domain, run the step, commit the outcome."""
+"""The worker: claim a domain, adapt to it, commit the outcome, and tidy up between domains."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from regraft.adaptation.step import step
-from regraft.diagnostics.probes import add_probe
-from regraft.errors import RegraftError, UnavailableError
-from regraft.graphs.formats import from_npz
-from regraft.service.labels import Answers, labelled_domains
+from regraft.errors import LostBlobError, NotFoundError, RegraftError, UnavailableError
+from regraft.models.devices import is_out_of_memory
+from regraft.service.adapting import adapt
+from regraft.service.blobs import Upload
 from regraft.service.library import Library
-from regraft.service.stores.base import Store
+from regraft.service.logs import logging_with
+from regraft.service.periodic import every
+from regraft.service.stores import work
 from regraft.service.stores.records import Claim, Result
+from regraft.service.stores.store import Store
 
-MOST_ATTEMPTS = 6
 _IDLE_SECONDS = 0.1
-_RETRY_SECONDS = 2.0
+_RETRY_SECONDS = 1.0
+_TIDY_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Worker:
-    store: Store
     library: Library
-    lease_seconds: float = 10.0
+    lease_seconds: float
+    most_attempts: int
+    blob_grace_seconds: float
+    heartbeat: Path | None = None  # touched whenever the store has answered
+    stopping: threading.Event = field(default_factory=threading.Event)
 
-    def run_forever(self) -> None:
-        while True:
-            try:
-                if not self.work_once():
-                    time.sleep(_IDLE_SECONDS)
-            except UnavailableError as fault:
-                log.error("%s", fault)
-                time.sleep(_RETRY_SECONDS)
+    @property
+    def store(self) -> Store:
+        return self.library.storage.store
 
-    def work_once(self) -> bool:
-        """Take one domain to its end. False if none was waiting."""
-        claim = self.store.claim(self.lease_seconds)
-        if claim is None:
-            return False
-        label = f"{claim.model.view.name}/{claim.domain.view.name}"
-        try:
-            with self._renewing(claim):
-                result = self._adapt(claim)
-        except Exception as fault:
-            expected = isinstance(fault, RegraftError)
-            error = str(fault) if expected else f"{type(fault).__name__}: {fault}"
-            log.error("%s failed: %s", label, error, exc_info=not expected)
-            self.store.fail(claim, error)
-            if not expected and self.library.device.type == "cuda":
-                raise  # many CUDA errors last as long as the process, so a new one must take over
-        except BaseException:  # told to stop
-            self.store.release(claim)
-            raise
-        else:
-            if self.store.commit(claim, result):
-                log.info("%s %s. %s", label, result.view.decision, result.view.reason)
-            else:
-                log.info("%s: the model changed meanwhile, so this outcome was dropped", label)
-        if not self.store.has_model(claim.model):  # removed meanwhile: take back our blobs
-            self.library.blobs.remove_model(claim.model.id)
-        return True
-
-    def _adapt(self, claim: Claim) -> Result:
-        model, view, library = claim.model, claim.domain.view, self.library
-        if view.attempts > MOST_ATTEMPTS:
-            raise RegraftError(
-                f"a worker died on this domain {MOST_ATTEMPTS} times; it may need more memory"
-            )
-        began = time.monotonic()
-        current = self.store.version(model, model.view.version)
-        probes = library.pool(current.probe_blobs)
-        graph = from_npz(library.blobs.get(claim.domain.graph_blob))
-        outcome = step(
-            library.source(model),
-            library.version(current),
-            probes,
-            replace(graph, warnings=tuple(view.warnings)),
-            view.settings,
-            library.device,
-            labelled_domains(self.store, library.blobs, model),
-        )
-        answers = Answers(outcome.log_p_before, outcome.log_p_after)
-        seconds = round(time.monotonic() - began, 3)
-        result = Result(
-            view=view.model_copy(update={**dict(outcome.report), "seconds": seconds}),
-            answers_blob=library.blobs.put(model.id, answers.to_bytes()),
-            probe_blobs=library.save_pool(model.id, add_probe(probes, outcome.probe)),
-        )
-        if outcome.version is None:
-            return result
-        weights, memory = library.save_version(model.id, outcome.version)
-        return replace(result, weights_blob=weights, memory_blobs=tuple(memory))
-
-    @contextmanager
-    def _renewing(self, claim: Claim) -> Iterator[None]:
-        """Keep the lease for as long as the work takes."""
-        done = threading.Event()
-
-        def renew() -> None:
-            while not done.wait(self.lease_seconds / 5):
+    def run(self) -> None:
+        """Until ``stopping`` is set and the domain in hand has ended."""
+        with every(_TIDY_SECONDS, self.tidy):
+            while not self.stopping.is_set():
                 try:
-                    self.store.renew(claim, self.lease_seconds)
+                    if not self.work_once():
+                        time.sleep(_IDLE_SECONDS)
                 except UnavailableError as fault:
                     log.error("%s", fault)
+                    time.sleep(_RETRY_SECONDS)
 
-        thread = threading.Thread(target=renew, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+    def work_once(self) -> bool:
+        """Make one attempt on one domain. False if none was waiting."""
+        claim = self.store.claim(self.lease_seconds)
+        self._beat()
+        if claim is None:
+            return False
+        names = {"model": claim.model.view.name, "domain": claim.domain.view.name}
+        with (
+            logging_with(**names, request_id=claim.domain.request_id),
+            suppress(NotFoundError),  # the model has been removed
+        ):
+            try:
+                with every(self.lease_seconds / 5, lambda: self._renew(claim)):
+                    self._attempt(claim)
+            except Exception as fault:
+                self._recover(claim, fault)
+            except BaseException:  # told to stop at once
+                with suppress(RegraftError):
+                    self.store.change(claim.model, work.release, claim)
+                raise
+        return True
+
+    def tidy(self) -> None:
+        storage = self.library.storage
+        storage.collect(self.blob_grace_seconds)  # first, since it can free a full disk
+        storage.apply_retention()
+
+    def _attempt(self, claim: Claim) -> None:
+        if claim.domain.view.attempts > self.most_attempts:
+            raise RegraftError(
+                f"its worker died or stalled on the last of {self.most_attempts} attempts; "
+                "the usual cause is running out of memory"
+            )
+        upload = Upload(claim.model.id)
+        result = adapt(self.library, claim, upload)
+        with self.library.storage.uploading(claim.model, upload):
+            self._commit(claim, result)
+
+    def _commit(self, claim: Claim, result: Result) -> None:
+        if domain := self.store.change(claim.model, work.commit, claim, result):
+            facts = {"decision": domain.decision, "version": domain.version}
+            log.info("%s. %s", domain.decision, domain.reason, extra=facts)
+        else:
+            log.info("the outcome was dropped: the model or the domain changed meanwhile")
+
+    def _recover(self, claim: Claim, fault: Exception) -> None:
+        """A fault that is not the domain's own never fails it. One that may pass gets retries."""
+        if isinstance(fault, UnavailableError) and not isinstance(fault, LostBlobError):
+            self._release_when_possible(claim)
+            raise fault
+        expected, attempts = isinstance(fault, RegraftError), claim.domain.view.attempts
+        error = str(fault) if expected else f"{type(fault).__name__}: {fault}"
+        # Many CUDA errors last as long as the process, so a new one must take over.
+        spoils_process = not expected and self.library.device.type == "cuda"
+        may_pass = spoils_process or isinstance(fault, LostBlobError) or is_out_of_memory(fault)
+        if may_pass and attempts < self.most_attempts:
+            log.warning("attempt %d failed, and another will follow: %s", attempts, error)
+            self.store.change(claim.model, work.release, claim, counted=True)
+        else:
+            log.error("failed: %s", error, exc_info=None if expected else fault)
+            attempts = min(attempts, self.most_attempts)
+            self.store.change(claim.model, work.fail, claim, error, attempts)
+        if spoils_process:
+            raise fault
+
+    def _release_when_possible(self, claim: Claim) -> None:
+        """Otherwise the lease would run out, and the outage would count as a death."""
+        while True:
+            try:
+                return self.store.change(claim.model, work.release, claim)
+            except UnavailableError as fault:
+                log.error("%s", fault)
+                if self.stopping.wait(_RETRY_SECONDS):
+                    return None
+
+    def _renew(self, claim: Claim) -> None:
+        with suppress(NotFoundError):
+            self.store.change(claim.model, work.renew, claim, self.lease_seconds)
+        self._beat()
+
+    def _beat(self) -> None:
+        if self.heartbeat:
+            with suppress(OSError):  # a stale heartbeat says enough
+                self.heartbeat.touch()

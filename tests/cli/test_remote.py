@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from regraft.cli.serving import running
+from regraft.cli.server_options import WorkerSettings
+from regraft.cli.serving import ServerSettings, running
 from regraft.clients.http import Client
-from regraft.training.bundle import Bundle
 from tests.support import aimed_at, npz, steady
 
 
 @pytest.fixture(scope="module")
 def url(bundle_file, tmp_path_factory):
     store = f"sqlite:///{tmp_path_factory.mktemp('store')}/store.db"
-    with running([bundle_file], "127.0.0.1", 0, store, None, "cpu", with_worker=True) as address:
+    with running([bundle_file], ServerSettings(), WorkerSettings(store, device="cpu")) as address:
         yield address
 
 
@@ -50,14 +50,6 @@ def test_status_names_the_metric_and_says_why_a_score_is_missing(regraft, url, b
     assert "ROC-AUC" in regraft(f"status --url {url}").stdout
 
 
-def test_serve_reads_a_bundle_once_on_starting(bundle_file, tmp_path, monkeypatch):
-    read, readings = Bundle.from_bytes, []
-    monkeypatch.setattr(Bundle, "from_bytes", lambda data: readings.append(1) or read(data))
-    store = f"sqlite:///{tmp_path}/store.db"
-    with running([bundle_file], "127.0.0.1", 0, store, None, "cpu", with_worker=False):
-        assert len(readings) == 1
-
-
 def test_a_local_server_is_not_asked_for_through_a_proxy(regraft, url, monkeypatch):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
@@ -80,7 +72,9 @@ def test_no_server_is_one_message(regraft):
 
 def test_another_bundle_under_a_known_name_stops_serve(regraft, private_bundle):
     store = "sqlite:///store.db"
-    with running([Path("m.regraft")], "127.0.0.1", 0, store, None, "cpu", with_worker=False):
+    with running(
+        [Path("m.regraft")], ServerSettings(no_worker=True), WorkerSettings(store, device="cpu")
+    ):
         Path("m.regraft").write_bytes(private_bundle.to_bytes())
     result = regraft(f"serve m.regraft --port 0 --store {store}", exit_code=2)
     assert "already has a model 'm', from another bundle" in result.stderr

@@ -1,26 +1,60 @@
+from contextlib import closing
+
 import pytest
+import redis
 from fastapi.testclient import TestClient
 
+from benchmarks.operations.processes import Redis
 from regraft.models.devices import CPU
+from regraft.service import adapting
 from regraft.service.app import create_app
 from regraft.service.core import Core
 from regraft.service.library import Library
-from regraft.service.stores import open_storage
+from regraft.service.storage import Storage
 from regraft.service.worker import Worker
+from tests.programs import require
 from tests.support import document
 
 
-@pytest.fixture
-def worker(tmp_path):
-    store, blobs = open_storage(f"sqlite:///{tmp_path}/store.db", str(tmp_path / "blobs"))
-    yield Worker(store, Library(blobs, CPU))
-    store.close()
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    require("redis-server")
+    with Redis(tmp_path_factory.mktemp("redis")) as server:
+        yield server
 
 
 @pytest.fixture
-def api(worker, bundle):
+def store_url(request, tmp_path):
+    """SQLite, unless the test is marked ``on_each_store``."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return f"sqlite:///{tmp_path}/store.db"
+    url = request.getfixturevalue("shared_redis").url
+    with redis.Redis.from_url(url) as client:
+        client.flushdb()
+    return url
+
+
+@pytest.fixture
+def storage(store_url, tmp_path):
+    with closing(Storage(store_url, str(tmp_path / "blobs"))) as opened:
+        yield opened
+
+
+@pytest.fixture
+def worker(storage):
+    return Worker(Library(storage, CPU), lease_seconds=30, most_attempts=6, blob_grace_seconds=0)
+
+
+@pytest.fixture
+def serve(storage):
+    """Another server on the same store."""
+    return lambda **settings: TestClient(create_app(Core(Library(storage, CPU)), **settings))
+
+
+@pytest.fixture
+def api(serve, bundle):
     """A server that holds the model ``m``. Tests run its worker by hand."""
-    with TestClient(create_app(Core(worker.store, worker.library))) as client:
+    with serve() as client:
         assert client.put("/v1/models/m", content=bundle.to_bytes()).status_code == 201
         yield client
 
@@ -37,3 +71,26 @@ def adapt(api, worker):
         return api.get(path).json()
 
     return run
+
+
+@pytest.fixture
+def during_step(monkeypatch):
+    """Have something happen while a domain adapts: once, or that many times."""
+
+    def arrange(event, times=1):
+        step, events = adapting.step, iter([event] * times)
+
+        def interrupted(*arguments):
+            next(events, lambda: None)()
+            return step(*arguments)
+
+        monkeypatch.setattr(adapting, "step", interrupted)
+
+    return arrange
+
+
+@pytest.fixture
+def blob_files(tmp_path):
+    """The keys of the models' blobs that are on disk."""
+    root = tmp_path / "blobs"
+    return lambda: {str(p.relative_to(root)) for p in root.glob("*/*") if p.parent.name != "stores"}

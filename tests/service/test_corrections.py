@@ -1,17 +1,10 @@
 """A version's corrections go wherever the version goes."""
 
-from contextlib import closing
 
 import numpy as np
-from fastapi.testclient import TestClient
 
 from regraft.adaptation.step import step
-from regraft.models.devices import CPU
 from regraft.schemas import Settings
-from regraft.service.app import create_app
-from regraft.service.core import Core
-from regraft.service.library import Library
-from regraft.service.stores import open_storage
 from regraft.training.bundle import Bundle
 from tests.support import WORLD, document, steady
 
@@ -28,7 +21,7 @@ def corrections(api, version):
     return Bundle.from_bytes(api.get(f"{M}/versions/{version}/bundle").content).version.corrections
 
 
-def test_they_survive_download_upload_restart_and_rollback(api, adapt, bundle, tmp_path):
+def test_they_survive_download_upload_restart_and_rollback(api, adapt, bundle, serve):
     adapt("a", A, method="auto")
     first = answers(api)
     direct = step(bundle.source, bundle.version, (), A, Settings(gate="off"))
@@ -39,8 +32,7 @@ def test_they_survive_download_upload_restart_and_rollback(api, adapt, bundle, t
     assert answers(api, version=0) != first != second
 
     api.put("/v1/models/copy", content=api.get(f"{M}/versions/2/bundle").content)
-    store, blobs = open_storage(f"sqlite:///{tmp_path}/store.db", str(tmp_path / "blobs"))
-    with closing(store), TestClient(create_app(Core(store, Library(blobs, CPU)))) as restarted:
+    with serve() as restarted:
         assert answers(restarted) == answers(restarted, "/v1/models/copy") == second
         restarted.post(f"{M}/rollback")
         assert answers(restarted) == first

@@ -75,15 +75,15 @@ BAD_GRAPHS = {
 
 
 @pytest.mark.parametrize("cause", BAD_GRAPHS)
-def test_a_bad_graph_is_refused_everywhere_and_changes_nothing(api, tmp_path, cause):
-    body, blobs = BAD_GRAPHS[cause], sorted(tmp_path.glob("blobs/*/*"))
+def test_a_bad_graph_is_refused_everywhere_and_changes_nothing(api, blob_files, cause):
+    body, blobs = BAD_GRAPHS[cause], blob_files()
     content = body if isinstance(body, bytes) else json.dumps(body)
     for method, route in (("POST", "predict"), ("POST", "shift"), ("PUT", "domains/a")):
         reply = api.request(method, f"{M}/{route}", content=content)
         assert (reply.status_code, reply.json()["code"]) == (422, "invalid_graph")
         assert cause in reply.json()["error"]
     assert api.get(f"{M}/domains").json()["items"] == []
-    assert sorted(tmp_path.glob("blobs/*/*")) == blobs
+    assert blob_files() == blobs
 
 
 @pytest.mark.parametrize(
@@ -163,13 +163,13 @@ def test_labels_merge_by_node_and_can_be_retracted(api, worker):
     assert label(api, labels=[-1] * 60).json()["measured"] is None
 
 
-def test_labels_sent_at_once_all_arrive_and_leave_no_litter(api, adapt, tmp_path):
+def test_labels_sent_at_once_all_arrive_and_leave_no_litter(api, adapt, blob_files):
     adapt("a", GRAPH, method="none")
-    blobs = sorted(tmp_path.glob("blobs/*/*"))
+    blobs = blob_files()
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda node: label(api, node_ids=[node], labels=[0]), range(24)))
     assert api.get(f"{M}/domains/a").json()["measured"]["labels"] == 24
-    assert sorted(tmp_path.glob("blobs/*/*")) == blobs
+    assert blob_files() == blobs
 
 
 def test_selected_labels_are_reported_apart_and_are_no_evidence(api, adapt):
@@ -228,7 +228,7 @@ def test_forgetting_and_probes_follow_the_current_versions_ancestry(api, adapt, 
     adapt("later", GRAPH)
     names = [domain["name"] for domain in api.get(f"{M}/forgetting").json()["domains"]]
     assert names == ["source", "kept", "later"]
-    assert len(worker.store.version(worker.store.model("m"), 2).probe_blobs) == 2
+    assert len(worker.store.read("m").version(2).probe_blobs) == 2
 
 
 def test_a_domain_kept_at_an_older_version_comes_before_that_versions_child(api, adapt):

@@ -2,13 +2,13 @@
 
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import numpy as np
 import psutil
 import pytest
 
+from benchmarks.operations.processes import until
 from regraft.adaptation.step import step
 from regraft.clients.http import Client
 from regraft.errors import NotFoundError
@@ -22,6 +22,7 @@ PROBE = steady(nodes=50)
 @contextmanager
 def server(bundle_file, folder):
     command = [sys.executable, "-m", "regraft", "serve", bundle_file, "--port=0", "--device=cpu"]
+    command.append("--lease=3")
     with psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             with Client(process.stdout.readline().split()[2]) as client:
@@ -29,13 +30,6 @@ def server(bundle_file, folder):
         finally:
             if process.poll() is None:
                 process.terminate()
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def status(client, name):

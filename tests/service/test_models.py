@@ -17,10 +17,11 @@ def test_health_and_the_openapi_document(api):
     assert "/v1/models/{model}/domains/{name}/labels" in api.get("/openapi.json").json()["paths"]
 
 
-def test_a_model_whose_weights_are_damaged_is_not_ready(api, worker, tmp_path):
-    blob = worker.store.version(worker.store.model("m"), 0).weights_blob
+def test_a_model_whose_weights_are_damaged_is_not_ready(api, serve, worker, tmp_path):
+    blob = worker.store.read("m").version(0).weights_blob
     (tmp_path / "blobs" / blob).write_bytes(b"rot")
-    reply = api.get("/readyz")
+    with serve() as restarted:
+        reply = restarted.get("/readyz")
     assert reply.status_code == 503 and "damaged" in reply.json()["error"]
 
 
@@ -45,7 +46,7 @@ def test_removing_a_model_removes_all_that_it_held(api, adapt, bundle, tmp_path)
     adapt("a", GRAPH)
     assert api.delete(M).status_code == 204
     assert (api.get(M).status_code, api.get("/readyz").status_code) == (404, 200)
-    assert list((tmp_path / "blobs").iterdir()) == []
+    assert [path.name for path in (tmp_path / "blobs").iterdir()] == ["stores"]
     assert api.put(M, content=bundle.to_bytes()).json()["version"] == 0
     assert api.get(f"{M}/domains").json() == {"items": [], "next": None}
 

@@ -85,5 +85,5 @@ def test_the_latest_few_domains_that_can_be_scored_stand_guard(api, worker, adap
     for name in names:
         label(api, name, graph.y)
     label(api, "one-class", [0] * 20)
-    found = labelled_domains(worker.store, worker.library.blobs, worker.store.model("m"))
+    found = labelled_domains(worker.store.read("m"), worker.library, before="unlabelled")
     assert sorted(found) == names[1:] and found["d1"].y.tolist() == graph.y.tolist()

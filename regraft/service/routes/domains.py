@@ -2,58 +2,69 @@ import asyncio
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi import Request as HttpRequest
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from regraft.graphs.formats import JSON
-from regraft.schemas import Domain, ForgettingReport, LateLabels, Page, Request, Settings
+from regraft.schemas import Deletion, Domain, ForgettingReport, LateLabels, Page, Request, Settings
 from regraft.service.routes.inputs import (
     GRAPH_BODY,
+    Acting,
     Body,
     Paging,
     Service,
-    UnlabelledGraph,
-    documented_body,
+    json_body,
+    parse_graph,
     parse_json,
 )
+from regraft.service.routes.roles import open_to
 
 _POLL_SECONDS = 0.1
 
-router = APIRouter(tags=["domains"])
+router = APIRouter(prefix="/v1/models", tags=["domains"])
 
 
 class _WaitQuery(Request):
     wait: float = Field(0, ge=0, le=3600, description="Seconds to wait for the domain to end.")
 
 
+def _require_room(service: Service, model: str, name: str) -> None:
+    service.domains.require_room(model, name)
+
+
 @router.put(
     "/{model}/domains/{name}",
+    dependencies=[Depends(_require_room)],
     status_code=202,
     responses={200: {"model": Domain, "description": "The same domain was sent before."}},
     openapi_extra=GRAPH_BODY,
 )
+@open_to("submit")
 def submit_domain(
     service: Service,
     model: str,
     name: str,
-    graph: UnlabelledGraph,
+    body: Body,
+    actor: Acting,
+    http: HttpRequest,
     settings: Annotated[Settings, Query()],
     response: Response,
 ) -> Domain:
     """Queue a graph for adaptation. Another graph or other settings under its name is a 409."""
-    domain, queued = service.domains.submit(model, name, graph, settings)
+    domain, queued = service.domains.submit(model, name, parse_graph(http, body), settings, actor)
     response.status_code = 202 if queued else 200
     return domain
 
 
 @router.get("/{model}/domains")
+@open_to("predict")
 def list_domains(service: Service, model: str, page: Paging) -> Page[Domain]:
     return service.domains.page(model, page)
 
 
 @router.get("/{model}/domains/{name}")
+@open_to("predict")
 async def describe_domain(
     service: Service,
     model: str,
@@ -71,16 +82,21 @@ async def describe_domain(
         await asyncio.sleep(_POLL_SECONDS)
 
 
-@router.put(
-    "/{model}/domains/{name}/labels",
-    openapi_extra=documented_body({JSON: LateLabels.model_json_schema()}),
-)
-def add_labels(service: Service, model: str, name: str, body: Body) -> Domain:
+@router.delete("/{model}/domains/{name}")
+def cancel_or_erase(service: Service, model: str, name: str, actor: Acting) -> Deletion:
+    """Cancels a domain that has not ended. Otherwise erases its graph, probe and labels."""
+    return service.domains.cancel_or_erase(model, name, actor)
+
+
+@router.put("/{model}/domains/{name}/labels", openapi_extra=json_body(LateLabels))
+@open_to("submit")
+def add_labels(service: Service, model: str, name: str, body: Body, actor: Acting) -> Domain:
     """Late labels for some or all nodes, merged by node. They measure the domain's outcome."""
-    return service.domains.add_labels(model, name, parse_json(LateLabels, body))
+    return service.domains.add_labels(model, name, parse_json(LateLabels, body), actor)
 
 
 @router.get("/{model}/forgetting")
+@open_to("predict")
 def report_forgetting(service: Service, model: str) -> ForgettingReport:
     """The current version on the source and on the domains along its ancestry."""
     return service.forgetting.report(model)

@@ -1,5 +1,6 @@
 """Every failure as ``{"error", "code"}``, with a fitting status."""
 
+import logging
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
@@ -9,20 +10,45 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from regraft import errors
+from regraft.models.devices import is_out_of_memory
 
+# An error takes the first that fits.
 _STATUSES = {
+    errors.TooLargeError: 413,
     errors.InvalidInputError: 422,
+    errors.ForbiddenError: 403,
+    errors.AccessError: 401,
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
+    errors.BusyError: 429,
     errors.UnavailableError: 503,
 }
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "2"},
+    503: {"Retry-After": "2"},
+}
+
+log = logging.getLogger(__name__)
+
+
+def error_reply(fault: Exception) -> JSONResponse:
+    if isinstance(fault, errors.RegraftError):
+        status = next((s for kind, s in _STATUSES.items() if isinstance(fault, kind)), 500)
+        if status >= 500:
+            log.error("%s", fault)
+        return _reply(status, str(fault), fault.code)
+    if isinstance(fault, ClientDisconnect):
+        return _reply(400, "the request's body was cut short", errors.InvalidInputError.code)
+    log.error("the request failed", exc_info=fault)
+    if is_out_of_memory(fault):
+        message = "the server ran out of memory; try again, or send a smaller graph"
+        return _reply(503, message, errors.UnavailableError.code)
+    return _reply(500, "the server failed; its log has the cause", errors.RegraftError.code)
 
 
 def install_error_handlers(app: FastAPI) -> None:
-    @app.exception_handler(errors.RegraftError)
-    async def ours(_: Request, fault: errors.RegraftError) -> JSONResponse:
-        status = next((s for kind, s in _STATUSES.items() if isinstance(fault, kind)), 500)
-        return _reply(status, str(fault), fault.code)
+    """For FastAPI's own errors. ``Admission`` answers the rest with ``error_reply``."""
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, fault: RequestValidationError) -> JSONResponse:
@@ -31,19 +57,12 @@ def install_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, fault: HTTPException) -> JSONResponse:
         where = f"{request.method} {errors.quoted(request.url.path, 200)}"
+        hint = "; /docs lists the routes" if fault.status_code in (404, 405) else ""
         code = HTTPStatus(fault.status_code).name.lower()
-        reply = _reply(fault.status_code, f"{where}: {fault.detail}; /docs lists the routes", code)
+        reply = _reply(fault.status_code, f"{where}: {fault.detail}{hint}", code)
         reply.headers.update(fault.headers or {})
         return reply
 
-    @app.exception_handler(ClientDisconnect)
-    async def hung_up(_: Request, __: ClientDisconnect) -> JSONResponse:
-        return _reply(400, "the request's body was cut short", errors.InvalidInputError.code)
-
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, __: Exception) -> JSONResponse:
-        return _reply(500, "the server failed; its log has the cause", errors.RegraftError.code)
-
 
 def _reply(status: int, message: str, code: str) -> JSONResponse:
-    return JSONResponse({"error": message, "code": code}, status)
+    return JSONResponse({"error": message, "code": code}, status, _HEADERS.get(status))

@@ -3,21 +3,35 @@
 from pathlib import Path
 
 from regraft.errors import InvalidInputError
-from regraft.service.blobs import Blobs
-from regraft.service.stores.base import Store
-from regraft.service.stores.sqlite import SqliteStore
+from regraft.service.stores.redis import RedisDatabase
+from regraft.service.stores.sqlite import SqliteDatabase
+from regraft.service.stores.store import Store
 
 _SQLITE = "sqlite:///"
+_REDIS = ("redis://", "rediss://")
 
 
-def open_storage(store_url: str, blobs_location: str | None) -> tuple[Store, Blobs]:
-    """Blobs lie beside the SQLite file unless they are given a place."""
-    path = store_url.removeprefix(_SQLITE)
-    if path in (store_url, "", ":memory:"):
+def open_store(url: str) -> Store:
+    if url.startswith(_REDIS):
+        return Store(RedisDatabase(url))
+    return Store(SqliteDatabase(_sqlite_path(url)))
+
+
+def default_blobs(url: str) -> str:
+    if url.startswith(_REDIS):
+        raise InvalidInputError(
+            "blobs: a Redis store needs --blobs, a folder or an s3:// URL that every server and "
+            "worker can reach"
+        )
+    return f"{_sqlite_path(url)}-blobs"
+
+
+def _sqlite_path(url: str) -> Path:
+    path = url.removeprefix(_SQLITE)
+    if path in (url, "", ":memory:"):
         # The URL is not echoed: it may hold a password.
         raise InvalidInputError(
-            f"store: expected {_SQLITE}PATH, such as {_SQLITE}regraft-data/store.db, "
-            "with a fourth slash for an absolute path"
+            f"store: expected redis://HOST or {_SQLITE}PATH, such as "
+            f"{_SQLITE}regraft-data/store.db, with a fourth slash for an absolute path"
         )
-    blobs = Blobs(blobs_location or f"{path}-blobs")
-    return SqliteStore(Path(path)), blobs
+    return Path(path)

@@ -1,66 +1,87 @@
-"""The state that servers and workers share. Every method is one atomic step."""
+"""What a database must offer. All of regraft's own rules are written once, on top of this."""
 
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
-from regraft.schemas import PageRequest, Rollback
-from regraft.service.stores.records import Claim, DomainRecord, ModelRecord, Result, VersionRecord
+from regraft.errors import InvalidInputError
+
+FORMAT = 2
+
+Outcome = TypeVar("Outcome")
 
 
-class Store(Protocol):
-    """Look-ups raise NotFoundError. A list holds at most ``page.limit`` records, or all."""
+@dataclass(frozen=True)
+class Head:
+    """The oldest entry of a queue."""
 
-    def add_model(self, model: ModelRecord, root: VersionRecord) -> ModelRecord:
-        """Add it unless its name is taken. Returns the model that now has the name."""
+    ticket: int
+    name: str
+    lease: str | None  # the last one given, even if it has run out
+    is_free: bool
 
-    def model(self, name: str) -> ModelRecord: ...
 
-    def models(self, page: PageRequest | None = None) -> list[ModelRecord]: ...
+class Session(Protocol):
+    """Named tables of rows in order of insertion, and named queues.
 
-    def has_model(self, model: ModelRecord) -> bool:
-        """False once it has been removed, even if another has its name."""
+    Within a write, ``get`` sees that write's own changes. Other reads may not.
+    """
 
-    def remove_model(self, model: ModelRecord) -> None: ...
+    def get(self, table: str, keys: Sequence[str]) -> list[bytes | None]: ...
 
-    def version(self, model: ModelRecord, number: int) -> VersionRecord: ...
+    def scan(
+        self, table: str, limit: int | None, after: str | None = None, newest_first: bool = False
+    ) -> list[tuple[str, bytes]]:
+        """Raises KeyError if ``after`` is not a row."""
 
-    def versions(
-        self, model: ModelRecord, page: PageRequest | None = None
-    ) -> list[VersionRecord]: ...
+    def count(self, table: str) -> int: ...
 
-    def roll_back(self, model: ModelRecord, request: Rollback) -> ModelRecord:
-        """Move ``current``. ConflictError if it is not the expected version, or has no parent."""
+    def put(self, table: str, key: str, value: bytes) -> None:
+        """A known key keeps its place."""
 
-    def queue_domain(self, model: ModelRecord, domain: DomainRecord) -> tuple[DomainRecord, bool]:
-        """Returns the stored domain, and whether work was queued. See ``rules.needs_queueing``."""
+    def delete(self, table: str, key: str) -> None: ...
 
-    def domain(self, model: ModelRecord, name: str) -> DomainRecord: ...
+    def drop_table(self, table: str) -> None: ...
 
-    def domains(
-        self, model: ModelRecord, page: PageRequest | None = None
-    ) -> list[DomainRecord]: ...
+    def create_queue(self, queue: str) -> None: ...
 
-    def labels(self, model: ModelRecord, name: str) -> bytes | None:
-        """A domain's late labels. They change in place, so they are no blob."""
+    def head(self, queue: str) -> Head | None: ...
 
-    def swap_labels(self, model: ModelRecord, name: str, revision: int, data: bytes) -> bool:
-        """Replace them, unless the domain's ``labels_revision`` is no longer ``revision``."""
+    def queue_length(self, queue: str) -> int: ...
 
-    def claim(self, lease_seconds: float) -> Claim | None:
-        """Lease the oldest domain that heads its model's queue and has no live lease."""
+    def enqueue(self, queue: str, ticket: int, name: str) -> None:
+        """Tickets must rise."""
 
-    def renew(self, claim: Claim, lease_seconds: float) -> bool:
-        """False once the lease has gone to another worker."""
+    def dequeue(self, queue: str, ticket: int) -> None:
+        """The entry must not be leased."""
 
-    def commit(self, claim: Claim, result: Result) -> bool:
-        """End the domain, if the model, its epoch and the lease all still hold.
+    def lease(self, queue: str, head: Head, lease: str, seconds: float) -> None:
+        """Give the head to ``lease``, or renew it, whoever had it."""
 
-        A domain that loses to a rollback goes back to the head of its queue.
+    def end_lease(self, queue: str, head: Head) -> None: ...
+
+    def drop_queue(self, queue: str) -> None: ...
+
+
+class Database(Protocol):
+    """Any call raises UnavailableError while the database cannot be used."""
+
+    @property
+    def reader(self) -> Session:
+        """For reads that need not agree with each other. They never wait for a writer."""
+
+    def write(self, change: Callable[[Session], Outcome]) -> Outcome:
+        """Apply ``change`` whole and durably, as if no other ran beside it, or not at all.
+
+        It may be called several times, so it must touch nothing but its session.
         """
 
-    def fail(self, claim: Claim, error: str) -> None:
-        """End the domain as failed, if the lease holds."""
-
-    def release(self, claim: Claim) -> None:
-        """Put the domain back at the head of its queue. The attempt does not count."""
-
     def close(self) -> None: ...
+
+
+def require_format(found: int, store: str) -> None:
+    if found != FORMAT:
+        advice = "upgrade regraft" if found > FORMAT else "no release wrote it; use a new store"
+        raise InvalidInputError(
+            f"store: {store} has format {found}, and this release reads format {FORMAT}; {advice}"
+        )

@@ -1,198 +1,185 @@
-"""The embedded store. ``base.Store`` says what each method promises."""
+"""The embedded database: one file that the processes of one machine share."""
 
+import sqlite3
+import threading
 import time
-import uuid
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from regraft.errors import InvalidInputError, NotFoundError, quoted
-from regraft.schemas import PageRequest, Rollback
-from regraft.service.stores import rules
-from regraft.service.stores.database import Database
-from regraft.service.stores.records import Claim, DomainRecord, ModelRecord, Result, VersionRecord
+from regraft.errors import InvalidInputError, UnavailableError
+from regraft.service.stores.base import FORMAT, Head, Outcome, Session, require_format
 
-_CLAIMABLE = """
-    SELECT model, record FROM domains
-    WHERE position IN (SELECT min(position) FROM domains WHERE NOT ended GROUP BY model)
-        AND lease_ends < ?
-    ORDER BY position LIMIT 1"""
+_BUSY_SECONDS = 10
+_SCHEMA = (
+    """CREATE TABLE records (
+        position INTEGER PRIMARY KEY AUTOINCREMENT,
+        kind TEXT NOT NULL,
+        key TEXT NOT NULL,
+        value BLOB NOT NULL,
+        UNIQUE (kind, key))""",
+    "CREATE INDEX records_in_order ON records (kind, position)",
+    """CREATE TABLE queued (
+        queue TEXT NOT NULL,
+        ticket INTEGER NOT NULL,
+        name TEXT NOT NULL,
+        lease TEXT,
+        lease_ends REAL NOT NULL DEFAULT 0,
+        PRIMARY KEY (queue, ticket))""",
+    f"PRAGMA user_version = {FORMAT}",
+)
+# secure_delete overwrites erased labels instead of leaving them in free pages.
+_SETTINGS = ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON")
 
 
-class SqliteStore:
+class SqliteDatabase:
     def __init__(self, path: Path) -> None:
-        self._db = Database(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._path = path
+        try:
+            self._writer = _Connection(path)
+            self._in_transaction(self._create_or_check)
+            for setting in _SETTINGS:
+                self._writer.run(f"PRAGMA {setting}")
+            self.reader = _Connection(path)
+        except (sqlite3.Error, UnavailableError) as fault:
+            cause = fault.__cause__ or fault
+            raise InvalidInputError(f"store: {path} cannot be opened: {cause}") from None
 
-    def add_model(self, model: ModelRecord, root: VersionRecord) -> ModelRecord:
-        with self._db.transaction():
-            if self._db.run(
-                "INSERT OR IGNORE INTO models (id, name, record) VALUES (?, ?, ?) RETURNING id",
-                *(model.id, model.view.name, model.model_dump_json()),
-            ):
-                self._save_version(model, root)
-            return self.model(model.view.name)
+    def write(self, change: Callable[[Session], Outcome]) -> Outcome:
+        def checked() -> Outcome:
+            if self._format() != FORMAT:
+                raise UnavailableError("a newer release has upgraded the store; upgrade regraft")
+            return change(self._writer)
 
-    def model(self, name: str) -> ModelRecord:
-        for (record,) in self._db.run("SELECT record FROM models WHERE name = ?", name):
-            return ModelRecord.model_validate_json(record)
-        raise NotFoundError(f"there is no model {quoted(name)}; GET /v1/models lists them")
-
-    def models(self, page: PageRequest | None = None) -> list[ModelRecord]:
-        return [ModelRecord.model_validate_json(r) for r in self._list("models", None, page)]
-
-    def has_model(self, model: ModelRecord) -> bool:
-        return bool(self._db.run("SELECT 1 FROM models WHERE id = ?", model.id))
-
-    def remove_model(self, model: ModelRecord) -> None:
-        self._db.run("DELETE FROM models WHERE id = ?", model.id)
-
-    def version(self, model: ModelRecord, number: int) -> VersionRecord:
-        query = "SELECT record FROM versions WHERE model = ? AND position = ?"
-        for (record,) in self._db.run(query, model.id, number):
-            return VersionRecord.model_validate_json(record)
-        raise NotFoundError(f"the model {model.view.name!r} has no version {number}")
-
-    def versions(self, model: ModelRecord, page: PageRequest | None = None) -> list[VersionRecord]:
-        return [VersionRecord.model_validate_json(r) for r in self._list("versions", model, page)]
-
-    def roll_back(self, model: ModelRecord, request: Rollback) -> ModelRecord:
-        with self._db.transaction():
-            model = self._model_by_id(model.id)
-            current = self.version(model, model.view.version)
-            target = self.version(model, rules.rollback_target(current, request))
-            if target.version != current.version:
-                model = rules.moved(model, target.version)
-                self._save_model(model)
-            return model
-
-    def queue_domain(self, model: ModelRecord, domain: DomainRecord) -> tuple[DomainRecord, bool]:
-        with self._db.transaction():
-            self._model_by_id(model.id)
-            if stored := self._find_domain(model, domain.view.name):
-                if not rules.needs_queueing(stored.view, domain.view):
-                    return stored, False
-                domain = domain.model_copy(update={"labels_revision": stored.labels_revision})
-            # Replacing a failed domain gives it a new position, at the back of the queue.
-            self._db.run(
-                "INSERT OR REPLACE INTO domains (model, name, record) VALUES (?, ?, ?)",
-                *(model.id, domain.view.name, domain.model_dump_json()),
-            )
-            return domain, True
-
-    def domain(self, model: ModelRecord, name: str) -> DomainRecord:
-        if domain := self._find_domain(model, name):
-            return domain
-        raise NotFoundError(f"the model {model.view.name!r} has no domain {quoted(name)}")
-
-    def domains(self, model: ModelRecord, page: PageRequest | None = None) -> list[DomainRecord]:
-        return [DomainRecord.model_validate_json(r) for r in self._list("domains", model, page)]
-
-    def labels(self, model: ModelRecord, name: str) -> bytes | None:
-        rows = self._db.run(
-            "SELECT data FROM labels WHERE model = ? AND domain = ?", model.id, name
-        )
-        return rows[0][0] if rows else None
-
-    def swap_labels(self, model: ModelRecord, name: str, revision: int, data: bytes) -> bool:
-        with self._db.transaction():
-            domain = self.domain(model, name)
-            if domain.labels_revision != revision:
-                return False
-            self._save_domain(model, domain.model_copy(update={"labels_revision": revision + 1}))
-            self._db.run("INSERT OR REPLACE INTO labels VALUES (?, ?, ?)", model.id, name, data)
-            return True
-
-    def claim(self, lease_seconds: float) -> Claim | None:
-        with self._db.transaction():
-            for model_id, record in self._db.run(_CLAIMABLE, time.time()):
-                domain = rules.started(DomainRecord.model_validate_json(record))
-                claim = Claim(self._model_by_id(model_id), domain, uuid.uuid4().hex)
-                self._save_domain(claim.model, domain)
-                self._set_lease(claim, claim.lease, time.time() + lease_seconds)
-                return claim
-        return None
-
-    def renew(self, claim: Claim, lease_seconds: float) -> bool:
-        with self._db.transaction():
-            held = self._leased_domain(claim) is not None
-            if held:
-                self._set_lease(claim, claim.lease, time.time() + lease_seconds)
-            return held
-
-    def commit(self, claim: Claim, result: Result) -> bool:
-        with self._db.transaction():
-            if (domain := self._leased_domain(claim)) is None:
-                return False
-            model = self._model_by_id(claim.model.id)
-            if model.epoch != claim.model.epoch:
-                self._end_lease(claim, rules.released(domain))
-                return False
-            current = self.version(model, model.view.version)
-            model, version, domain = rules.committed(model, current, domain, result)
-            self._save_model(model)
-            self._save_version(model, version)
-            self._end_lease(claim, domain)
-            return True
-
-    def fail(self, claim: Claim, error: str) -> None:
-        with self._db.transaction():
-            if domain := self._leased_domain(claim):
-                self._end_lease(claim, rules.failed(domain, error))
-
-    def release(self, claim: Claim) -> None:
-        with self._db.transaction():
-            if domain := self._leased_domain(claim):
-                self._end_lease(claim, rules.released(domain))
+        return self._in_transaction(checked)
 
     def close(self) -> None:
-        self._db.close()
+        self.reader.close()
+        self._writer.close()
 
-    def _model_by_id(self, model_id: str) -> ModelRecord:
-        for (record,) in self._db.run("SELECT record FROM models WHERE id = ?", model_id):
-            return ModelRecord.model_validate_json(record)
-        raise NotFoundError("the model has just been removed")
+    def _in_transaction(self, work: Callable[[], Outcome]) -> Outcome:
+        """Holds the write lock from its start, so nothing read within it can go stale."""
+        writer = self._writer
+        if not writer.lock.acquire(timeout=_BUSY_SECONDS):
+            raise UnavailableError("the store cannot be used: another write does not end")
+        try:
+            writer.run("BEGIN IMMEDIATE")
+            outcome = work()
+            writer.run("COMMIT")
+            return outcome
+        except BaseException:
+            writer.roll_back()
+            raise
+        finally:
+            writer.lock.release()
 
-    def _find_domain(self, model: ModelRecord, name: str) -> DomainRecord | None:
-        query = "SELECT record FROM domains WHERE model = ? AND name = ?"
-        rows = self._db.run(query, model.id, name)
-        return DomainRecord.model_validate_json(rows[0][0]) if rows else None
+    def _format(self) -> int:
+        return self._writer.run("PRAGMA user_version")[0][0]
 
-    def _leased_domain(self, claim: Claim) -> DomainRecord | None:
-        query = "SELECT record FROM domains WHERE model = ? AND name = ? AND lease = ?"
-        rows = self._db.run(query, claim.model.id, claim.domain.view.name, claim.lease)
-        return DomainRecord.model_validate_json(rows[0][0]) if rows else None
+    def _create_or_check(self) -> None:
+        if found := self._format():
+            require_format(found, str(self._path))
+        elif self._writer.run("SELECT name FROM sqlite_master"):
+            raise InvalidInputError(f"store: {self._path} is another program's database")
+        else:
+            for statement in _SCHEMA:
+                self._writer.run(statement)
 
-    def _save_model(self, model: ModelRecord) -> None:
-        self._db.run("UPDATE models SET record = ? WHERE id = ?", model.model_dump_json(), model.id)
 
-    def _save_version(self, model: ModelRecord, version: VersionRecord) -> None:
-        self._db.run(
-            "INSERT OR REPLACE INTO versions (model, position, record) VALUES (?, ?, ?)",
-            *(model.id, version.version, version.model_dump_json()),
+class _Connection:
+    """A ``Session``, used by one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.lock = threading.RLock()
+        self._connection = sqlite3.connect(
+            path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
 
-    def _save_domain(self, model: ModelRecord, domain: DomainRecord) -> None:
-        self._db.run(
-            "UPDATE domains SET record = ?, ended = ? WHERE model = ? AND name = ?",
-            *(domain.model_dump_json(), domain.view.ended, model.id, domain.view.name),
+    def run(self, statement: str, *values: object) -> list[Any]:
+        with self.lock:
+            try:
+                return self._connection.execute(statement, values).fetchall()
+            except sqlite3.Error as fault:
+                raise UnavailableError(f"the store cannot be used: {fault}") from fault
+
+    def roll_back(self) -> None:
+        if self._connection.in_transaction:
+            self.run("ROLLBACK")
+
+    def close(self) -> None:
+        with self.lock:
+            self._connection.close()
+
+    def get(self, table: str, keys: Sequence[str]) -> list[bytes | None]:
+        marks = ", ".join("?" * len(keys))
+        query = f"SELECT key, value FROM records WHERE kind = ? AND key IN ({marks})"
+        found = dict(self.run(query, table, *keys))
+        return [found.get(key) for key in keys]
+
+    def scan(
+        self, table: str, limit: int | None, after: str | None = None, newest_first: bool = False
+    ) -> list[tuple[str, bytes]]:
+        order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
+        where, values = "kind = ?", [table]
+        if after is not None:
+            found = self.run(
+                "SELECT position FROM records WHERE kind = ? AND key = ?", table, after
+            )
+            if not found:
+                raise KeyError(after)
+            where, values = f"{where} AND position {beyond} ?", [table, found[0][0]]
+        query = f"SELECT key, value FROM records WHERE {where} ORDER BY position {order} LIMIT ?"
+        return self.run(query, *values, -1 if limit is None else limit)
+
+    def count(self, table: str) -> int:
+        return self.run("SELECT count(*) FROM records WHERE kind = ?", table)[0][0]
+
+    def put(self, table: str, key: str, value: bytes) -> None:
+        self.run(
+            "INSERT INTO records (kind, key, value) VALUES (?, ?, ?) "
+            "ON CONFLICT (kind, key) DO UPDATE SET value = excluded.value",
+            *(table, key, value),
         )
 
-    def _set_lease(self, claim: Claim, lease: str | None, ends: float) -> None:
-        self._db.run(
-            "UPDATE domains SET lease = ?, lease_ends = ? WHERE model = ? AND name = ?",
-            *(lease, ends, claim.model.id, claim.domain.view.name),
+    def delete(self, table: str, key: str) -> None:
+        self.run("DELETE FROM records WHERE kind = ? AND key = ?", table, key)
+
+    def drop_table(self, table: str) -> None:
+        self.run("DELETE FROM records WHERE kind = ?", table)
+
+    def create_queue(self, queue: str) -> None:
+        """A queue is only its rows."""
+
+    def head(self, queue: str) -> Head | None:
+        for ticket, name, lease, ends in self.run(
+            "SELECT ticket, name, lease, lease_ends FROM queued WHERE queue = ? "
+            "ORDER BY ticket LIMIT 1",
+            queue,
+        ):
+            return Head(ticket, name, lease, is_free=ends <= time.time())
+        return None
+
+    def queue_length(self, queue: str) -> int:
+        return self.run("SELECT count(*) FROM queued WHERE queue = ?", queue)[0][0]
+
+    def enqueue(self, queue: str, ticket: int, name: str) -> None:
+        self.run("INSERT INTO queued (queue, ticket, name) VALUES (?, ?, ?)", queue, ticket, name)
+
+    def dequeue(self, queue: str, ticket: int) -> None:
+        self.run("DELETE FROM queued WHERE queue = ? AND ticket = ?", queue, ticket)
+
+    def lease(self, queue: str, head: Head, lease: str, seconds: float) -> None:
+        self._set_lease(queue, head, lease, time.time() + seconds)
+
+    def end_lease(self, queue: str, head: Head) -> None:
+        self._set_lease(queue, head, None, 0)
+
+    def drop_queue(self, queue: str) -> None:
+        self.run("DELETE FROM queued WHERE queue = ?", queue)
+
+    def _set_lease(self, queue: str, head: Head, lease: str | None, ends: float) -> None:
+        self.run(
+            "UPDATE queued SET lease = ?, lease_ends = ? WHERE queue = ? AND ticket = ?",
+            *(lease, ends, queue, head.ticket),
         )
-
-    def _end_lease(self, claim: Claim, domain: DomainRecord) -> None:
-        self._save_domain(claim.model, domain)
-        self._set_lease(claim, None, 0)
-
-    def _list(self, table: str, model: ModelRecord | None, page: PageRequest | None) -> list[str]:
-        where, values = ("model = ?", [model.id]) if model else ("TRUE", [])
-        order, beyond = ("DESC", "<") if page and page.order == "desc" else ("ASC", ">")
-        if page and page.after is not None:
-            key = "position" if table == "versions" else "name"
-            query = f"SELECT position FROM {table} WHERE {where} AND {key} = ?"
-            if not (found := self._db.run(query, *values, page.after)):
-                raise InvalidInputError(f"after: {quoted(page.after)} is not in this list")
-            where, values = f"{where} AND position {beyond} ?", [*values, found[0][0]]
-        query = f"SELECT record FROM {table} WHERE {where} ORDER BY position {order} LIMIT ?"
-        return [record for (record,) in self._db.run(query, *values, page.limit if page else -1)]

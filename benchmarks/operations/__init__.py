@@ -1,0 +1,1 @@
+"""Runs of real servers, workers and Redis: under faults, under load, and for a long time."""

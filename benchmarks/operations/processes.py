@@ -1,0 +1,136 @@
+"""Programs on free loopback ports, which can be killed, frozen and started again."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import httpx
+import redis
+
+REGRAFT = (sys.executable, "-m", "regraft")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(condition: Callable[[], object], seconds: float = 120) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still waiting after {seconds} seconds")
+        time.sleep(0.02)
+
+
+class Program:
+    """Its output gathers in ``log``. As a context, it is ready within and killed afterwards."""
+
+    def __init__(
+        self, command: Sequence[str], log: Path, variables: Mapping[str, str] | None = None
+    ) -> None:
+        self.command, self.log, self.variables = list(command), log, dict(variables or {})
+
+    def __enter__(self) -> Self:
+        self.start()
+        try:
+            self.wait_until_ready()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def start(self) -> None:
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("REGRAFT_")}
+        with self.log.open("ab") as output:
+            self._log_start = output.tell()
+            self.process = subprocess.Popen(
+                self.command,
+                cwd=self.log.parent,
+                env={**inherited, **self.variables},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+
+    @property
+    def output(self) -> str:
+        """Since its last start."""
+        return self.log.read_bytes()[self._log_start :].decode(errors="replace")
+
+    def is_ready(self) -> bool:
+        return True
+
+    def wait_until_ready(self) -> None:
+        until(lambda: self.process.poll() is not None or self.is_ready())
+        if self.process.poll() is not None:
+            raise RuntimeError(f"{self.log.stem} ended on starting:\n{self.output[-2000:]}")
+
+    def stop(self) -> int:
+        """SIGTERM. Returns its exit status."""
+        self.process.terminate()
+        return self.process.wait(120)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def freeze(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+
+
+class Redis(Program):
+    """As durable as compose.yaml makes it."""
+
+    def __init__(self, folder: Path, *options: str) -> None:
+        self.port, self.folder = free_port(), folder / "redis"
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        place = ("--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.folder))
+        durability = ("--appendonly", "yes", "--appendfsync", "always", "--save", "")
+        super().__init__(["redis-server", *place, *durability, *options], folder / "redis.log")
+
+    def is_ready(self) -> bool:
+        try:
+            with redis.Redis.from_url(self.url) as client:
+                return bool(client.ping())
+        except redis.AuthenticationError:
+            return True
+        except redis.RedisError:
+            return False
+
+
+class Server(Program):
+    """`regraft serve --no-worker`, which keeps its port through restarts."""
+
+    def __init__(self, log: Path, variables: Mapping[str, str], *arguments: str) -> None:
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        command = [*REGRAFT, "serve", "--no-worker", f"--port={port}", *arguments]
+        super().__init__(command, log, variables)
+
+    def is_ready(self) -> bool:
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/readyz", trust_env=False).is_success
+        return False
+
+
+class Worker(Program):
+    def __init__(self, log: Path, variables: Mapping[str, str], *arguments: str) -> None:
+        super().__init__([*REGRAFT, "worker", *arguments], log, variables)
+
+    def is_ready(self) -> bool:
+        return "waiting for domains" in self.output

@@ -1,0 +1,55 @@
+"""Signals that end a command in good order."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
+
+_Handler = Callable[[int, Any], Any]
+
+
+def stop_signals() -> AbstractContextManager[None]:
+    """SIGTERM and a closed terminal act like Ctrl-C."""
+    return _handling(dict.fromkeys(_heeded(), signal.default_int_handler))
+
+
+def wait_until_stopped() -> None:
+    with suppress(KeyboardInterrupt):
+        threading.Event().wait()
+
+
+@contextmanager
+def draining(stop: Callable[[], None], seconds: int) -> Iterator[None]:
+    """SIGTERM calls ``stop``, and interrupts the block after ``seconds`` or on a second one."""
+    was_asked = False
+
+    def drain(number: int, frame: Any) -> None:
+        nonlocal was_asked
+        if was_asked or not seconds:
+            raise KeyboardInterrupt
+        was_asked = True
+        stop()
+        signal.alarm(seconds)
+
+    handlers = {**dict.fromkeys(_heeded(), drain), signal.SIGALRM: signal.default_int_handler}
+    with _handling(handlers), suppress(KeyboardInterrupt):
+        try:
+            yield
+        finally:
+            signal.alarm(0)
+
+
+def _heeded() -> list[signal.Signals]:
+    """Under nohup, a closed terminal stays ignored."""
+    return [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) != signal.SIG_IGN]
+
+
+@contextmanager
+def _handling(handlers: Mapping[signal.Signals, _Handler]) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,119 @@
+"""Answering from the right version, and from the last known one while the store is down."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from regraft.diagnostics.shift import measure_shift
+from regraft.errors import NotFoundError, RegraftError, UnavailableError
+from regraft.graphs.graph import Graph
+from regraft.limits import claim_memory
+from regraft.models.footprint import working_bytes
+from regraft.schemas import CURRENT, ShiftReport
+from regraft.service.library import Library, Loaded
+
+_STALE = "the store cannot be used, so this answer comes from the last version known to be current"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    version: int
+    classes: list[str]
+    log_p: np.ndarray
+    warnings: list[str]
+
+
+class Serving:
+    """Each request asks the store, so a change shows at once on every server."""
+
+    def __init__(self, library: Library) -> None:
+        self._library, self._store = library, library.storage.store
+        self._last: dict[str, Loaded] = {}
+        # By model. Until `refresh` clears one, requests do not wait for the store to fail again.
+        self._faults: dict[str, str] = {}
+        self.store_is_up = True
+
+    def predict(self, name: str, graph: Graph, asked: int | str) -> Answer:
+        version, warnings = self._prepared(name, asked, graph, shift=False)
+        architecture = version.source.architecture
+        log_p = version.classifier.log_probabilities(architecture.conform(graph))
+        classes = list(architecture.classes)
+        return Answer(version.number, classes, log_p, [*graph.warnings, *warnings])
+
+    def shift(self, name: str, graph: Graph, asked: int | str) -> ShiftReport:
+        version, warnings = self._prepared(name, asked, graph, shift=True)
+        report = measure_shift(*version.read(version.scale(graph)))
+        return report.model_copy(update={"warnings": [*report.warnings, *warnings]})
+
+    def refresh(self) -> None:
+        """Load every current version before it is asked for, and see whether the store is back."""
+        try:
+            names = [model.view.name for model in self._store.models]
+        except UnavailableError as fault:
+            if self.store_is_up:
+                log.error("%s", fault)
+            self.store_is_up = False
+            return
+        self.store_is_up = True
+        for name in {*names, *self._last, *self._faults}:
+            try:
+                self._load(name, CURRENT)
+            except NotFoundError:
+                continue
+            except RegraftError as fault:
+                self._note(name, fault)
+
+    def require_ready(self) -> None:
+        """As of the last refresh, so that a stalled store cannot stall the answer."""
+        for name, fault in self._faults.copy().items():
+            if name not in self._last:
+                raise UnavailableError(f"a model cannot predict: {fault}")
+
+    def stale_models(self) -> int:
+        return len(self._faults if self.store_is_up else self._last)
+
+    def _prepared(
+        self, name: str, asked: int | str, graph: Graph, shift: bool
+    ) -> tuple[Loaded, list[str]]:
+        version, warnings = self._resolve(name, asked)
+        source = version.source
+        claim_memory(working_bytes(source.architecture, source.scaling, graph, shift=shift))
+        return version, warnings
+
+    def _resolve(self, name: str, asked: int | str) -> tuple[Loaded, list[str]]:
+        last = self._last.get(name)
+        if last is None or asked not in (CURRENT, last.number):
+            return self._load(name, asked), []
+        if self.store_is_up and name not in self._faults:
+            try:
+                return self._load(name, asked), []
+            except UnavailableError as fault:
+                self._note(name, fault)
+        return last, [_STALE]
+
+    def _load(self, name: str, asked: int | str) -> Loaded:
+        try:
+            state = self._store.read(name)
+        except NotFoundError:
+            self._last.pop(name, None)
+            self._faults.pop(name, None)
+            raise
+        try:
+            version = state.version(asked)
+        except (
+            NotFoundError
+        ):  # an alias may have moved, and its old version gone, between the reads
+            version = self._store.read(name).version(asked)
+        loaded = self._library.loaded(version)
+        if asked == CURRENT:
+            self._last[name] = loaded
+            self._faults.pop(name, None)
+        return loaded
+
+    def _note(self, name: str, fault: RegraftError) -> None:
+        if name not in self._faults:
+            log.error("the current version cannot be loaded: %s", fault, extra={"model": name})
+        self._faults[name] = str(fault)

@@ -1,0 +1,104 @@
+"""A worker's changes: from leasing a domain to ending it. Each holds only while the lease does."""
+
+from regraft.schemas import Domain
+from regraft.service.stores import publishing, queueing
+from regraft.service.stores.base import Head
+from regraft.service.stores.records import (
+    Actor,
+    Claim,
+    Latest,
+    Result,
+    VersionRecord,
+    now,
+)
+from regraft.service.stores.state import ModelState
+
+
+def start(state: ModelState, lease: str, seconds: float) -> Claim:
+    head = state.head()
+    assert head is not None
+    domain = state.domain(head.name)
+    domain = domain.showing(status="running", started_at=now(), attempts=domain.view.attempts + 1)
+    state.save_domain(domain)
+    state.session.lease(state.queue, head, lease, seconds)
+    return Claim(state.model, state.version(), domain, lease)
+
+
+def renew(state: ModelState, claim: Claim, seconds: float) -> bool:
+    if head := _leased_head(state, claim):
+        state.session.lease(state.queue, head, claim.lease, seconds)
+    return head is not None
+
+
+def release(state: ModelState, claim: Claim, counted: bool = False) -> None:
+    """Back to the head of the queue. Only a ``counted`` attempt brings it nearer to failing."""
+    if head := _leased_head(state, claim):
+        queueing.hand_back(state, head, counted)
+
+
+def fail(state: ModelState, claim: Claim, error: str, attempts: int) -> None:
+    if head := _leased_head(state, claim):
+        domain = state.domain(head.name).showing(status="failed", error=error, attempts=attempts)
+        queueing.end(state, domain, _worker(claim), note=error)
+
+
+def commit(state: ModelState, claim: Claim, result: Result) -> Domain | None:
+    """The domain, ended. None if the lease has gone, or if ``current`` has moved meanwhile."""
+    if (head := _leased_head(state, claim)) is None:
+        return None
+    if not _same_epoch(state, claim):
+        queueing.hand_back(state, head)
+        return None
+    parent, view = state.version(), result.view
+    version = _next_version(state, parent, result)
+    state.versions.put(version.version, version)
+    proposed = version.version != parent.version and state.model.view.publish == "manual"
+    publishing.make_current(state, parent if proposed else version)
+    assert view.shift and view.estimated_accuracy_after
+    served_estimate = view.shift.estimated_accuracy if proposed else view.estimated_accuracy_after
+    state.save(
+        latest_version=max(state.model.latest_version, version.version),
+        adapting_seconds=state.model.adapting_seconds + (view.seconds or 0),
+        latest=Latest(shift=view.shift, estimated_accuracy=served_estimate),
+    )
+    domain = state.domain(head.name).changed(
+        view=view,
+        answers_blob=result.answers_blob,
+        probe_blob=result.probe_blobs[-1],
+        memory_blob=result.memory_blobs[-1] if result.memory_blobs else None,
+    )
+    domain = domain.showing(
+        status="done",
+        decision="proposed" if proposed else view.decision,
+        parent=parent.version,
+        version=version.version,
+    )
+    return queueing.end(state, domain, _worker(claim), note=view.reason).view
+
+
+def _next_version(state: ModelState, parent: VersionRecord, result: Result) -> VersionRecord:
+    probes = state.references.live(result.probe_blobs)  # one may have been erased meanwhile
+    if result.weights_blob is None:
+        return parent.changed(probe_blobs=probes)
+    return parent.changed(
+        version=state.model.latest_version + 1,
+        parent=parent.version,
+        domain=result.view.name,
+        created_at=now(),
+        weights_blob=result.weights_blob,
+        memory_blobs=list(result.memory_blobs),
+        probe_blobs=probes,
+    )
+
+
+def _leased_head(state: ModelState, claim: Claim) -> Head | None:
+    head = state.head()
+    return head if head and head.lease == claim.lease else None
+
+
+def _same_epoch(state: ModelState, claim: Claim) -> bool:
+    return state.model.epoch == claim.model.epoch
+
+
+def _worker(claim: Claim) -> Actor:
+    return Actor("worker", claim.domain.request_id)
