@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Literal
+
+from regraft.errors import TooLargeError
 
 GIB = 2**30
 
@@ -23,7 +26,7 @@ class Limits:
     memory: int | None = None  # bytes across requests; None is most of what the process may use
 
 
-FILE_LIMITS = Limits(unpacked=64 * GIB, nodes=2**31 - 1, edges=2**40)
+FILE_LIMITS = Limits(unpacked=64 * GIB, nodes=2**31 - 1, edges=2**40, json_depth=64)
 
 _Charge = Callable[[int], None]
 _in_force: ContextVar[tuple[Limits, _Charge]] = ContextVar(
@@ -33,6 +36,12 @@ _in_force: ContextVar[tuple[Limits, _Charge]] = ContextVar(
 
 def current_limits() -> Limits:
     return _in_force.get()[0]
+
+
+def check_limit(name: Literal["unpacked", "nodes", "edges"], size: int, finding: str) -> None:
+    """``finding`` names the field and its size, as the start of the message."""
+    if size > (limit := getattr(current_limits(), name)):
+        raise TooLargeError(f"{finding}, and the limit is {limit} (--max-{name})")
 
 
 def claim_memory(size: int) -> None:
@@ -51,3 +60,10 @@ def limited(limits: Limits = FILE_LIMITS, charge: _Charge = lambda size: None) -
         yield
     finally:
         _in_force.reset(token)
+
+
+@contextmanager
+def relimited(limits: Limits) -> Iterator[None]:
+    """Other limits, with claims charged as before."""
+    with limited(limits, _in_force.get()[1]):
+        yield

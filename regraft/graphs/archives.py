@@ -1,41 +1,38 @@
-"""Reading and writing zip archives of arrays without trusting what they declare."""
+"""Reading and writing ``.npz`` archives. Every array's header can be checked before its data."""
 
 import io
-import lzma
 import math
+import sys
 import tokenize
-import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from regraft.errors import InvalidGraphError
+from regraft.graphs.zips import ZIP_FAULTS, Zip
+from regraft.limits import claim_memory
 
-ZIP_SIGNATURE = b"PK"
-MOST_UNPACKED_BYTES = 8 * 2**30
-# What zipfile and its decompressors raise on a cut, corrupt or encrypted archive.
-ZIP_FAULTS = (
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    OSError,
-    RuntimeError,
-    ValueError,
-    OverflowError,
-)
+# NumPy writes 128 bytes for an array of numbers or strings, but would read any declared length.
+_LONGEST_HEADER = 512
+_LONGEST_AXIS = 2**40  # an empty array's other axes are not bounded by its data
 # NumPy parses an array's header as a Python literal.
-_ARRAY_FAULTS = (*ZIP_FAULTS, SyntaxError, TypeError, tokenize.TokenError)
+_ARRAY_FAULTS = (*ZIP_FAULTS, SyntaxError, TypeError, IndexError, tokenize.TokenError)
 
 
-def open_zip(data: bytes) -> zipfile.ZipFile:
-    """Open an archive whose members fit the limit once unpacked. Raises one of ZIP_FAULTS."""
-    archive = zipfile.ZipFile(io.BytesIO(data))
-    unpacked = sum(member.file_size for member in archive.infolist())
-    if unpacked > MOST_UNPACKED_BYTES:
-        raise ValueError(f"it unpacks to {unpacked} bytes, and the limit is {MOST_UNPACKED_BYTES}")
-    return archive
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
 
 
 class ArrayArchive:
@@ -43,35 +40,48 @@ class ArrayArchive:
 
     def __init__(self, data: bytes) -> None:
         try:
-            self._archive = open_zip(data)
+            self._zip = Zip(data, "the .npz archive")
         except ZIP_FAULTS as fault:
             raise InvalidGraphError(
                 f"the .npz archive cannot be read; it may be cut short or damaged ({fault})"
             ) from None
-        self._members = {m.filename.removesuffix(".npy"): m for m in self._archive.infolist()}
+        self._members = {member.removesuffix(".npy"): member for member in self._zip.sizes}
+        self._headers: dict[str, Header] = {}
 
     @property
     def names(self) -> list[str]:
         return list(self._members)
 
+    @property
+    def unpacked(self) -> int:
+        return self._zip.unpacked
+
+    def header(self, name: str) -> Header:
+        if name not in self._members:
+            raise InvalidGraphError(f"{name}: the array is missing")
+        if name not in self._headers:
+            member = self._members[name]
+            with _naming(name), self._zip.open(member) as stream:
+                start = stream.read(_LONGEST_HEADER)
+                self._headers[name] = _parse_header(start, self._zip.sizes[member])
+        return self._headers[name]
+
     def read(self, name: str) -> np.ndarray:
-        member = self._members[name]
-        try:
-            with self._archive.open(member) as stream:
-                if np.lib.format.read_magic(stream) == (1, 0):
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-                else:
-                    shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
-                if dtype.hasobject:
-                    raise ValueError("it holds pickled objects; save numbers or strings instead")
-                # NumPy allocates the declared shape before it reads a byte.
-                declared = math.prod(shape) * max(dtype.itemsize, 1)
-                if declared != member.file_size - stream.tell():
-                    raise ValueError(f"its data does not match its declared shape {list(shape)}")
-                stream.seek(0)
-                return np.lib.format.read_array(stream, allow_pickle=False)
-        except _ARRAY_FAULTS as fault:
-            raise InvalidGraphError(f"{name}: the array cannot be read: {fault}") from None
+        return self.read_all([name])[name]
+
+    def read_all(self, names: Collection[str]) -> dict[str, np.ndarray]:
+        """Claims the memory of all of them before it reads any."""
+        claim_memory(sum(self.header(name).nbytes for name in names))
+        return {name: self._read(name) for name in names}
+
+    def _read(self, name: str) -> np.ndarray:
+        with _naming(name), self._zip.open(self._members[name]) as stream:
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+            if array.dtype.kind == "U" and array.nbytes:
+                codes = array.ravel(order="K").view(f"{array.dtype.byteorder}u4")
+                if codes.max() > sys.maxunicode:
+                    raise ValueError("its strings are not Unicode")
+            return array
 
 
 def write_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
@@ -79,3 +89,32 @@ def write_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)  # type: ignore[arg-type]
     return buffer.getvalue()
+
+
+def _parse_header(start: bytes, member_size: int) -> Header:
+    stream = io.BytesIO(start)
+    try:
+        if np.lib.format.read_magic(stream) == (1, 0):
+            header = Header(*np.lib.format.read_array_header_1_0(stream))
+        else:
+            header = Header(*np.lib.format.read_array_header_2_0(stream))
+    except MemoryError:  # how Python's parser says that its stack is full
+        raise ValueError("its header is nested too deeply") from None
+    if header.dtype.hasobject:
+        raise ValueError("it holds pickled objects; save numbers or strings instead")
+    if header.dtype.kind not in "biufSU":
+        raise ValueError(f"it holds {header.dtype.name}; save real numbers or strings instead")
+    # NumPy allocates the declared shape before it reads a byte.
+    possible = all(0 <= length <= _LONGEST_AXIS for length in header.shape)
+    possible &= header.size <= header.nbytes  # strings of no width would be endless and free
+    if not possible or header.nbytes != member_size - stream.tell():
+        raise ValueError(f"its data does not match its declared shape {list(header.shape)}")
+    return header
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _ARRAY_FAULTS as fault:
+        raise InvalidGraphError(f"{name}: the array cannot be read: {fault!s:.300}") from None

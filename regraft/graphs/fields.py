@@ -7,28 +7,30 @@ from typing import Any
 import numpy as np
 
 from regraft.errors import InvalidGraphError, quoted
+from regraft.graphs import items
+from regraft.limits import claim_memory
 
-_LONGEST_NAME = 1024
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
-_INT64_LIMIT = 2**63
+_PER_TEXT_IN_SET = 160  # bytes, besides its characters
 
 
 def numbers(field: str, value: Any) -> np.ndarray:
     """``value`` as an array of booleans, integers or floats."""
-    array = _regular(field, value)
-    if array.dtype.kind in "biuf":
-        return array
-    for place, item in np.ndenumerate(np.asarray(value, dtype=object)):
-        if not isinstance(item, int | float):
-            raise InvalidGraphError(f"{_at(field, place)} is {_shown(item)}, not a number")
-        if abs(item) > _FLOAT32_MAX:
-            raise InvalidGraphError(f"{_at(field, place)} is {quoted(item)}, too large for float32")
+    if isinstance(value, np.ndarray) or items.only_numbers(value):
+        array = _regular(field, value)
+        if array.dtype.kind in "biuf":
+            return array
+    else:
+        array = _objects(field, value)
+    if (place := first_place(~items.are_numbers(array))) is not None:
+        item = array.item(place)
+        cause = "too large for float32" if isinstance(item, int | float) else "not a number"
+        raise InvalidGraphError(f"{_at(field, place)} is {_shown(item)}, {cause}")
     return np.zeros(array.shape) if array.size == 0 else array.astype(np.float64)
 
 
 def finite_floats(field: str, value: Any) -> np.ndarray:
     array = numbers(field, value)
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         floats = array.astype(np.float32, copy=False)
     if (place := first_place(~np.isfinite(floats))) is not None:
         cause = "too large for float32" if np.isfinite(array[place]) else "but must be finite"
@@ -41,7 +43,7 @@ def integers(field: str, value: Any) -> np.ndarray:
     array = numbers(field, value)
     if array.dtype.kind in "uf":
         with np.errstate(invalid="ignore", over="ignore"):
-            fits = (array == np.floor(array)) & (np.abs(array) < _INT64_LIMIT)
+            fits = (array == np.floor(array)) & (np.abs(array) < items.INT64_LIMIT)
         if (place := first_place(~fits)) is not None:
             raise InvalidGraphError(f"{_at(field, place)} is {array[place]}, not a 64-bit integer")
     return array.astype(np.int64, copy=False)
@@ -58,36 +60,49 @@ def names(field: str, value: Any) -> np.ndarray:
     """Strings and integers, each keeping its type. Whole floats count as integers."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
         return _regular(field, value)
-    array = _regular(field, value, dtype=object)
-    kinds = set(map(type, array.flat))
-    if list in kinds:
-        raise InvalidGraphError(f"{field}: its rows differ in length")
+    array = _regular(field, value) if isinstance(value, np.ndarray) else _objects(field, value)
+    if array.size == 0:
+        return np.zeros(array.shape, dtype=np.int64)
+    kinds = set(map(type, array.flat)) if array.dtype == object else set()
     if kinds == {int}:
         with suppress(OverflowError):
             return array.astype(np.int64)
-    for place, item in np.ndenumerate(array):
-        array[place] = _name(field, place, item)
-    kinds = set(map(type, array.flat))
-    if len(kinds) > 1:
-        return array
-    return array.astype(str if kinds == {str} else np.int64)
+    if (place := first_place(~items.are_names(array))) is not None:
+        item = array.item(place)
+        raise InvalidGraphError(f"{_at(field, place)} is {_shown(item)}, {_why_no_name(item)}")
+    if array.dtype.kind in "SU":
+        return array.astype(f"U{np.strings.str_len(array).max(initial=1)}", copy=False)
+    if str not in kinds:
+        return array.astype(np.int64)
+    if float in kinds:
+        floats = items.of_type(array, float)
+        array[floats] = array[floats].astype(np.int64)
+    return array if len(kinds) > 1 else items.as_text(array)
 
 
 def unique_names(field: str, value: Any, count: int, unit: str) -> np.ndarray:
     array = one_each(field, names(field, value), count, unit)
-    texts = array.astype(str).tolist()
-    if len(set(texts)) < count:
-        repeated = Counter(texts).most_common(1)[0][0]
-        raise InvalidGraphError(f"{field}: {quoted(repeated)} appears more than once")
+    if array.dtype.kind in "iu":
+        claim_memory(2 * array.nbytes + count)
+        ordered = np.sort(array)
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]][:1].tolist()
+    else:
+        claim_memory(array.nbytes + _PER_TEXT_IN_SET * count)
+        counts = Counter(map(str, array.tolist()))
+        repeated = [counts.most_common(1)[0][0]] if len(counts) < count else []
+    if repeated:
+        raise InvalidGraphError(f"{field}: {quoted(str(repeated[0]))} appears more than once")
     return array
 
 
 def rows_of(field: str, wanted: np.ndarray, node_ids: np.ndarray) -> np.ndarray:
     """The row of each id in ``wanted``. Ids are compared as text, so 7 and "7" are one node."""
-    if not (wanted.dtype == node_ids.dtype and wanted.dtype.kind in "iu"):
-        wanted_keys, keys = wanted.astype(str), node_ids.astype(str)
-    else:
+    if np.result_type(wanted, node_ids).kind in "iu":
         wanted_keys, keys = wanted, node_ids
+    else:
+        wanted_keys, keys = items.as_text(wanted), items.as_text(node_ids)
+    # Searching widens both sides to the wider one.
+    claim_memory((max(keys.itemsize, wanted_keys.itemsize) + 24) * (keys.size + wanted.size))
     order = np.argsort(keys)
     rows = order[np.searchsorted(keys, wanted_keys, sorter=order).clip(max=len(keys) - 1)]
     if (place := first_place(keys[rows] != wanted_keys)) is not None:
@@ -105,12 +120,15 @@ def within(field: str, array: np.ndarray, low: float, high: float, rule: str) ->
 
 
 def one_each(field: str, array: np.ndarray, count: int, unit: str) -> np.ndarray:
-    if array.shape != (count,):
-        raise InvalidGraphError(
-            f"{field}: expected a list of {count}, one per {unit}, "
-            f"but its shape is {list(array.shape)}"
-        )
+    check_length(field, array.shape, count, unit)
     return array
+
+
+def check_length(field: str, shape: tuple[int, ...], count: int, unit: str) -> None:
+    if shape != (count,):
+        raise InvalidGraphError(
+            f"{field}: expected a list of {count}, one per {unit}, but its shape is {list(shape)}"
+        )
 
 
 def first_place(faults: np.ndarray) -> tuple[int, ...] | None:
@@ -129,23 +147,19 @@ def _regular(field: str, value: Any, dtype: type | None = None) -> np.ndarray:
     return array
 
 
-def _name(field: str, place: tuple[int, ...], item: Any) -> str | int:
-    if isinstance(item, float) and item.is_integer() and abs(item) <= 2**53:
-        return int(item)
-    if type(item) is int and -_INT64_LIMIT <= item < _INT64_LIMIT:
-        return item
-    if isinstance(item, bytes) and item.isascii():
-        item = item.decode()
-    if not isinstance(item, str):
-        cause = "not a string or a 64-bit integer"
-    elif len(item) > _LONGEST_NAME:
-        cause = f"longer than {_LONGEST_NAME} characters"
-    # NumPy strips a trailing NUL, and a lone surrogate cannot be written back as UTF-8.
-    elif "\0" in item or item.encode(errors="replace").decode() != item:
-        cause = "not valid text"
-    else:
-        return str(item)
-    raise InvalidGraphError(f"{_at(field, place)} is {_shown(item)}, {cause}")
+def _objects(field: str, value: Any) -> np.ndarray:
+    array = _regular(field, value, dtype=object)
+    if list in map(type, array.flat):
+        raise InvalidGraphError(f"{field}: its rows differ in length")
+    return array
+
+
+def _why_no_name(item: Any) -> str:
+    if not (isinstance(item, str) or (isinstance(item, bytes) and item.isascii())):
+        return "not a string or a 64-bit integer"
+    if len(item) > items.LONGEST_NAME:
+        return f"longer than {items.LONGEST_NAME} characters"
+    return "not valid text"
 
 
 def _at(field: str, place: tuple[int, ...]) -> str:
@@ -153,4 +167,6 @@ def _at(field: str, place: tuple[int, ...]) -> str:
 
 
 def _shown(item: Any) -> str:
-    return "null" if item is None else quoted(item)
+    if item is None or isinstance(item, dict):
+        return "null" if item is None else "an object"
+    return quoted(item[:100] if isinstance(item, str | bytes) else item)

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from regraft.errors import InvalidGraphError, quoted
-from regraft.graphs.archives import ZIP_SIGNATURE, ArrayArchive, write_arrays
+from regraft.graphs import shapes
+from regraft.graphs.archives import ArrayArchive, write_arrays
 from regraft.graphs.graph import Graph
 from regraft.graphs.json_text import load_object
-from regraft.graphs.validation import KEYS, LABEL_KEYS, graph_from_fields
+from regraft.graphs.validation import KEYS, LABEL_KEYS, UNREAD_KEYS, check_keys, graph_from_fields
+from regraft.graphs.zips import ZIP_SIGNATURE
+from regraft.limits import claim_memory
 
 JSON = "application/json"
 NPZ = "application/x-npz"
@@ -31,6 +34,7 @@ def from_json(data: bytes, labels: bool = True) -> Graph:
     document = load_object(data, "the graph", InvalidGraphError)
     for key in document:
         if key not in KEYS:
+            key = key[:100]
             meant = _near_miss(key)
             hint = f"did you mean {meant}?" if meant else f"the keys are {', '.join(KEYS)}"
             raise InvalidGraphError(f"unknown key {quoted(key)}; {hint}")
@@ -38,24 +42,38 @@ def from_json(data: bytes, labels: bool = True) -> Graph:
 
 
 def from_npz(data: bytes, labels: bool = True) -> Graph:
-    archive = ArrayArchive(data)
-    arrays, warnings = {}, []
-    for name in archive.names:
+    return from_archive(ArrayArchive(data), labels)
+
+
+def from_archive(archive: ArrayArchive, labels: bool = True) -> Graph:
+    """Shapes are checked and memory is claimed by the headers, before the arrays are read."""
+    keys, warnings = _sort_names(archive.names, labels)
+    headers = {key: archive.header(key) for key in keys if key not in UNREAD_KEYS}
+    shapes.refuse_excess(headers, extent_of(archive))
+    claim_memory(sum(shapes.checking_bytes(key, header) for key, header in headers.items()))
+    arrays = dict.fromkeys(keys, np.zeros(0)) | archive.read_all(headers)
+    return graph_from_fields(arrays, labels=labels, warnings=warnings)
+
+
+def extent_of(archive: ArrayArchive) -> shapes.Extent:
+    check_keys(archive.names)
+    return shapes.declared_extent(archive)
+
+
+def _sort_names(names: list[str], labels: bool) -> tuple[list[str], tuple[str, ...]]:
+    """The names that are fields of the graph, and warnings about the others."""
+    keys, warnings = [], []
+    for name in names:
         if name in KEYS:
             if labels or name not in LABEL_KEYS:
-                arrays[name] = archive.read(name)
+                keys.append(name)
         elif name in _UNUSABLE_STRUCTURE:
             warnings.append(f"{name} is ignored: the model uses only edges and their weights")
-        elif (
-            name == "test_mask"
-            and labels
-            and "y" in archive.names
-            and "train_mask" not in archive.names
-        ):
+        elif name == "test_mask" and labels and "y" in names and "train_mask" not in names:
             warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
         elif meant := _near_miss(name):
             raise InvalidGraphError(f"unknown array {quoted(name)}; did you mean {meant}?")
-    return graph_from_fields(arrays, labels=labels, warnings=tuple(warnings))
+    return keys, tuple(warnings)
 
 
 def to_npz(graph: Graph, **extra: np.ndarray) -> bytes:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -13,7 +13,8 @@ Features: TypeAlias = np.ndarray | sparse.csr_array
 
 NO_LABEL = -1
 # Below this share of non-zero entries, a sparse product beats a dense one.
-_SPARSE_BELOW = 0.15
+SPARSE_BELOW = 0.15
+_PER_ENTRY_MADE_SPARSE = 36  # bytes: SciPy goes by way of coordinates
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,8 @@ class Graph:
         """SHA-256 of the features, edges and ids. Labels play no part."""
         x = self.x
         features = [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
-        header = [self.num_nodes, self.num_features, self.num_edges, self.ids.astype(str).tolist()]
+        ids = list(map(str, self.ids.tolist()))
+        header = [self.num_nodes, self.num_features, self.num_edges, ids]
         digest = hashlib.sha256(json.dumps(header).encode())
         for array in (*features, self.edge_index, self.edge_weight):
             if array is not None:
@@ -87,18 +89,25 @@ class Graph:
         return digest.hexdigest()
 
 
-def compact(x: Features) -> Features:
+def compact(x: Features, claim: Callable[[int], None] = lambda size: None) -> Features:
     """``x`` as float32, sparse when it is mostly zeros and dense otherwise.
 
     The layout follows from the values alone, so how a graph was sent never changes a result.
+    ``claim`` is told the bytes that a change of layout is about to take.
     """
     if not isinstance(x, np.ndarray):
         x = sparse.csr_array(x, dtype=np.float32, copy=True)
         x.sum_duplicates()
         x.eliminate_zeros()
-        return x if x.nnz < _SPARSE_BELOW * x.shape[0] * x.shape[1] else x.toarray()
+        if x.nnz < SPARSE_BELOW * x.shape[0] * x.shape[1]:
+            return x
+        claim(4 * x.shape[0] * x.shape[1])
+        return x.toarray()
     x = np.ascontiguousarray(x, dtype=np.float32)
-    return sparse.csr_array(x) if np.count_nonzero(x) < _SPARSE_BELOW * x.size else x
+    if (entries := int(np.count_nonzero(x))) >= SPARSE_BELOW * x.size:
+        return x
+    claim(_PER_ENTRY_MADE_SPARSE * entries + 8 * len(x))
+    return sparse.csr_array(x)
 
 
 def dense_columns(x: Features, columns: np.ndarray) -> np.ndarray:

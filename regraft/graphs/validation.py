@@ -1,18 +1,20 @@
 """Named arrays or lists, from any format, become a ``Graph`` or a clear error."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs import fields
+from regraft.graphs import fields, shapes
 from regraft.graphs.graph import NO_LABEL, Features, Graph, compact
+from regraft.limits import claim_memory
 
 CSR_KEYS = ("x_data", "x_indices", "x_indptr", "x_shape")
 LABEL_KEYS = ("y", "train_mask", "val_mask", "environment")
 _GRAPH_SET_KEYS = ("batch", "graph_ids")
+UNREAD_KEYS = ("environment", *_GRAPH_SET_KEYS)
 KEYS = (
     *("x", "feature_names", "edge_index", "edges", "node_ids", "edge_weight"),
     *CSR_KEYS,
@@ -21,7 +23,7 @@ KEYS = (
 )
 
 MOST_CLASSES = 1000
-MOST_FEATURES = 2**22
+_PER_SPARSE_ENTRY = 12  # bytes
 
 
 def graph_from_fields(
@@ -33,6 +35,7 @@ def graph_from_fields(
         for key, value in given.items()
         if value is not None and (labels or key not in LABEL_KEYS)
     }
+    check_keys(given)
     x = _features(given)
     num_nodes, num_features = x.shape
     node_ids = feature_names = edge_weight = None
@@ -40,7 +43,7 @@ def graph_from_fields(
         node_ids = fields.unique_names("node_ids", given["node_ids"], num_nodes, "node")
     if "feature_names" in given:
         names = fields.unique_names("feature_names", given["feature_names"], num_features, "column")
-        feature_names = tuple(names.astype(str).tolist())
+        feature_names = tuple(map(str, names.tolist()))
     edge_index = _edge_index(given, num_nodes, node_ids)
     if "edge_weight" in given:
         edge_weight = fields.finite_floats("edge_weight", given["edge_weight"])
@@ -65,37 +68,34 @@ def graph_from_fields(
     )
 
 
-def _features(given: Mapping[str, Any]) -> Features:
-    is_sparse = any(key in given for key in CSR_KEYS)
-    if is_sparse == ("x" in given):
+def check_keys(keys: Collection[str]) -> None:
+    """The features and the edges must each be given in just one way."""
+    is_sparse = any(key in keys for key in CSR_KEYS)
+    if is_sparse == ("x" in keys):
         fault = "given twice" if is_sparse else "missing"
         raise InvalidGraphError(
             f"x: the features are {fault}; give either x or {', '.join(CSR_KEYS)}"
         )
-    if is_sparse:
-        return compact(_sparse_features(given))
-    x = fields.finite_floats("x", given["x"])
-    _check_shape("x", (0, 0) if x.shape == (0,) else x.shape)
-    return compact(x)
-
-
-def _check_shape(field: str, shape: tuple[int, ...]) -> None:
-    if len(shape) != 2 or min(shape) < 0:
-        raise InvalidGraphError(f"{field}: expected the shape [nodes, features], not {list(shape)}")
-    if shape[0] == 0:
-        raise InvalidGraphError(f"{field}: the graph is empty; it needs at least one node")
-    if not 1 <= shape[1] <= MOST_FEATURES:
+    if is_sparse and (missing := [key for key in CSR_KEYS if key not in keys]):
+        raise InvalidGraphError(f"{missing[0]}: missing; CSR features need {', '.join(CSR_KEYS)}")
+    if ("edge_index" in keys) == ("edges" in keys):
+        fault = "given twice" if "edges" in keys else "missing"
         raise InvalidGraphError(
-            f"{field}: nodes have {shape[1]} features, but need from 1 to {MOST_FEATURES}"
+            f"edge_index: the edges are {fault}; give either edge_index or edges ([] for none)"
         )
 
 
+def _features(given: Mapping[str, Any]) -> Features:
+    if "x" not in given:
+        return compact(_sparse_features(given), claim_memory)
+    x = fields.finite_floats("x", given["x"])
+    shapes.check_features("x", x.shape)
+    return compact(x, claim_memory)
+
+
 def _sparse_features(given: Mapping[str, Any]) -> sparse.csr_array:
-    if missing := [key for key in CSR_KEYS if key not in given]:
-        raise InvalidGraphError(f"{missing[0]}: missing; CSR features need {', '.join(CSR_KEYS)}")
     shape = fields.one_each("x_shape", fields.integers("x_shape", given["x_shape"]), 2, "axis")
-    rows, columns = shape.tolist()
-    _check_shape("x_shape", (rows, columns))
+    rows, columns = shapes.check_features("x_shape", tuple(shape.tolist()))
     indptr = fields.integers("x_indptr", given["x_indptr"])
     fields.one_each("x_indptr", indptr, rows + 1, "node and one more")
     if indptr[0] != 0 or (indptr[1:] < indptr[:-1]).any():
@@ -105,8 +105,11 @@ def _sparse_features(given: Mapping[str, Any]) -> sparse.csr_array:
     for field, array in (("x_data", data), ("x_indices", indices)):
         fields.one_each(field, array, int(indptr[-1]), "entry that x_indptr counts")
     fields.within("x_indices", indices, 0, columns - 1, f"columns run from 0 to {columns - 1}")
+    copy = _PER_SPARSE_ENTRY * len(data) + indptr.nbytes
+    claim_memory(copy)  # which `compact` makes
     x = sparse.csr_array((data, indices, indptr), shape=(rows, columns))
     if not x.has_canonical_format:
+        claim_memory(copy + 16 * int(np.diff(indptr).max()))  # each row is sorted in a buffer
         x = x.copy()
         x.sum_duplicates()
         if not np.isfinite(x.data).all():
@@ -117,28 +120,23 @@ def _sparse_features(given: Mapping[str, Any]) -> sparse.csr_array:
 def _edge_index(
     given: Mapping[str, Any], num_nodes: int, node_ids: np.ndarray | None
 ) -> np.ndarray:
-    if ("edge_index" in given) == ("edges" in given):
-        fault = "given twice" if "edges" in given else "missing"
-        raise InvalidGraphError(
-            f"edge_index: the edges are {fault}; give either edge_index or edges ([] for none)"
-        )
     if "edges" in given:
         pairs = fields.names("edges", given["edges"])
-        if pairs.size and (pairs.ndim != 2 or pairs.shape[1] != 2):
-            raise InvalidGraphError(
-                f"edges: expected [E, 2] pairs of nodes, but its shape is {list(pairs.shape)}"
-            )
-        known = np.arange(num_nodes) if node_ids is None else node_ids
-        return np.ascontiguousarray(fields.rows_of("edges", pairs.reshape(-1, 2), known).T)
+        shapes.check_edges("edges", pairs.shape)
+        pairs = pairs.reshape(-1, 2)
+        claim_memory(8 * pairs.size)
+        if node_ids is None and pairs.dtype.kind in "iu":
+            rows = fields.within("edges", pairs, 0, num_nodes - 1, "the graph has no such node")
+        else:
+            claim_memory(8 * num_nodes)
+            known = np.arange(num_nodes) if node_ids is None else node_ids
+            rows = fields.rows_of("edges", pairs, known)
+        return np.ascontiguousarray(rows.T, dtype=np.int64)
     try:
         index = fields.integers("edge_index", given["edge_index"])
     except InvalidGraphError as fault:
         raise InvalidGraphError(f"{fault}; it holds row numbers, and ids go under edges") from None
-    if index.size and (index.ndim != 2 or len(index) != 2):
-        raise InvalidGraphError(
-            f"edge_index: expected the shape [2, E], not {list(index.shape)}; "
-            "a list of pairs goes under edges"
-        )
+    shapes.check_edges("edge_index", index.shape)
     rule = f"the graph has no such node: its rows run from 0 to {num_nodes - 1}"
     return fields.within("edge_index", index.reshape(2, -1), 0, num_nodes - 1, rule)
 

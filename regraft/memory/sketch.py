@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs import fields
+from regraft.graphs import fields, shapes
 from regraft.graphs.archives import ArrayArchive
-from regraft.graphs.formats import from_npz, to_npz
+from regraft.graphs.formats import from_archive, to_npz
 from regraft.graphs.graph import Graph
+from regraft.graphs.validation import MOST_CLASSES
+from regraft.limits import claim_memory
 from regraft.models.classifier import Classifier
 
 
@@ -31,8 +33,16 @@ class Sketch:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        graph, archive = from_npz(data, labels=False), ArrayArchive(data)
+        return cls.from_archive(ArrayArchive(data))
+
+    @classmethod
+    def from_archive(cls, archive: ArrayArchive) -> Self:
+        graph = from_archive(archive, labels=False)
+        answers, arrival = archive.header("log_p"), archive.header("arrival")
+        if answers.shape[:-1] != (graph.num_nodes,) or answers.shape[1] > MOST_CLASSES:
+            raise InvalidGraphError("log_p: expected one row per node, and one column per class")
+        if arrival.size != 1:
+            raise InvalidGraphError("arrival: expected one number")
+        claim_memory(shapes.checking_bytes("x", answers) + shapes.checking_bytes("y", arrival))
         log_p = fields.finite_floats("log_p", archive.read("log_p"))
-        if log_p.ndim != 2 or len(log_p) != graph.num_nodes:
-            raise InvalidGraphError("log_p: expected one row per node")
         return cls(graph, log_p, fields.integers("arrival", archive.read("arrival")).item())

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from regraft.errors import quoted
 from regraft.graphs.conform import conform
 from regraft.graphs.graph import Graph
-from regraft.graphs.validation import MOST_CLASSES, MOST_FEATURES
+from regraft.graphs.shapes import MOST_FEATURES
+from regraft.graphs.validation import MOST_CLASSES
 from regraft.models.backbones import BACKBONES
 from regraft.models.backbones.base import Backbone, Weights
 

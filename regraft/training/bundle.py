@@ -1,10 +1,10 @@
 """The ``.regraft`` file: a zip of JSON, safetensors and ``.npz`` members. It holds no code."""
 
 import io
-import json
 import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self, TypeVar
 
@@ -14,14 +14,18 @@ from safetensors import SafetensorError
 from regraft.adaptation.state import Sample, Source, Version
 from regraft.diagnostics.calibration import Calibration, Stored, Summary
 from regraft.errors import InvalidBundleError, InvalidGraphError, describe_faults, quoted
-from regraft.graphs.archives import ZIP_FAULTS, open_zip
-from regraft.graphs.formats import from_npz, to_npz
+from regraft.graphs.archives import ArrayArchive
+from regraft.graphs.formats import from_archive, to_npz
+from regraft.graphs.json_text import load_object
+from regraft.graphs.zips import ZIP_FAULTS, Zip
+from regraft.limits import FILE_LIMITS, check_limit, claim_memory, current_limits, relimited
 from regraft.memory.pool import MOST_MEMORIES
 from regraft.memory.sketch import Sketch
 from regraft.models.architecture import Architecture
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks
 from regraft.training.bundle_checks import check_parts
+from regraft.training.bundle_sizes import check_lists, check_stored_graph
 from regraft.training.encoding import decode_record, decode_version, encode_record, encode_version
 
 FORMAT = 1
@@ -36,6 +40,8 @@ _FITTED = "fitted.safetensors"
 _ADAPTED = "adapted.safetensors"
 _SAMPLE = "sample.npz"
 _MEMORY = "memory/{}.npz"
+# Arrays are copied out of their file and into tensors, and checking them takes one copy more.
+_COPIES_OF_ARRAYS = 3
 
 
 class _Manifest(Stored):
@@ -90,29 +96,39 @@ class Bundle:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        # The limits on nodes and edges are for domains. A bundle's graphs have their own.
+        limits = replace(current_limits(), nodes=FILE_LIMITS.nodes, edges=FILE_LIMITS.edges)
         try:
-            source, version = _read(open_zip(data))
+            with relimited(limits):
+                source, version = _read(Zip(data, "the bundle"))
             check_parts(source, version)
         except (*ZIP_FAULTS, InvalidGraphError) as fault:
             raise _damaged(str(fault)) from None
         return cls(source, version)
 
 
-def _read(archive: zipfile.ZipFile) -> tuple[Source, Version]:
+def _read(archive: Zip) -> tuple[Source, Version]:
     def member(name: str, decode: Callable[[bytes], Part]) -> Part:
-        if name not in archive.namelist():
+        if name not in archive.sizes:
             raise _damaged(f"it has no {name}")
-        try:
+        with _naming(name):
             return decode(archive.read(name))
-        except ValidationError as fault:
-            raise _damaged(f"{name}: {describe_faults(fault.errors())}") from None
-        except (*ZIP_FAULTS, KeyError, TypeError, SafetensorError, InvalidGraphError) as fault:
-            raise _damaged(f"{name}: {fault}") from None
 
+    claim_memory(_reading_bytes(archive))
     manifest = member(_MANIFEST, _read_manifest)
-    if denied := sorted(manifest.denied_members.intersection(archive.namelist())):
+    if denied := sorted(manifest.denied_members.intersection(archive.sizes)):
         raise _damaged(f"it holds {denied[0]}, and {_MANIFEST} says that it does not")
-    memory = tuple(member(_MEMORY.format(at), Sketch.from_bytes) for at in range(manifest.memories))
+    names = [_MEMORY.format(at) for at in range(manifest.memories)]
+    graphs = {name: member(name, ArrayArchive) for name in names + [_SAMPLE] * manifest.has_sample}
+    total = archive.unpacked + sum(max(g.unpacked - archive.sizes[n], 0) for n, g in graphs.items())
+    check_limit("unpacked", total, f"the bundle and the archives in it unpack to {total} bytes")
+
+    def stored(name: str, decode: Callable[[ArrayArchive], Part]) -> Part:
+        with _naming(name):
+            check_stored_graph(graphs[name], manifest.architecture)
+            return decode(graphs[name])
+
+    memory = tuple(stored(name, Sketch.from_archive) for name in names)
     read_version = partial(decode_version, memory=memory)
     fitted = member(_FITTED, read_version)
     source = Source(
@@ -123,20 +139,37 @@ def _read(archive: zipfile.ZipFile) -> tuple[Source, Version]:
         calibration=member(
             _CALIBRATION, partial(decode_record, Calibration, summary=manifest.calibration)
         ),
-        sample=Sample(member(_SAMPLE, from_npz)) if manifest.has_sample else None,
+        sample=Sample(stored(_SAMPLE, from_archive)) if manifest.has_sample else None,
         memory_kind=manifest.memory_kind,
     )
     return source, member(_ADAPTED, read_version) if manifest.adapted else fitted
 
 
+def _reading_bytes(archive: Zip) -> int:
+    """The manifest and the graphs claim for themselves what decoding them takes."""
+    arrays = sum(size for name, size in archive.sizes.items() if name.endswith(".safetensors"))
+    return archive.reading_bytes(archive.sizes) + _COPIES_OF_ARRAYS * arrays
+
+
+@contextmanager
+def _naming(member: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as fault:
+        raise _damaged(f"{member}: {describe_faults(fault.errors())}") from None
+    except (*ZIP_FAULTS, KeyError, TypeError, SafetensorError, InvalidGraphError) as fault:
+        raise _damaged(f"{member}: {fault}") from None
+
+
 def _read_manifest(data: bytes) -> _Manifest:
-    document = json.loads(data)
-    number = document.get("format") if isinstance(document, dict) else None
+    document = load_object(data, "it", InvalidGraphError)
+    number = document.get("format")
     if isinstance(number, int) and number != FORMAT:
         raise InvalidBundleError(
             f"the bundle has format {quoted(number)}, and this release reads format "
             f"{FORMAT}; upgrade regraft"
         )
+    check_lists(document)
     return _Manifest.model_validate(document)
 
 

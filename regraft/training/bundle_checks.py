@@ -15,6 +15,7 @@ from regraft.models.corrections import MOST_CORRECTIONS
 from regraft.models.rescoring import LINKAGES, Rescoring
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Signature
+from regraft.training.bundle_sizes import check_filling
 
 # Both are far beyond anything that fitting or adapting makes, and keep every result finite.
 _LARGEST = 1e9
@@ -63,6 +64,7 @@ def check_parts(source: Source, version: Version) -> None:
         _require(memory.log_p.shape[1] == classes, "a memory's answers do not fit the classes")
     if source.sample:
         _check_sample(architecture, source.sample)
+        check_filling(source.sample.graph, scaling)
 
 
 def _check_shape(

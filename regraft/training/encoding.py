@@ -15,6 +15,8 @@ from regraft.models.corrections import Correction
 Record = TypeVar("Record")
 
 _CORRECTIONS = "corrections."
+# Far more than the most corrections need. safetensors itself would parse 100 MB.
+_LONGEST_HEADER = 2**18
 
 
 def encode_record(record: object) -> bytes:
@@ -23,7 +25,7 @@ def encode_record(record: object) -> bytes:
 
 
 def decode_record(kind: type[Record], data: bytes, **left_out: object) -> Record:
-    return _build(kind, safetensors.numpy.load(data), "", left_out)
+    return _build(kind, _load(data), "", left_out)
 
 
 def encode_version(version: Version) -> bytes:
@@ -35,13 +37,19 @@ def encode_version(version: Version) -> bytes:
 
 
 def decode_version(data: bytes, memory: Pool) -> Version:
-    arrays = safetensors.numpy.load(data)
+    arrays = _load(data)
     numbers = {name.split(".")[1] for name in arrays if name.startswith(_CORRECTIONS)}
     corrections = [
         _build(Correction, arrays, f"{_CORRECTIONS}{at}.", {}) for at in range(len(numbers))
     ]
     weights = {k: torch.tensor(v) for k, v in arrays.items() if not k.startswith(_CORRECTIONS)}
     return Version(weights, memory, tuple(corrections))
+
+
+def _load(data: bytes) -> dict[str, np.ndarray]:
+    if (length := int.from_bytes(data[:8], "little")) > _LONGEST_HEADER:
+        raise ValueError(f"its header takes {length} bytes, and the limit is {_LONGEST_HEADER}")
+    return safetensors.numpy.load(data)
 
 
 def _save(arrays: Mapping[str, np.ndarray]) -> bytes:

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs import archives
 from regraft.graphs.formats import decode_graph, from_json, from_npz, read_graph, to_npz
 from tests.support import npz, parse
 
@@ -58,7 +57,7 @@ def test_json_as_windows_saves_it(encoding):
     [
         (b"", "not valid JSON"),
         (TEXT.encode()[:-9], "not valid JSON"),
-        (b"[" * 100_000, "not valid JSON"),
+        (b"[" * 100_000, "nested more than 64 levels"),
         (b"[1]", "must be a JSON object"),
         (b'{"x": [[1]], "x": [[2]], "edges": []}', "'x' appears more than once"),
     ],
@@ -115,13 +114,28 @@ def test_a_false_header_is_refused_before_memory_is_taken():
         from_npz(buffer.getvalue())
 
 
-def test_the_unpacked_size_is_limited(monkeypatch):
-    monkeypatch.setattr(archives, "MOST_UNPACKED_BYTES", 10**5)
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, x=np.zeros((1000, 1000)), edge_index=[])
-    assert len(buffer.getvalue()) < 10**5
-    with pytest.raises(InvalidGraphError, match="unpacks to"):
-        from_npz(buffer.getvalue())
+@pytest.mark.parametrize("dtype", ["<U9", ">U2", "S2", "float16", "uint8", "uint64"])
+def test_ids_of_any_type_name_the_same_nodes(dtype):
+    ids, pairs = np.array([30, 4]).astype(dtype), np.array([[4, 30]])
+    graph = from_npz(npz(x=ARRAYS["x"], node_ids=ids, edges=pairs))
+    assert graph.digest() == parse(x=[[1, 2], [3, 4]], node_ids=[30, 4], edges=[[4, 30]]).digest()
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"),
+    [
+        (np.array(["a", "b\0c"]), r"node_ids\[1\] .* not valid text"),
+        (np.array(["a", "\ud800"], ">U1"), r"node_ids\[1\] .* not valid text"),
+        (np.array(["a", "b" * 1025]), "longer than 1024"),
+        (np.array([b"a", b"\xff"]), r"node_ids\[1\] .* not a string"),
+        (np.array([1, np.inf], "float16"), r"node_ids\[1\] is inf"),
+        (np.uint32([65, 2**31]).view("U1"), "not Unicode"),
+        (np.zeros(2, "complex64"), "it holds complex64"),
+    ],
+)
+def test_an_array_of_unusable_ids_is_refused(ids, message):
+    with pytest.raises(InvalidGraphError, match=message):
+        from_npz(npz(**ARRAYS, node_ids=ids))
 
 
 @pytest.mark.parametrize("media_type", [None, "application/x-www-form-urlencoded"])

@@ -36,9 +36,12 @@ CSR = {
         ({"x": [[1, 10**400], [0, 2], [3, 4]]}, "too large for float32"),
         ({"x": [[1, 0], ["2", 2], [3, 4]]}, "x[1][0] is '2', not a number"),
         ({"x": [[1, 0], [None, 2], [3, 4]]}, "x[1][0] is null, not a number"),
+        ({"x": [[1, 0], [{}, 2], [3, 4]]}, "x[1][0] is an object, not a number"),
+        ({"x": [[1, 1e39], [None, 2], [3, 4]]}, "x[0][1] is 1e+39, too large for float32"),
+        ({"x": [[1, 0], ["2"], [3, 4]]}, "x: its rows differ in length"),
         ({**CSR, "x": X}, "x: the features are given twice"),
         ({**CSR, "x_shape": None}, "x_shape: missing"),
-        ({**CSR, "x_shape": [10**12, 2]}, "x_indptr: expected a list of 1000000000001"),
+        ({**CSR, "x_shape": [10**9, 2]}, "x_indptr: expected a list of 1000000001"),
         ({**CSR, "x_shape": [3, 10**12]}, "x_shape: nodes have 1000000000000 features"),
         ({**CSR, "x_indptr": [0, 2, 1, 4]}, "x_indptr: must start at 0 and never decrease"),
         ({**CSR, "x_data": [1, 2, 3]}, "x_data: expected a list of 4"),
@@ -63,6 +66,10 @@ CSR = {
         ({"node_ids": ["a", 1.5, "c"]}, "node_ids[1] is 1.5, not a string or a 64-bit integer"),
         ({"node_ids": ["a", 2**70, "c"]}, "not a string or a 64-bit integer"),
         ({"node_ids": ["a", "\ud800", "c"]}, "not valid text"),
+        ({"node_ids": ["", 5, "\0c"]}, "node_ids[2] is '\\x00c', not valid text"),
+        ({"node_ids": ["a", "b" * 1025, "\0"]}, "longer than 1024 characters"),
+        ({"node_ids": [1, True, 2]}, "node_ids[1] is True, not a string"),
+        ({"node_ids": [8, 7, 8]}, "node_ids: '8' appears more than once"),
         ({"feature_names": ["a", "a"]}, "feature_names: 'a' appears more than once"),
         ({"y": [0, 1]}, "y: expected a list of 3"),
         ({"y": [0, -2, 1]}, "y[1] is -2, but class numbers run from 0"),
@@ -87,6 +94,11 @@ def test_a_number_and_its_text_are_one_node_and_ids_keep_their_type():
     graph = parse(x=X, node_ids=[7, "8", "é"], edges=[["7", 8], ["é", 7]])
     assert graph.edge_index.tolist() == [[0, 2], [1, 0]]
     assert graph.ids.tolist() == [7, "8", "é"]
+
+
+def test_whole_floats_are_integer_ids():
+    ids = parse(x=X, node_ids=[7.0, "a", 9], edges=[[7, 9.0]]).ids.tolist()
+    assert json.dumps(ids) == '[7, "a", 9]'
 
 
 def test_ids_with_leading_zeros_stay_distinct():
