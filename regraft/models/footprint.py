@@ -1,21 +1,95 @@
-"""Upper estimates of the memory that work on a decoded graph takes, to be claimed before it."""
+"""Upper estimates of the host memory that work on a decoded graph takes, to be claimed before it.
+
+Work goes in steps that free what they took, so an estimate is what is held throughout plus the
+costliest step. The constants are bytes, set a little above measured peaks of resident memory.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import SPARSE_BELOW, Graph
+from regraft.graphs.items import text_width
 from regraft.models.architecture import Architecture
+from regraft.models.backbones.base import HIDDEN
 from regraft.models.scaling import FeatureScaling
+
+_BASE = 2**20
+# The arrays of hidden vectors that live at once, and the cost of an edge in its sparse matrices.
+_BACKBONES = {"appnp": (3, 160), "gcn": (3, 160), "sage": (4, 160), "gat": (6, 320)}
+_COSTLIEST_BACKBONE = max(_BACKBONES.values())
+_PER_CONFORMED_EDGE = 20
+_PER_EDGE_IN_SORTING = 112
+_PER_SCORE = 120  # of a node for a class, in a JSON reply or a transport plan
+_PER_SCORE_IN_NETWORK = 64
+_PER_EDGE_AND_CLASS = 18  # both ends' scores, in a signature or a covariance
+_PER_FEATURE_AND_CLASS = 96
+_EDGES_COMPARED = 20_000  # whose ends' features a shift report copies
+_PER_ID = 180
+_PER_ID_CHARACTER = 40  # JSON can spend twelve bytes on one, in each of three copies
 
 
 def working_bytes(
-    architecture: Architecture, scaling: FeatureScaling, graph: Graph, *, shift: bool
+    architecture: Architecture,
+    scaling: FeatureScaling,
+    graph: Graph,
+    *,
+    shift: bool,
+    also_filled: Sequence[np.ndarray] = (),
 ) -> int:
-    """For conforming ``graph``, then a prediction and its reply, or else a shift report."""
-    nodes = graph.num_nodes
-    values = graph.x.size + nodes * int(np.count_nonzero(scaling.centre))
-    return 32 * values + nodes * (2048 + 64 * len(architecture.classes)) + 300 * graph.num_edges
+    """For conforming ``graph``, then a prediction and its reply, or else a shift report.
+
+    ``also_filled`` are ``[F]`` arrays, not zero where a correction or a report fills a sparse
+    column. Those that ``scaling`` centres, which are nearly always the same, are counted anyway.
+    """
+    nodes, edges, classes = graph.num_nodes, graph.num_edges, len(architecture.classes)
+    filled = int(np.count_nonzero(np.any([scaling.centre, *also_filled], axis=0)))
+    copy, scaling_step, widest_row = _feature_bytes(graph, filled)
+    hidden_arrays, per_edge = _BACKBONES.get(architecture.backbone, _COSTLIEST_BACKBONE)
+    # The features scaled and repaired; for a report also cut off, and repaired by a correction.
+    copies = (4 if shift else 2) + (graph.feature_names is not None)
+    held = (
+        copies * copy
+        + _PER_CONFORMED_EDGE * edges
+        + _PER_FEATURE_AND_CLASS * (architecture.features + classes) * (classes + 2)
+    )
+    scores = _PER_SCORE_IN_NETWORK * nodes * classes
+    steps = [
+        scaling_step + scores,
+        4 * HIDDEN * hidden_arrays * nodes + per_edge * edges + scores,
+        scaling_step // 2 + (_PER_EDGE_AND_CLASS * classes + 48) * edges + scores,
+        _PER_SCORE * nodes * classes + (0 if shift else _id_bytes(graph)),
+        (4 * widest_row * min(edges, _EDGES_COMPARED) + scores) if shift else 0,
+    ]
+    return _BASE + held + max(steps)
 
 
 def storing_bytes(graph: Graph) -> int:
     """For conforming ``graph``, its digest and its ``.npz``."""
-    return 16 * graph.x.size + 200 * graph.num_nodes + 100 * graph.num_edges
+    x, names, edges = graph.x, graph.feature_names, graph.num_edges
+    features = x.nbytes if isinstance(x, np.ndarray) else 16 * x.nnz + 8 * graph.num_nodes
+    held = _PER_CONFORMED_EDGE * edges
+    if names is not None:
+        held += features + len(names) * (_PER_ID + 12 * max(map(len, names)))
+    # The archive grows in a buffer that may be moved, so it can be there twice.
+    archive = 2 * (features + _PER_CONFORMED_EDGE * edges)
+    return _BASE + held + max(_PER_EDGE_IN_SORTING * edges, archive + _id_bytes(graph))
+
+
+def _feature_bytes(graph: Graph, filled: int) -> tuple[int, int, int]:
+    """Of one copy of the scaled features, of making one, and of their costliest row."""
+    x, nodes, features = graph.x, graph.num_nodes, graph.num_features
+    dense = (4 * nodes * features, 21 * nodes * features, 4 * features)
+    if isinstance(x, np.ndarray):
+        return dense
+    entries = min(x.nnz + nodes * filled, nodes * features)
+    widest = min(int(np.diff(x.indptr).max()) + filled, features)
+    if entries < SPARSE_BELOW * nodes * features:
+        return 12 * entries, 56 * entries, 20 * widest
+    return dense[0], max(dense[1], 40 * entries), dense[2]
+
+
+def _id_bytes(graph: Graph) -> int:
+    ids = graph.node_ids
+    width = 0 if ids is None else 2 if ids.dtype.kind in "iu" else text_width(ids)
+    return graph.num_nodes * (_PER_ID + _PER_ID_CHARACTER * width)

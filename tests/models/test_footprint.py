@@ -1,0 +1,65 @@
+"""tracemalloc sees NumPy and SciPy but not torch, so these check a part of the true peak."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from regraft.diagnostics.shift import measure_shift
+from regraft.graphs.formats import to_npz
+from regraft.graphs.graph import Graph
+from regraft.models.architecture import Architecture
+from regraft.models.backbones import BACKBONES
+from regraft.models.footprint import storing_bytes, working_bytes
+from regraft.models.scaling import FeatureScaling
+from tests.hostile import peak_of
+from tests.support import predicted, reading, steady
+
+WIDE = Architecture(backbone="gcn", features=2000, classes=("a", "b"))
+EMPTY = Graph(sparse.csr_array((1000, 2000), dtype=np.float32), np.zeros((2, 0), dtype=np.int64))
+UNCENTRED = FeatureScaling(np.zeros(2000), np.ones(2000))
+
+
+@pytest.mark.parametrize("shift", [False, True])
+def test_the_estimate_covers_a_prediction_or_a_report(bundle, shift):
+    source, graph = bundle.source, steady(nodes=4000, degree=20)
+
+    def work():
+        log_p = predicted(source, bundle.version, graph)
+        return shift and measure_shift(reading(bundle, graph), log_p)
+
+    estimate = working_bytes(source.architecture, source.scaling, graph, shift=shift)
+    assert estimate / 5 < peak_of(work) < estimate
+
+
+def test_sparse_columns_cost_as_dense_ones_once_they_are_centred():
+    centred = replace(UNCENTRED, centre=np.ones(2000))
+    peak = peak_of(lambda: centred.scaled(EMPTY))
+    assert working_bytes(WIDE, UNCENTRED, EMPTY, shift=False) < peak / 10
+    assert working_bytes(WIDE, centred, EMPTY, shift=False) > peak
+    assert working_bytes(WIDE, UNCENTRED, EMPTY, shift=False, also_filled=[centred.centre]) > peak
+
+
+def test_attention_and_many_classes_cost_more():
+    graph = replace(EMPTY, edge_index=np.zeros((2, 10**5), dtype=np.int64))
+
+    def cost(**changes):
+        return working_bytes(WIDE.model_copy(update=changes), UNCENTRED, graph, shift=False)
+
+    assert max(BACKBONES, key=lambda backbone: cost(backbone=backbone)) == "gat"
+    # A signature holds a float32 for both ends of each edge, for each class.
+    assert cost(classes=tuple(map(str, range(100)))) > 2 * 4 * 10**5 * 100
+
+
+@pytest.mark.parametrize("last_id", [None, "a" * 1000], ids=["no ids", "one long id"])
+def test_the_estimate_covers_storing(bundle, last_id):
+    graph = steady(nodes=2000, degree=20)
+    if last_id:
+        graph = replace(graph, node_ids=np.array([*range(1999), last_id], dtype=object))
+
+    def store():
+        conformed = bundle.source.architecture.conform(graph)
+        return conformed.digest(), to_npz(conformed)
+
+    assert peak_of(store) < storing_bytes(graph)
