@@ -14,7 +14,7 @@ from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import HIDDEN
 from regraft.models.scaling import FeatureScaling
 
-_BASE = 2**20
+_BASE = 2**21
 # The arrays of hidden vectors that live at once, and the cost of an edge in its sparse matrices.
 _BACKBONES = {"appnp": (3, 160), "gcn": (3, 160), "sage": (4, 160), "gat": (6, 320)}
 _COSTLIEST_BACKBONE = max(_BACKBONES.values())
@@ -85,7 +85,7 @@ def _feature_bytes(graph: Graph, filled: int) -> tuple[int, int, int]:
     entries = min(x.nnz + nodes * filled, nodes * features)
     widest = min(int(np.diff(x.indptr).max()) + filled, features)
     if entries < SPARSE_BELOW * nodes * features:
-        return 12 * entries, 56 * entries, 20 * widest
+        return 16 * entries, 56 * entries, 20 * widest
     return dense[0], max(dense[1], 40 * entries), dense[2]
 
 
