@@ -35,9 +35,12 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 def models_table(models: Iterable[Model]) -> Table:
     return table(
-        ("model", "version", "backbone", "features", "classes", "metric"),
+        ("model", "version", "publish", "backbone", "features", "classes", "metric"),
         (
-            (m.name, m.version, m.backbone, m.features, len(m.classes), metric_name(m.metric))
+            (
+                *(m.name, m.version, "paused" if m.paused else m.publish),
+                *(m.backbone, m.features, len(m.classes), metric_name(m.metric)),
+            )
             for m in models
         ),
     )

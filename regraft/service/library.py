@@ -35,6 +35,7 @@ class Loaded:
     """A version that needs neither the store nor its blobs any more."""
 
     number: int
+    weights_blob: str
     source: Source
     fitted: Classifier
     classifier: Classifier
@@ -59,9 +60,9 @@ class Library:
         return self._bundle(version.bundle_blob).source
 
     def loaded(self, version: VersionRecord) -> Loaded:
-        bundle = version.bundle_blob
-        classifier = self._classifier(bundle, version.weights_blob)
-        return Loaded(version.version, self.source(version), self._fitted(bundle), classifier)
+        bundle, weights = version.bundle_blob, version.weights_blob
+        classifiers = self._fitted(bundle), self._classifier(bundle, weights)
+        return Loaded(version.version, weights, self.source(version), *classifiers)
 
     def root(self, version: VersionRecord) -> Classifier:
         """The first of its ancestry. That outlasts a retention, since it is the bundle's own."""

@@ -79,8 +79,11 @@ class Serving:
         self, name: str, asked: int | str, graph: Graph, shift: bool
     ) -> tuple[Loaded, list[str]]:
         version, warnings = self._resolve(name, asked)
-        source = version.source
-        claim_memory(working_bytes(source.architecture, source.scaling, graph, shift=shift))
+        source, calibration = version.source, version.source.calibration
+        filled = [correction.repair.centre for correction in version.classifier.corrections]
+        filled += [calibration.feature_means.full, calibration.ranges.deviations] if shift else []
+        shape = (source.architecture, source.scaling)
+        claim_memory(working_bytes(*shape, graph, shift=shift, also_filled=filled))
         return version, warnings
 
     def _resolve(self, name: str, asked: int | str) -> tuple[Loaded, list[str]]:
@@ -107,7 +110,9 @@ class Serving:
             NotFoundError
         ):  # an alias may have moved, and its old version gone, between the reads
             version = self._store.read(name).version(asked)
-        loaded = self._library.loaded(version)
+        loaded = self._last.get(name)  # there may be more models than the library keeps
+        if loaded is None or loaded.weights_blob != version.weights_blob:
+            loaded = self._library.loaded(version)
         if asked == CURRENT:
             self._last[name] = loaded
             self._faults.pop(name, None)

@@ -27,14 +27,14 @@ class Storage:
         try:
             return self.blobs.get(key)
         except LostBlobError:
-            if self.blobs.has(self._marker):
-                raise
-            raise UnavailableError("the blobs have gone; is their volume mounted?") from None
+            self._require_blobs()
+            raise
 
     @contextmanager
     def uploading(self, model: ModelRecord, upload: Upload) -> Iterator[None]:
         """The blobs are durable within the block. Those that no record takes are then deleted."""
         database, keys = self.store.database, list(upload.blobs)
+        self._require_blobs()
         database.write(partial(ledger.reserve, keys=keys))
         try:
             for key, data in upload.blobs.items():
@@ -75,9 +75,15 @@ class Storage:
                 self.blobs.delete(model.id)
 
     def _delete(self, keys: Sequence[str]) -> None:
+        self._require_blobs()
         for key in keys:
             self.blobs.delete(key)
         self.store.database.write(partial(ledger.forget, deleted=keys))
+
+    def _require_blobs(self) -> None:
+        """An empty mount point would pass for lost blobs, and would swallow new ones."""
+        if not self.blobs.has(self._marker):
+            raise UnavailableError("the blobs have gone; is their volume mounted?")
 
     def _pair(self) -> None:
         """With the wrong blobs, a worker would fail every domain, and a server would lose them."""

@@ -73,8 +73,10 @@ class Worker:
 
     def tidy(self) -> None:
         storage = self.library.storage
-        storage.collect(self.blob_grace_seconds)  # first, since it can free a full disk
-        storage.apply_retention()
+        try:
+            storage.collect(self.blob_grace_seconds)  # first, since it can free a full disk
+        finally:
+            storage.apply_retention()
 
     def _attempt(self, claim: Claim) -> None:
         if claim.domain.view.attempts > self.most_attempts:
@@ -101,10 +103,10 @@ class Worker:
             raise fault
         expected, attempts = isinstance(fault, RegraftError), claim.domain.view.attempts
         error = str(fault) if expected else f"{type(fault).__name__}: {fault}"
-        # Many CUDA errors last as long as the process, so a new one must take over.
-        spoils_process = not expected and self.library.device.type == "cuda"
-        may_pass = spoils_process or isinstance(fault, LostBlobError) or is_out_of_memory(fault)
-        if may_pass and attempts < self.most_attempts:
+        may_pass = isinstance(fault, LostBlobError) or is_out_of_memory(fault)
+        # Many other CUDA errors last as long as the process, so a new one must take over.
+        spoils_process = not (expected or may_pass) and self.library.device.type == "cuda"
+        if (may_pass or spoils_process) and attempts < self.most_attempts:
             log.warning("attempt %d failed, and another will follow: %s", attempts, error)
             self.store.change(claim.model, work.release, claim, counted=True)
         else:

@@ -1,6 +1,5 @@
 """A version's corrections go wherever the version goes."""
 
-
 import numpy as np
 
 from regraft.adaptation.step import step

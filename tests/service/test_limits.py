@@ -1,13 +1,20 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from threading import Event
 from unittest.mock import Mock
 
+import httpx
 import pytest
 
+from benchmarks.operations.limits import refusals
 from regraft.graphs.formats import to_npz
 from regraft.limits import Limits
-from regraft.service import serving
+from regraft.service import server, serving
+from regraft.service.app import create_app
+from regraft.service.core import Core
+from regraft.service.routes import inputs
 from tests.support import document, steady
 
 M = "/v1/models/m"
@@ -102,3 +109,20 @@ def test_running_out_of_memory_all_the_same_is_a_503_and_a_bug_a_500(api, monkey
         reply = api.post(f"{M}/shift", content=ARCHIVE)
         assert reply.status_code == status and "private" not in reply.text
         assert reply.headers["X-Request-ID"]
+
+
+def test_a_real_server_with_capped_memory_refuses_every_lie_and_goes_on(bundle, tmp_path):
+    replies, goes_on = refusals(tmp_path / "server", bundle.to_bytes(), GRAPH)
+    assert len(replies) > 90 and goes_on
+    assert [reply for reply in replies if reply.status not in (413, 422)] == []
+
+
+def test_a_body_that_stalls_gives_its_memory_back(worker, monkeypatch):
+    monkeypatch.setattr(inputs, "_STALL_SECONDS", 0.1)
+    app = create_app(Core(worker.library))
+    with server.listen("127.0.0.1", 0) as listener, server.serving(app, listener, 1) as url:
+        with closing(HTTPConnection(*listener.getsockname(), timeout=60)) as connection:
+            connection.request("PUT", M, body=b"half", headers={"Content-Length": "8"})
+            assert connection.getresponse().status == 408
+        with httpx.Client(base_url=url, trust_env=False) as api:
+            assert in_flight(api) == 0

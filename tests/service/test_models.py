@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 
 from regraft.graphs.formats import NPZ, to_npz
+from regraft.models.devices import CPU
+from regraft.service import library
+from regraft.service.serving import Serving
 from regraft.training.bundle import Bundle
 from tests.support import document, drifted, predicted, steady
 
@@ -142,3 +145,13 @@ def test_errors_are_short_and_have_one_shape(api, method, path, body, status, na
     reply = api.request(method, path, content=body and json.dumps(body))
     assert (reply.status_code, set(reply.json())) == (status, {"error", "code"})
     assert named in reply.json()["error"] and len(reply.content) < 400
+
+
+def test_models_beyond_the_cache_are_not_loaded_again_and_again(api, storage, bundle, monkeypatch):
+    api.put("/v1/models/other", content=bundle.to_bytes())
+    monkeypatch.setattr(library, "_CACHED", 1)
+    serving = Serving(library.Library(storage, CPU))
+    serving.refresh()
+    monkeypatch.setattr(storage, "get", pytest.fail)
+    serving.refresh()
+    assert serving.predict("other", GRAPH, "current").warnings == []

@@ -76,6 +76,7 @@ def test_running_out_of_memory_is_retried_and_then_fails_with_the_cause(
 def test_blobs_that_are_away_never_fail_a_domain(api, worker, tmp_path):
     submit(api, "a")
     (tmp_path / "blobs").rename(tmp_path / "away")
+    assert submit(api, "b").status_code == 503 and not (tmp_path / "blobs").exists()
     for _ in range(worker.most_attempts + 1):
         with pytest.raises(UnavailableError, match="mounted"):
             worker.work_once()

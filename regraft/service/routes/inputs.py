@@ -19,6 +19,7 @@ from regraft.graphs.json_text import load_object
 from regraft.limits import claim_memory, current_limits
 from regraft.schemas import PageRequest
 from regraft.service.core import Core
+from regraft.service.routes.graph_schema import GRAPH_SCHEMA
 from regraft.service.stores.records import Actor
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
@@ -95,14 +96,4 @@ def json_body(schema: type[BaseModel], required: bool = True) -> dict[str, Any]:
 BYTES = {"type": "string", "format": "binary"}
 OCTETS = "application/octet-stream"
 BUNDLE_BODY = _documented_body({OCTETS: BYTES})
-GRAPH_BODY = _documented_body(
-    {
-        JSON: {
-            "type": "object",
-            "description": "x or its four CSR parts, and edge_index or edges. Optionally "
-            "edge_weight, node_ids and feature_names.",
-            "examples": [{"x": [[0.5, 1.0], [0.0, 2.0]], "edge_index": [[0], [1]]}],
-        },
-        NPZ: BYTES,
-    }
-)
+GRAPH_BODY = _documented_body({JSON: GRAPH_SCHEMA, NPZ: BYTES})
