@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import httpx
+import psutil
 import redis
 
 REGRAFT = (sys.executable, "-m", "regraft")
@@ -22,21 +23,53 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
-def until(condition: Callable[[], object], seconds: float = 120) -> None:
+def until(condition: Callable[[], object], seconds: float = 120, pause: float = 0.02) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError(f"still waiting after {seconds} seconds")
-        time.sleep(0.02)
+        time.sleep(pause)
+
+
+class Process(Protocol):
+    """As much of ``Popen`` as is used here."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
+
+    def send_signal(self, sig: int) -> None: ...
+
+
+Launch = Callable[[Sequence[str], Path, Mapping[str, str]], Process]
+
+
+def spawn(command: Sequence[str], log: Path, variables: Mapping[str, str]) -> Process:
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            command,
+            cwd=log.parent,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+        )
 
 
 class Program:
     """Its output gathers in ``log``. As a context, it is ready within and killed afterwards."""
 
     def __init__(
-        self, command: Sequence[str], log: Path, variables: Mapping[str, str] | None = None
+        self,
+        command: Sequence[str],
+        log: Path,
+        variables: Mapping[str, str] | None = None,
+        launch: Launch = spawn,
     ) -> None:
         self.command, self.log, self.variables = list(command), log, dict(variables or {})
+        self.launch = launch
 
     def __enter__(self) -> Self:
         self.start()
@@ -52,16 +85,9 @@ class Program:
 
     def start(self) -> None:
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("REGRAFT_")}
-        with self.log.open("ab") as output:
-            self._log_start = output.tell()
-            self.process = subprocess.Popen(
-                self.command,
-                cwd=self.log.parent,
-                env={**inherited, **self.variables},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-            )
+        self.log.touch()
+        self._log_start = self.log.stat().st_size
+        self.process = self.launch(self.command, self.log, {**inherited, **self.variables})
 
     @property
     def output(self) -> str:
@@ -78,15 +104,17 @@ class Program:
 
     def stop(self) -> int:
         """SIGTERM. Returns its exit status."""
-        self.process.terminate()
+        self.process.send_signal(signal.SIGTERM)
         return self.process.wait(120)
 
     def kill(self) -> None:
-        self.process.kill()
+        self.process.send_signal(signal.SIGKILL)
         self.process.wait()
 
     def freeze(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
+        status = psutil.Process(self.process.pid).status
+        until(lambda: status() == psutil.STATUS_STOPPED, pause=0.001)
 
     def resume(self) -> None:
         self.process.send_signal(signal.SIGCONT)
@@ -95,8 +123,8 @@ class Program:
 class Redis(Program):
     """As durable as compose.yaml makes it."""
 
-    def __init__(self, folder: Path, *options: str) -> None:
-        self.port, self.folder = free_port(), folder / "redis"
+    def __init__(self, folder: Path, *options: str, data: Path | None = None) -> None:
+        self.port, self.folder = free_port(), (data or folder) / "redis"
         self.url = f"redis://127.0.0.1:{self.port}"
         self.folder.mkdir(parents=True, exist_ok=True)
         place = ("--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.folder))
@@ -116,11 +144,13 @@ class Redis(Program):
 class Server(Program):
     """`regraft serve --no-worker`, which keeps its port through restarts."""
 
-    def __init__(self, log: Path, variables: Mapping[str, str], *arguments: str) -> None:
+    def __init__(
+        self, log: Path, variables: Mapping[str, str], *arguments: str, launch: Launch = spawn
+    ) -> None:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         command = [*REGRAFT, "serve", "--no-worker", f"--port={port}", *arguments]
-        super().__init__(command, log, variables)
+        super().__init__(command, log, variables, launch)
 
     def is_ready(self) -> bool:
         with suppress(httpx.TransportError):
@@ -129,8 +159,10 @@ class Server(Program):
 
 
 class Worker(Program):
-    def __init__(self, log: Path, variables: Mapping[str, str], *arguments: str) -> None:
-        super().__init__([*REGRAFT, "worker", *arguments], log, variables)
+    def __init__(
+        self, log: Path, variables: Mapping[str, str], *arguments: str, launch: Launch = spawn
+    ) -> None:
+        super().__init__([*REGRAFT, "worker", *arguments], log, variables, launch)
 
     def is_ready(self) -> bool:
         return "waiting for domains" in self.output
