@@ -104,12 +104,7 @@ class Serving:
             self._last.pop(name, None)
             self._faults.pop(name, None)
             raise
-        try:
-            version = state.version(asked)
-        except (
-            NotFoundError
-        ):  # an alias may have moved, and its old version gone, between the reads
-            version = self._store.read(name).version(asked)
+        version = state.version(asked)
         loaded = self._last.get(name)  # there may be more models than the library keeps
         if loaded is None or loaded.weights_blob != version.weights_blob:
             loaded = self._library.loaded(version)

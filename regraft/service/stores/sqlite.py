@@ -40,7 +40,7 @@ class SqliteDatabase:
             self._writer = _Connection(path)
             self._in_transaction(self._create_or_check)
             for setting in _SETTINGS:
-                self._writer.run(f"PRAGMA {setting}")
+                self._apply(setting)
             self.reader = _Connection(path)
         except (sqlite3.Error, UnavailableError) as fault:
             cause = fault.__cause__ or fault
@@ -73,6 +73,19 @@ class SqliteDatabase:
             raise
         finally:
             writer.lock.release()
+
+    def _apply(self, setting: str) -> None:
+        """SQLite's busy timeout does not cover the switch to WAL, so that is waited for here."""
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._writer.run(f"PRAGMA {setting}")
+                return
+            except UnavailableError as fault:
+                code = getattr(fault.__cause__, "sqlite_errorcode", None)
+                if code != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
 
     def _format(self) -> int:
         return self._writer.run("PRAGMA user_version")[0][0]

@@ -45,6 +45,10 @@ class ModelState:
         number = self.aliases[asked] if isinstance(asked, str) else asked
         if version := self.versions.find(number):
             return version
+        # Outside a write, the alias may have moved, and its old version gone, since it was read.
+        latest = model_table(self.session).find(self.name) if isinstance(asked, str) else None
+        if latest and latest.id == self.model.id and latest != self.model:
+            return ModelState(self.session, latest).version(asked)
         why = "; its retention has removed it" if number <= self.model.latest_version else ""
         raise NotFoundError(f"the model {self.name!r} has no version {number}{why}")
 
