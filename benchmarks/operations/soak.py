@@ -17,7 +17,7 @@ from benchmarks.operations.api import Api, graph_request
 from benchmarks.operations.cluster import Cluster, Plan, running
 from benchmarks.operations.findings import Findings, conclude, store_option
 from benchmarks.operations.gauges import Reading
-from benchmarks.operations.processes import Launch, spawn
+from benchmarks.operations.processes import Launch, spawn, until
 from regraft.schemas import Domain
 
 RETENTION = {"graphs": 20, "versions": 20, "domains": 50, "events": 200}
@@ -61,6 +61,7 @@ def run(
         figures: dict[str, object] = {
             "domains": 10 * per_tenth,
             "versions made": state.model.latest_version,
+            "blobs collected under a reader, who tried again": cluster.logged(" is missing"),
         }
         violations = {
             ALL_DONE: [*failures, *cluster.tracebacks()],
@@ -101,7 +102,8 @@ def _stream(cluster: Cluster, count: int) -> Iterator[Domain]:
         if number % 10 == 0:
             api.get(f"{cluster.servers[0].url}/metrics").raise_for_status()
         if number % 50 == 0:
-            api.get(f"{_MODEL}/forgetting").raise_for_status()
+            # With so short a grace, a graph can be collected while the report is on its way to it.
+            until(lambda: api.get(f"{_MODEL}/forgetting").is_success)
         yield Domain.model_validate(reply.json())
 
 
