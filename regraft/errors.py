@@ -4,6 +4,7 @@ RegraftError
 ├── InvalidInputError     the caller can fix it, and nothing has changed
 │   ├── InvalidGraphError
 │   ├── InvalidBundleError
+│   ├── StalledError      a request stopped halfway
 │   └── TooLargeError     past a limit; sending it again will not help
 ├── AccessError           no valid API key
 │   └── ForbiddenError    a key whose role is too low
@@ -37,6 +38,10 @@ class InvalidGraphError(InvalidInputError):
 
 class InvalidBundleError(InvalidInputError):
     code = "invalid_bundle"
+
+
+class StalledError(InvalidInputError):
+    code = "request_timeout"
 
 
 class TooLargeError(InvalidInputError):

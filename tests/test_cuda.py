@@ -31,9 +31,9 @@ def cuda():
 
 @pytest.mark.parametrize("name", BACKBONES)
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("edges", [slice(None), slice(0)], ids=["edges", "no edges"])
+@pytest.mark.parametrize("edges", [True, False], ids=["edges", "no edges"])
 def test_outputs_and_gradients_equal_the_cpus(cuda, name, layout, edges):
-    sample = steady(nodes=200).with_edges(edges)
+    sample = steady(nodes=200) if edges else steady(nodes=200).without_edges()
     weights = np.linspace(0.5, 2, sample.num_edges, dtype=np.float32)
     graph = Graph(layout(sample.x), sample.edge_index, weights)
     network, results = BACKBONES[name](FEATURES, CLASSES).eval(), []

@@ -24,6 +24,7 @@ import psutil
 
 from benchmarks.operations.processes import Server
 from regraft.cli.terminal import show
+from regraft.clients.http import in_pieces
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.formats import NPZ, to_npz
 from regraft.graphs.graph import Graph
@@ -93,7 +94,9 @@ def _million_nodes(folder: Path, bundle: bytes) -> list[Reply]:
     ):
 
         def status(method: str, path: str) -> int:
-            return api.request(method, path, content=body, headers={"Accept": NPZ}).status_code
+            return api.request(
+                method, path, content=in_pieces(body), headers={"Accept": NPZ}
+            ).status_code
 
         routes = (*_GRAPH_ROUTES, ("POST", f"{_MODEL}/shift"))
         return [_timed(" ".join(route), partial(status, *route)) for route in routes]

@@ -58,7 +58,8 @@ class Stakes:
     def _deviation(self, scores: np.ndarray) -> float:
         """Of the gain. Linked nodes tend to share a class, and so to win or lose together."""
         changes = self._changes(scores)
-        pairs = min(changes[self._edges].all(axis=0).sum(), _MOST_COMPANIONS * changes.sum() / 2)
+        both = changes[self._edges[0]] & changes[self._edges[1]]
+        pairs = min(both.sum(), _MOST_COMPANIONS * changes.sum() / 2)
         return math.sqrt(changes.sum() + 2 * self._alike * pairs) / len(changes)
 
     def _gains(self, scores: np.ndarray) -> np.ndarray:

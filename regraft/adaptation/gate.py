@@ -43,7 +43,7 @@ class Gate:
         self._reading, self._served, self._elsewhere, self._rng = reading, served, elsewhere, rng
         self._summary, self._classes = reading.calibration.summary, current.architecture.classes
         self._stakes = Stakes(reading, served)
-        hidden = _hide_edges(reading.graph, rng)
+        hidden = _hide_edges(reading.graph, current.architecture.directed, rng)
         self.visible = reading.graph.with_edges(~hidden)
         self._hidden_edges = reading.graph.edge_index[:, hidden]
         self._believed = reading.believed_labels(
@@ -125,8 +125,10 @@ class Gate:
         return self._classes[worst], float(changes[worst])
 
 
-def _hide_edges(graph: Graph, rng: np.random.Generator) -> np.ndarray:
+def _hide_edges(graph: Graph, directed: bool, rng: np.random.Generator) -> np.ndarray:
     """``[E]`` mask. In a directed graph, an edge and its reverse are hidden together."""
+    if not directed:
+        return rng.random(graph.num_edges) < HIDDEN_SHARE
     low, high = np.sort(graph.edge_index, axis=0)
     pairs, pair_of_edge = np.unique(low * graph.num_nodes + high, return_inverse=True)
     return (rng.random(len(pairs)) < HIDDEN_SHARE)[pair_of_edge]

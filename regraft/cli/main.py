@@ -1,5 +1,6 @@
 """The ``regraft`` program."""
 
+import os
 from typing import Any
 
 import click
@@ -57,3 +58,5 @@ class _Program(click.Group):
 @click.version_option(package_name="regraft")
 def main() -> None:
     """Serve a graph neural network and keep it accurate, without labels, while its graphs drift."""
+    # Huge pages, which NumPy asks for by itself. Filling a large tensor is otherwise mostly faults.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

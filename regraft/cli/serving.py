@@ -1,5 +1,6 @@
 """The commands that keep running: serve and worker."""
 
+import gc
 import logging
 import os
 import sys
@@ -50,6 +51,7 @@ def serve(bundles: tuple[Path, ...], keys_file: Path | None, **given: Any) -> No
     own = ServerSettings(**given, keys=_read_keys(keys_file), limits=limits)
     log_to_stderr(shared.log_format, logging.INFO)
     with suppress(KeyboardInterrupt), stop_signals(), running(bundles, own, shared) as url:
+        gc.freeze()  # or each full collection would stall requests to walk all of torch's objects
         click.echo(f"Serving on {url} (the API is described at {url}/docs). Ctrl-C stops it.")
         wait_until_stopped()
         log.info("stopping; work in hand gets %d seconds, unless you stop it again", shared.drain)

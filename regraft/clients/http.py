@@ -26,6 +26,7 @@ from regraft.schemas import (
 Reply = TypeVar("Reply", bound=BaseModel)
 
 _WAIT_SECONDS = 20
+_PIECE = 2**20
 _ERRORS = {
     401: errors.AccessError,
     403: errors.ForbiddenError,
@@ -115,6 +116,9 @@ class Client:
         return self._parse(schema, self._request(method, path, **request))
 
     def _request(self, method: str, path: str, **request: Any) -> httpx.Response:
+        if (body := request.get("content")) is not None:
+            request["content"] = in_pieces(body)
+            request["headers"] = {**request.get("headers", {}), "Content-Length": str(len(body))}
         try:
             response = self._http.request(method, path, **request)
         except httpx.RequestError as fault:
@@ -133,6 +137,11 @@ class Client:
             raise errors.UnavailableError(
                 f"{self._shown_url} answered {response.status_code}, but not as regraft does"
             ) from None
+
+
+def in_pieces(body: bytes) -> Iterator[bytes]:
+    """Given one huge body, httpx copies all that is left of it after every send."""
+    return (body[start : start + _PIECE] for start in range(0, len(body), _PIECE))
 
 
 def _is_loopback(host: str) -> bool:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from regraft.graphs.edges import spread_edges
+
 _BOOTSTRAP_DRAWS = 200
 
 
@@ -10,7 +12,7 @@ def edge_kappa(labels: np.ndarray, edges: np.ndarray) -> float | None:
 
     ``None`` without edges, or when they all lie within one class.
     """
-    ends = labels[edges]
+    ends = labels[spread_edges(edges)]
     if ends.size == 0 or ends.min() == ends.max():
         return None
     return float(_kappa(ends, np.ones((1, ends.shape[1])))[0])
@@ -21,7 +23,10 @@ def kappa_gain(
 ) -> tuple[float, float]:
     """The rise in kappa between two labellings, and its standard error from a paired bootstrap."""
     # Edges with the same four labels are interchangeable, so only their counts are drawn.
-    kinds, counts = np.unique(np.vstack([before[edges], after[edges]]), axis=1, return_counts=True)
+    shape = (1 + max(before.max(), after.max()),) * 4
+    codes = np.ravel_multi_index((*before[edges], *after[edges]), shape)
+    codes, counts = np.unique(codes, return_counts=True)
+    kinds = np.array(np.unravel_index(codes, shape))
     draws = rng.multinomial(counts.sum(), counts / counts.sum(), _BOOTSTRAP_DRAWS)
     weights = np.vstack([counts, draws])
     gains = _kappa(kinds[2:], weights) - _kappa(kinds[:2], weights)

@@ -38,7 +38,7 @@ def of_features(reading: Reading) -> Departure:
     """
     known, x, mix = reading.calibration.feature_means, reading.graph.x, reading.means.shares
     usual_squares = known.class_variances + known.means**2
-    squares, their_variances = column_moments(x * x)
+    squares, their_variances = column_moments(x, squared=True)
     # A small graph may miss the tails that give squares their variance.
     their_variances = np.maximum(their_variances, 2 * known.variances**2)
     change = max(
@@ -67,7 +67,7 @@ def of_likeness(reading: Reading) -> Departure:
 
 
 def log_degrees(graph: Graph) -> np.ndarray:
-    return np.log1p(np.bincount(graph.edge_index.ravel(), minlength=graph.num_nodes))
+    return np.log1p(graph.degrees)
 
 
 def stabilised(w1: np.ndarray | float) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from regraft.diagnostics.beliefs import sampled_rows
 from regraft.diagnostics.calibration import Summary
+from regraft.graphs.edges import spread_edges
 from regraft.graphs.graph import Graph, column_moments
 
 # Below this, agreement along the source's edges is too weak to be evidence of anything.
@@ -66,7 +67,8 @@ def feature_likeness(scaled: Graph) -> tuple[float, float]:
 
 def covariance_along(edges: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
     """With its standard error. Each linked node counts once, however many edges it has."""
-    weights = (1 / np.bincount(edges.ravel())[edges]).sum(axis=0)
+    degrees, edges = np.bincount(edges.ravel()), spread_edges(edges)
+    weights = (1 / degrees[edges]).sum(axis=0)
     weights /= weights.sum()
     products = np.einsum("ec,ec->e", *scores[edges])
     mean = float(products @ weights)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from regraft.graphs.graph import Graph
-from regraft.graphs.sampling import bounded_subgraph, local_order
+from regraft.graphs.sampling import local_sample
 from regraft.memory.pool import Pool, admit, next_arrival
 from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
@@ -16,8 +16,7 @@ _PROBE_EDGES = 8192
 def take_probe(
     probes: Pool, classifier: Classifier, scaled: Graph, rng: np.random.Generator
 ) -> Sketch:
-    nodes = np.sort(local_order(scaled, rng)[:_PROBE_NODES])
-    sample = bounded_subgraph(scaled, nodes, _PROBE_EDGES, rng)
+    sample = local_sample(scaled, _PROBE_NODES, _PROBE_EDGES, rng)
     return Sketch.answered(classifier, sample, next_arrival(probes))
 
 

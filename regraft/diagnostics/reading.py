@@ -24,7 +24,7 @@ from regraft.diagnostics.scores import RANKING_METRICS
 from regraft.graphs.graph import Graph
 from regraft.models.classifier import Classifier
 from regraft.models.rescoring import Rescoring, centred
-from regraft.models.scaling import Repair, cut_off
+from regraft.models.scaling import LARGEST_SCALED, Repair, cut_off
 from regraft.schemas import Metric
 
 _MOST_WITNESS_NODES = 4000
@@ -61,12 +61,14 @@ class Reading:
     ) -> Self:
         known, source = calibration.feature_means, calibration.summary.shares
         bounds = calibration.ranges.bounds(scaled.x)
-        x = cut_off(scaled.x, bounds)
+        binds = (np.abs(bounds) < LARGEST_SCALED).any()
+        x = cut_off(scaled.x, bounds) if binds else scaled.x
         means = feature_means.estimate(known, source, x)
         known_mix = None if known_mix is None else floored(known_mix, source)
         mix = shrunk(means.shares, source, means.doubt) if known_mix is None else known_mix
         scaling = feature_repair(known, mix, x)
         repair = Repair(scaling.centre, scaling.scale, bounds)
+        del x
         repaired = repair.scaled(scaled)
         return cls(
             calibration,

@@ -4,7 +4,7 @@ import numpy as np
 
 from regraft.diagnostics import departures
 from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.beliefs import sampled_rows
+from regraft.diagnostics.beliefs import MOST_NODES, sampled_rows
 from regraft.diagnostics.departures import Departure
 from regraft.diagnostics.reading import Reading
 from regraft.models.transport import label_distance
@@ -23,9 +23,10 @@ def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
     """``log_p`` are the answers of the version asked for."""
     summary, graph, fitted_log_p = reading.calibration.summary, reading.graph, reading.fitted_log_p
     warnings = [*graph.warnings, "kinds is null: this release does not tell kinds of shift apart"]
-    rows = sampled_rows(graph.num_nodes, MOST_EXACT_NODES)
+    rows = np.arange(graph.num_nodes)
     if graph.num_nodes > MOST_EXACT_NODES:
-        warnings.append(f"w1 was computed on a fixed sample of {MOST_EXACT_NODES} nodes")
+        rows = sampled_rows(graph.num_nodes, MOST_NODES)
+        warnings.append(f"w1 was computed on a fixed sample of {len(rows)} nodes")
     shares = summary.shares
     w1 = label_distance(fitted_log_p[rows], shares)
     unchanged = np.array_equal(fitted_log_p, log_p)

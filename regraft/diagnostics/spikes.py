@@ -50,8 +50,9 @@ class Ranges:
 
 
 def _describe(x: Features, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values = dense_columns(x, columns)
-    some = values[:: 1 + len(values) // _MOST_ROWS]
+    if not isinstance(x, np.ndarray):
+        x, columns = dense_columns(x, columns), np.arange(len(columns))
+    some = x[:: 1 + len(x) // _MOST_ROWS, columns]
     medians = np.median(some, axis=0)
-    extremes = np.array([values.min(axis=0), values.max(axis=0)])
+    extremes = np.array([x.min(axis=0), x.max(axis=0)])[:, columns]
     return medians, np.median(np.abs(some - medians), axis=0), extremes

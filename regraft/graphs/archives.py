@@ -2,11 +2,12 @@
 
 import io
 import math
+import re
 import sys
 import tokenize
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,12 @@ from regraft.limits import claim_memory
 
 # NumPy writes 128 bytes for an array of numbers or strings, but would read any declared length.
 _LONGEST_HEADER = 512
+# As NumPy writes it for numbers. Its own parser, for the rest, costs more than a small graph.
+_USUAL_HEADER = re.compile(
+    rb"\x93NUMPY\x01\x00v\x00{'descr': '([<|][biuf][1248])', 'fortran_order': False, "
+    rb"'shape': \(([1-9][0-9]*),(?: ([1-9][0-9]*))?\), } *\n"
+)
+_USUAL_LENGTH = 128
 _LONGEST_AXIS = 2**40  # an empty array's other axes are not bounded by its data
 # NumPy parses an array's header as a Python literal.
 _ARRAY_FAULTS = (*ZIP_FAULTS, SyntaxError, TypeError, IndexError, tokenize.TokenError)
@@ -61,8 +68,8 @@ class ArrayArchive:
             raise InvalidGraphError(f"{name}: the array is missing")
         if name not in self._headers:
             member = self._members[name]
-            with _naming(name), self._zip.open(member) as stream:
-                start = stream.read(_LONGEST_HEADER)
+            with _naming(name):
+                start = self._zip.start(member, _LONGEST_HEADER)
                 self._headers[name] = _parse_header(start, self._zip.sizes[member])
         return self._headers[name]
 
@@ -75,8 +82,16 @@ class ArrayArchive:
         return {name: self._read(name) for name in names}
 
     def _read(self, name: str) -> np.ndarray:
-        with _naming(name), self._zip.open(self._members[name]) as stream:
-            array = np.lib.format.read_array(stream, allow_pickle=False)
+        with _naming(name):
+            if (data := self._zip.in_place(self._members[name])) is not None:
+                shape, is_fortran, dtype = header = self._headers[name]
+                start = len(data) - header.nbytes
+                order: Literal["C", "F"] = "F" if is_fortran else "C"
+                # A copy, since the archive does not align it.
+                array = np.ndarray(shape, dtype, data, start, order=order).copy()
+            else:
+                with self._zip.open(self._members[name]) as stream:
+                    array = np.lib.format.read_array(stream, allow_pickle=False)
             if array.dtype.kind == "U" and array.nbytes:
                 codes = array.ravel(order="K").view(f"{array.dtype.byteorder}u4")
                 if codes.max() > sys.maxunicode:
@@ -94,7 +109,11 @@ def write_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
 def _parse_header(start: bytes, member_size: int) -> Header:
     stream = io.BytesIO(start)
     try:
-        if np.lib.format.read_magic(stream) == (1, 0):
+        if (usual := _USUAL_HEADER.match(start)) and usual.end() == _USUAL_LENGTH:
+            shape = tuple(int(length) for length in usual.groups()[1:] if length)
+            header = Header(shape, False, np.dtype(usual[1].decode()))
+            stream.seek(usual.end())
+        elif np.lib.format.read_magic(stream) == (1, 0):
             header = Header(*np.lib.format.read_array_header_1_0(stream))
         else:
             header = Header(*np.lib.format.read_array_header_2_0(stream))

@@ -12,6 +12,10 @@ def conform(
     graph: Graph, features: int, feature_names: Sequence[str] | None, directed: bool
 ) -> Graph:
     """``graph`` with its columns in the model's order and its edges simplified."""
+    return simplify_edges(match_columns(graph, features, feature_names), directed)
+
+
+def match_columns(graph: Graph, features: int, feature_names: Sequence[str] | None) -> Graph:
     expected, given = tuple(feature_names or ()), graph.feature_names
     if expected and given and expected != given:
         graph = replace(graph, x=compact(graph.x[:, _column_order(expected, given)]))
@@ -19,7 +23,7 @@ def conform(
         raise InvalidGraphError(
             f"x: nodes have {graph.num_features} features, but the model takes {features}"
         )
-    return simplify_edges(replace(graph, feature_names=expected or None), directed)
+    return graph if given == (expected or None) else replace(graph, feature_names=expected or None)
 
 
 def _column_order(expected: tuple[str, ...], given: tuple[str, ...]) -> list[int]:

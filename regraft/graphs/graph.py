@@ -2,18 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
+
+from regraft.graphs.derived import Derived
 
 Features: TypeAlias = np.ndarray | sparse.csr_array
 
 NO_LABEL = -1
 # Below this share of non-zero entries, a sparse product beats a dense one.
 SPARSE_BELOW = 0.15
+_BLOCK_ENTRIES = 2**16
 _PER_ENTRY_MADE_SPARSE = 36  # bytes: SciPy goes by way of coordinates
 
 
@@ -30,6 +34,14 @@ class Graph:
     train_mask: np.ndarray | None = None
     val_mask: np.ndarray | None = None
     warnings: tuple[str, ...] = ()
+    # A copy made by `replace` shares each of these, unless the arrays behind it have changed.
+    of_features: Derived = field(default_factory=Derived, repr=False)
+    of_edges: Derived = field(default_factory=Derived, repr=False)
+
+    def __post_init__(self) -> None:
+        edges = self.of_edges.following(self.num_nodes, self.edge_index, self.edge_weight)
+        object.__setattr__(self, "of_features", self.of_features.following(self.x))
+        object.__setattr__(self, "of_edges", edges)
 
     @property
     def num_nodes(self) -> int:
@@ -44,6 +56,12 @@ class Graph:
         return int(self.edge_index.shape[1])
 
     @property
+    def degrees(self) -> np.ndarray:
+        """``[N]`` counts of the edges at each node, in either direction."""
+        count = partial(np.bincount, self.edge_index.ravel(), minlength=self.num_nodes)
+        return self.of_edges.get("degrees", count)
+
+    @property
     def ids(self) -> np.ndarray:
         """What the caller knows each node by: its id, or else its row number."""
         return np.arange(self.num_nodes) if self.node_ids is None else self.node_ids
@@ -53,9 +71,9 @@ class Graph:
 
     def with_edges(self, keep: np.ndarray) -> "Graph":
         """The same nodes with the edges that ``keep``, a mask or an index, selects."""
-        return replace(
-            self, edge_index=self.edge_index[:, keep], edge_weight=_take(self.edge_weight, keep)
-        )
+        keep = np.flatnonzero(keep) if keep.dtype == bool else keep
+        edges = self.edge_index.take(keep, axis=1)
+        return replace(self, edge_index=edges, edge_weight=_take(self.edge_weight, keep))
 
     def without_edges(self) -> "Graph":
         return self.with_edges(np.zeros(0, dtype=np.int64))
@@ -64,7 +82,8 @@ class Graph:
         """The given distinct rows, in the given order, and the edges among them."""
         new_row = np.full(self.num_nodes, -1)
         new_row[nodes] = np.arange(len(nodes))
-        inner = self.with_edges((new_row[self.edge_index] >= 0).all(axis=0))
+        is_kept = new_row >= 0
+        inner = self.with_edges(is_kept[self.edge_index[0]] & is_kept[self.edge_index[1]])
         return replace(
             inner,
             x=compact(self.x[nodes]),
@@ -96,29 +115,48 @@ def compact(x: Features, claim: Callable[[int], None] = lambda size: None) -> Fe
     ``claim`` is told the bytes that a change of layout is about to take.
     """
     if not isinstance(x, np.ndarray):
-        x = sparse.csr_array(x, dtype=np.float32, copy=True)
-        x.sum_duplicates()
-        x.eliminate_zeros()
+        is_ours = isinstance(x, sparse.csr_array) and x.dtype == np.float32
+        if not (is_ours and x.has_canonical_format and x.data.all()):
+            x = sparse.csr_array(x, dtype=np.float32, copy=True)
+            x.sum_duplicates()
+            x.eliminate_zeros()
         if x.nnz < SPARSE_BELOW * x.shape[0] * x.shape[1]:
             return x
         claim(4 * x.shape[0] * x.shape[1])
         return x.toarray()
     x = np.ascontiguousarray(x, dtype=np.float32)
-    if (entries := int(np.count_nonzero(x))) >= SPARSE_BELOW * x.size:
-        return x
+    entries = 0
+    for rows in row_blocks(x):
+        entries += int(np.count_nonzero(x[rows] != 0))
+        if entries >= SPARSE_BELOW * x.size:
+            return x
     claim(_PER_ENTRY_MADE_SPARSE * entries + 8 * len(x))
     return sparse.csr_array(x)
+
+
+def row_blocks(x: np.ndarray) -> Iterator[slice]:
+    """Runs of rows whose working copies stay in the processor's cache."""
+    step = max(_BLOCK_ENTRIES // max(x.shape[1], 1), 1)
+    return (slice(start, start + step) for start in range(0, max(len(x), 1), step))
 
 
 def dense_columns(x: Features, columns: np.ndarray) -> np.ndarray:
     return x[:, columns] if isinstance(x, np.ndarray) else x[:, columns].toarray()
 
 
-def column_moments(x: Features) -> tuple[np.ndarray, np.ndarray]:
-    """``[F]`` means and variances, in float64."""
-    x = x.astype(np.float64)
-    squares = np.einsum("nf,nf->f", x, x) if isinstance(x, np.ndarray) else x.power(2).sum(axis=0)
-    means = x.sum(axis=0) / x.shape[0]
+def column_moments(x: Features, squared: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """``[F]`` means and variances, in float64: of the entries, or of their squares."""
+    sums, squares = np.zeros((2, x.shape[1]))
+    if isinstance(x, np.ndarray):
+        for rows in row_blocks(x):
+            block = (np.square(x[rows]) if squared else x[rows]).astype(np.float64)
+            sums += block.sum(axis=0)
+            squares += np.einsum("nf,nf->f", block, block)
+    else:
+        values = (np.square(x.data) if squared else x.data).astype(np.float64)
+        sums += np.bincount(x.indices, values, x.shape[1])
+        squares += np.bincount(x.indices, values * values, x.shape[1])
+    means = sums / x.shape[0]
     return means, np.maximum(squares / x.shape[0] - means**2, 0)
 
 
@@ -139,7 +177,8 @@ def disjoint_union(graphs: Sequence[Graph]) -> Graph:
     if all(isinstance(graph.x, np.ndarray) for graph in graphs):
         x = np.concatenate([graph.x for graph in graphs])
     else:
-        x = sparse.vstack([sparse.csr_array(graph.x) for graph in graphs], format="csr")
+        parts = [sparse.csr_array(g.x) if isinstance(g.x, np.ndarray) else g.x for g in graphs]
+        x = sparse.vstack(parts, format="csr")
     return Graph(
         x=compact(x),
         edge_index=np.hstack([g.edge_index + at for g, at in zip(graphs, offsets, strict=True)]),

@@ -4,9 +4,11 @@ import codecs
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import orjson
 
 from regraft.errors import InvalidInputError, quoted
 from regraft.limits import claim_memory, current_limits
@@ -24,12 +26,17 @@ _PER_STRING = 64
 _PER_KEY = 256
 # One wide character makes a whole string take 4 bytes for each, and is met after a narrower copy.
 _PER_WIDE_CHARACTER = 6
+# orjson sets aside this many bytes for each one of a text, which is too much for a long one.
+_PER_QUICKLY_READ = 13
+_MOST_QUICKLY_READ = 2**23
 
 
 def load_object(data: bytes, what: str, error: type[InvalidInputError]) -> dict[str, Any]:
     """NaN and Infinity are let through, so that a later check can name the field that has them."""
     try:
-        _claim_parsing(data, what, error)
+        keys = _claim_parsing(data, what, error)
+        if (document := _plain_object(data, keys)) is not None:
+            return document
         document = json.loads(data, object_pairs_hook=_without_repeated_keys)
     except (ValueError, RecursionError) as fault:
         raise error(f"{what} is not valid JSON: {fault}") from None
@@ -38,8 +45,24 @@ def load_object(data: bytes, what: str, error: type[InvalidInputError]) -> dict[
     return document
 
 
-def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError]) -> None:
-    """Claims as it goes, so that a text too costly is refused without being scanned to its end."""
+def _plain_object(data: bytes, keys: int) -> dict[str, Any] | None:
+    """The usual body, several times faster. None leaves a text to the parser that names faults."""
+    if len(data) > _MOST_QUICKLY_READ or data.count(b"{") > 1:
+        return None
+    claim_memory(_PER_QUICKLY_READ * len(data))
+    with suppress(orjson.JSONDecodeError):
+        document = orjson.loads(data)
+        # With any more keys than these, one is repeated.
+        if isinstance(document, dict) and 1 + len(document) == keys:
+            return document
+    return None
+
+
+def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError]) -> int:
+    """Claims as it goes, so that a text too costly is refused without being scanned to its end.
+
+    Returns the number of its keys and objects.
+    """
     in_text = 1 if data.isascii() else _PER_WIDE_CHARACTER
     in_strings = _PER_WIDE_CHARACTER if b"\\" in data else in_text
     claim_memory(len(data) * in_text)
@@ -62,6 +85,7 @@ def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError]) -> No
             + _PER_STRING * quotes // 2
             + _PER_KEY * new_keys
         )
+    return keys
 
 
 def _chunks(data: bytes) -> Iterable[bytes]:

@@ -9,6 +9,8 @@ from regraft.graphs.edges import adjacency_matrix
 from regraft.graphs.graph import Graph
 
 _NODES_PER_REGION = 64
+_MOST_DIVIDED_NODES = 50_000
+_MOST_WAVES = 8
 
 
 def regions(graph: Graph, rng: np.random.Generator) -> np.ndarray:
@@ -31,6 +33,32 @@ def regions(graph: Graph, rng: np.random.Generator) -> np.ndarray:
 def local_order(graph: Graph, rng: np.random.Generator) -> np.ndarray:
     """All rows, region by region, so that any stretch of them is rich in edges."""
     return np.lexsort((rng.random(graph.num_nodes), regions(graph, rng)))
+
+
+def local_sample(graph: Graph, size: int, most_edges: int, rng: np.random.Generator) -> Graph:
+    """At most ``size`` nodes, in neighbourhoods."""
+    is_huge = graph.num_nodes > _MOST_DIVIDED_NODES
+    nodes = _grown(graph, size, rng) if is_huge else local_order(graph, rng)[:size]
+    return bounded_subgraph(graph, np.sort(nodes), most_edges, rng)
+
+
+def _grown(graph: Graph, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Waves of neighbours around random centres, which spares dividing the whole graph.
+
+    Lone nodes, which no wave reaches, get their share first. More centres fill any room left.
+    """
+    source, target = graph.edge_index
+    order = rng.permutation(graph.num_nodes)
+    taken = np.zeros(graph.num_nodes, dtype=bool)
+    taken[order[:size][graph.degrees[order[:size]] == 0]] = True
+    taken[order[: max(1, size // _NODES_PER_REGION)]] = True
+    for _ in range(_MOST_WAVES):
+        if (room := size - taken.sum()) <= 0:
+            break
+        reached = np.zeros_like(taken)
+        reached[target[taken[source]]] = reached[source[taken[target]]] = True
+        taken[rng.permutation(np.flatnonzero(reached & ~taken))[:room]] = True
+    return np.concatenate([np.flatnonzero(taken), order[~taken[order]]])[:size]
 
 
 def bounded_subgraph(

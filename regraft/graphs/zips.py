@@ -1,6 +1,7 @@
 """Reading a zip archive without trusting what it declares."""
 
 import io
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ ZIP_SIGNATURE = b"PK"
 ZIP_FAULTS = (
     zipfile.BadZipFile,
     zlib.error,
+    struct.error,
     EOFError,
     OSError,
     RuntimeError,
@@ -21,6 +23,8 @@ ZIP_FAULTS = (
 )
 
 _LONGEST_DIRECTORY = 2**16  # bytes, or about a thousand members
+_ENCRYPTED = 1
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # its signature, and the lengths of what follows it
 # The most that each method can expand by. zipfile inflates bzip2 and LZMA with no bound at all.
 _EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 
@@ -29,7 +33,7 @@ class Zip:
     """Its methods raise one of ZIP_FAULTS, and opening it may raise TooLargeError too."""
 
     def __init__(self, data: bytes, what: str) -> None:
-        file = _GuardedFile(data)
+        self._data, file = memoryview(data), _GuardedFile(data)
         self._archive = zipfile.ZipFile(file)
         file.opening = False
         members = self._archive.infolist()
@@ -48,6 +52,19 @@ class Zip:
         """Give each read a size, or zipfile inflates far past the declared one."""
         return self._archive.open(name)
 
+    def start(self, name: str, size: int) -> bytes:
+        if (data := self._if_stored(name)) is not None:
+            return bytes(data[:size])
+        with self.open(name) as stream:
+            return stream.read(size)
+
+    def in_place(self, name: str) -> memoryview | None:
+        """A member that is not compressed, checked but not copied."""
+        data = self._if_stored(name)
+        if data is not None and zlib.crc32(data) != self._archive.getinfo(name).CRC:
+            raise ValueError("its checksum is wrong")
+        return data
+
     def read(self, name: str) -> bytes:
         with self.open(name) as stream:
             return stream.read(self.sizes[name])
@@ -58,6 +75,18 @@ class Zip:
         return sum(
             m.file_size * (1 if m.compress_type == zipfile.ZIP_STORED else 3) for m in members
         )
+
+    def _if_stored(self, name: str) -> memoryview | None:
+        """zipfile's streams cost more than a small array does, and copy a large one in pieces."""
+        member = self._archive.getinfo(name)
+        if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & _ENCRYPTED:
+            return None
+        signature, *lengths = _LOCAL_HEADER.unpack_from(self._data, member.header_offset)
+        start = member.header_offset + _LOCAL_HEADER.size + sum(lengths)
+        data = self._data[start : start + member.file_size]
+        if signature != b"PK\3\4" or len(data) != member.file_size:
+            raise ValueError("it is not where the archive says")
+        return data
 
 
 class _GuardedFile(io.BytesIO):

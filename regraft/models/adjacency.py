@@ -1,7 +1,7 @@
 """The three ways in which backbones pass messages along a graph's edges."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -9,10 +9,12 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 
+from regraft.graphs.graph import Graph
 from regraft.models.sparse import SparseMatrix
 
 _ATTENTION_SLOPE = 0.2
 _TINY = 1e-30
+_ENTRY_TYPES = (np.float32, np.int32, np.int32)
 
 
 class Adjacency(Protocol):
@@ -35,8 +37,10 @@ class Adjacency(Protocol):
 class SparseAdjacency:
     """A real graph. Each normalisation is done once, in float64 so that no weight overflows."""
 
-    def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
-        self._matrix, self._device = matrix, device
+    def __init__(self, graph: Graph, directed: bool, device: torch.device) -> None:
+        self._nodes, self._directed, self._device = graph.num_nodes, directed, device
+        self._source, self._target = graph.edge_index
+        self._weights: Any = 1.0 if graph.edge_weight is None else graph.edge_weight.astype(float)
 
     def convolve(self, h: Tensor) -> Tensor:
         return self._symmetric @ h
@@ -58,25 +62,41 @@ class SparseAdjacency:
 
     @cached_property
     def _symmetric(self) -> SparseMatrix:
-        matrix = self._with_loops()
-        scale = matrix.sum(axis=1) ** -0.5
-        matrix.data *= np.repeat(scale, np.diff(matrix.indptr)) * scale[matrix.indices]
-        return SparseMatrix.from_scipy(matrix, self._device)
+        scale = (1 + self._received()) ** -0.5
+        shares = (scale[self._source] * scale[self._target] * self._weights).astype(np.float32)
+        return self._matrix(shares, shares, scale * scale)
 
     @cached_property
     def _mean(self) -> SparseMatrix:
-        matrix = self._matrix.copy()
-        matrix.data /= np.repeat(matrix.sum(axis=1), np.diff(matrix.indptr))
-        return SparseMatrix.from_scipy(matrix, self._device)
+        received = self._received()
+        back = None if self._directed else self._weights / received[self._source]
+        return self._matrix(self._weights / received[self._target], back, None)
 
     @cached_property
     def _log_weights(self) -> SparseMatrix:
-        matrix = self._with_loops()
-        matrix.data = np.log(matrix.data)
-        return SparseMatrix.from_scipy(matrix, self._device)
+        logs = np.broadcast_to(np.log(self._weights), self._source.shape)
+        return self._matrix(logs, logs, np.zeros(self._nodes))
 
-    def _with_loops(self) -> sparse.csr_array:
-        return self._matrix + sparse.eye_array(self._matrix.shape[0], format="csr")
+    def _received(self) -> np.ndarray:
+        weights = None if np.isscalar(self._weights) else self._weights
+        ends = (self._target,) if self._directed else (self._target, self._source)
+        return np.sum([np.bincount(end, weights, self._nodes) for end in ends], axis=0, dtype=float)
+
+    def _matrix(
+        self, forth: np.ndarray, back: np.ndarray | None, loops: np.ndarray | None
+    ) -> SparseMatrix:
+        """In this order, simplified undirected edges fall into each row already sorted."""
+        blocks = [(forth, self._target, self._source)]
+        if loops is not None:
+            blocks.append((loops, (nodes := np.arange(self._nodes)), nodes))
+        if back is not None and not self._directed:
+            blocks.append((back, self._source, self._target))
+        values, rows, columns = (
+            np.concatenate(parts, dtype=kind)
+            for parts, kind in zip(zip(*blocks, strict=True), _ENTRY_TYPES, strict=True)
+        )
+        matrix = sparse.csr_array((values, (rows, columns)), (self._nodes, self._nodes))
+        return SparseMatrix.from_scipy(matrix, self._device, forth is back and not self._directed)
 
 
 class DenseAdjacency:

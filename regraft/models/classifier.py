@@ -1,6 +1,7 @@
 """A network together with the scaling that its input needs, and its domains' corrections."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,10 +11,10 @@ from regraft.errors import NumericalError
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import Backbone
-from regraft.models.corrections import Correction, Corrections, nearest
+from regraft.models.corrections import Chooser, Correction, Corrections
 from regraft.models.rescoring import Rescoring
 from regraft.models.scaling import FeatureScaling
-from regraft.models.signatures import Landmarks
+from regraft.models.signatures import Landmarks, Signature
 from regraft.models.tensors import GraphTensors
 
 
@@ -50,9 +51,24 @@ class Classifier:
     def correction_for(self, scaled: Graph) -> Correction | None:
         if not self.corrections:
             return None
-        return nearest(
-            self.corrections, self.landmarks, self.landmarks.sign(scaled), scaled.num_nodes
-        )
+        return self._chooser.nearest(self.landmarks.sign(scaled), scaled.num_nodes)
+
+    def answer_each(self, scaled: Graph, sizes: np.ndarray) -> np.ndarray:
+        """Of graphs with these sizes that lie side by side. Each gets its own correction."""
+        if not self.corrections:
+            return self.uncorrected(scaled)
+        signatures = Signature.of_parts(scaled, self.landmarks.directions, sizes)
+        chosen = list(map(self._chooser.nearest, signatures, sizes.tolist()))
+        log_p = np.empty((scaled.num_nodes, len(self.architecture.classes)), dtype=np.float32)
+        for correction in set(chosen):
+            rows = np.flatnonzero(np.repeat([one is correction for one in chosen], sizes))
+            alike = scaled if len(rows) == scaled.num_nodes else scaled.subgraph(rows)
+            log_p[rows] = self.corrected(alike, correction)
+        return log_p
+
+    @cached_property
+    def _chooser(self) -> Chooser:
+        return Chooser(self.corrections, self.landmarks)
 
     def corrected(self, scaled: Graph, correction: Correction | None) -> np.ndarray:
         if correction is None:

@@ -8,6 +8,8 @@ import math
 from dataclasses import dataclass
 from itertools import combinations
 
+import numpy as np
+
 from regraft.models.rescoring import Rescoring
 from regraft.models.scaling import Repair
 from regraft.models.signatures import Landmarks, Signature
@@ -28,26 +30,26 @@ class Correction:
 Corrections = tuple[Correction, ...]
 
 
-def nearest(
-    corrections: Corrections, landmarks: Landmarks, signature: Signature, nodes: int
-) -> Correction | None:
-    """None for a graph that is most like the source, or like no domain. Of equals, the latest."""
-    within_reach = [c for c in corrections if _reaches(landmarks, c.signature, signature, nodes)]
-    return min(
-        [*reversed(within_reach), None],
-        key=lambda one: landmarks.distance(signature, one.signature if one else landmarks.source),
-    )
+class Chooser:
+    def __init__(self, corrections: Corrections, landmarks: Landmarks) -> None:
+        self._landmarks, self._choices = landmarks, [*reversed(corrections), None]
+        signatures = [one.signature if one else landmarks.source for one in self._choices]
+        self._signatures = Signature.stacked(signatures)
+        self._reach = _REACH * landmarks.distance(self._signatures, landmarks.source)
+        self._mixes = landmarks.mix(self._signatures)
 
+    def nearest(self, graph: Signature, nodes: int) -> Correction | None:
+        """None for a graph that is most like the source, or like no domain. Of equals, the latest.
 
-def _reaches(landmarks: Landmarks, domain: Signature, graph: Signature, nodes: int) -> bool:
-    """A correction was checked on its own domain alone, and is right for one class mix alone.
-
-    Each bound grows by what chance does to the statistics of few nodes.
-    """
-    reach = _REACH * landmarks.distance(domain, landmarks.source)
-    return landmarks.distance(graph, domain) <= reach + 3 / nodes and (
-        landmarks.mix_distance(graph, domain) <= _SAME_MIX + 2 / math.sqrt(nodes)
-    )
+        A correction was checked on its own domain alone, and is right for one class mix alone.
+        Each bound grows by what chance does to the statistics of few nodes.
+        """
+        distances = self._landmarks.distance(self._signatures, graph)
+        changing_class = np.abs(self._mixes - self._landmarks.mix(graph)).sum(axis=1) / 2
+        reaches = distances <= self._reach + 3 / nodes
+        reaches &= changing_class <= _SAME_MIX + 2 / math.sqrt(nodes)
+        reaches[-1] = True
+        return self._choices[np.where(reaches, distances, np.inf).argmin()]
 
 
 def add_correction(corrections: Corrections, landmarks: Landmarks, new: Correction) -> Corrections:
@@ -56,7 +58,7 @@ def add_correction(corrections: Corrections, landmarks: Landmarks, new: Correcti
     if len(kept) > MOST_CORRECTIONS:
         older, _ = min(
             combinations(kept, 2),
-            key=lambda pair: landmarks.distance(pair[0].signature, pair[1].signature),
+            key=lambda pair: float(landmarks.distance(pair[0].signature, pair[1].signature)),
         )
         kept.remove(older)
     return tuple(kept)

@@ -26,6 +26,11 @@ def resolve_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
+def release_card_memory() -> None:
+    """torch keeps what it has freed, which would starve another process on the same card."""
+    torch.cuda.empty_cache()  # does nothing where CUDA has not been used
+
+
 def is_out_of_memory(fault: BaseException) -> bool:
     # torch's allocator for the host raises a plain RuntimeError.
     on_host = isinstance(fault, RuntimeError) and "DefaultCPUAllocator" in str(fault)

@@ -1,6 +1,7 @@
 """Sharpening and shifting a network's scores, by how well each node is linked."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -17,10 +18,15 @@ def linkage(graph: Graph) -> np.ndarray:
 
     A node hears from its neighbours' neighbours, so a hub's leaf counts as well linked.
     """
-    ends, others = graph.edge_index.ravel(), graph.edge_index[::-1].ravel()
-    share = alone = 1 / (1 + np.bincount(ends, minlength=graph.num_nodes))
+    return graph.of_edges.get(linkage, partial(_linkage, graph))
+
+
+def _linkage(graph: Graph) -> np.ndarray:
+    share = alone = 1 / (1 + graph.degrees)
     for _ in range(2):
-        alone = share * (alone + np.bincount(ends, alone[others], minlength=graph.num_nodes))
+        directions = (graph.edge_index, graph.edge_index[::-1])
+        heard = sum(np.bincount(ends, alone[others], len(alone)) for ends, others in directions)
+        alone = share * (alone + heard)
     return np.column_stack([np.interp(alone, _KNOTS, knot) for knot in np.eye(LINKAGES)])
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from regraft.graphs.graph import Features, Graph, compact, dense_columns
+from regraft.graphs.derived import Derived
+from regraft.graphs.graph import Features, Graph, compact, dense_columns, row_blocks
 
 # One absurd value must not overflow the network or take over a loss.
 LARGEST_SCALED = 100.0
@@ -37,11 +38,24 @@ class FeatureScaling:
 
     def apply(self, x: Features) -> Features:
         if isinstance(x, np.ndarray):
-            return compact(_bounded((x - self.centre) / self.scale))
-        every_row = sparse.csr_array(np.ones((x.shape[0], 1)))
-        scaled = x - every_row @ sparse.csr_array(self.centre[None])
-        scaled.data = _bounded(scaled.data / self.scale[scaled.indices])
-        return compact(scaled)
+            scaled = np.empty(x.shape, dtype=np.float32)
+            for rows in row_blocks(x):
+                block = self._cut_off(x[rows]) - self.centre
+                scaled[rows] = _bounded(np.divide(block, self.scale, out=block))
+            return compact(scaled)
+        return self._apply_to_sparse(self._cut_off(x))
+
+    def _apply_to_sparse(self, x: sparse.csr_array) -> Features:
+        centred = np.flatnonzero(self.centre).astype(x.indices.dtype)
+        if len(centred):
+            rows, starts = x.shape[0], len(centred) * np.arange(x.shape[0] + 1)
+            centres = (np.tile(self.centre[centred], rows), np.tile(centred, rows), starts)
+            x = x - sparse.csr_array(centres, shape=x.shape)
+        values = _bounded(x.data / self.scale.take(x.indices)).astype(np.float32)
+        return compact(sparse.csr_array((values, x.indices, x.indptr), shape=x.shape))
+
+    def _cut_off(self, x: Features) -> Features:
+        return x
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +64,17 @@ class Repair(FeatureScaling):
 
     bounds: np.ndarray  # [2, F] float64
 
-    def apply(self, x: Features) -> Features:
-        return super().apply(cut_off(x, self.bounds))
+    def scaled(self, graph: Graph) -> Graph:
+        """A step asks many times for the same features under the same repair."""
+
+        def repair() -> tuple[Features, Derived]:
+            return (x := self.apply(graph.x)), Derived(x)
+
+        x, of_features = graph.of_features.get(self, repair)
+        return replace(graph, x=x, of_features=of_features)
+
+    def _cut_off(self, x: Features) -> Features:
+        return cut_off(x, self.bounds)
 
 
 def cut_off(x: Features, bounds: np.ndarray) -> Features:

@@ -1,12 +1,15 @@
 """A few statistics by which a graph is recognised as one of the domains that came before."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
+from regraft.graphs.edges import spread_edges
 from regraft.graphs.graph import NO_LABEL, Graph, column_moments
 
 # With these, a change of spread or of edges counts about as much as a like change of means.
@@ -27,10 +30,34 @@ class Signature:
         """``directions`` are the ``[F, C]`` ways in which the source's classes differ."""
         means, variances = column_moments(scaled.x)
         places = scaled.x @ directions
-        one, other = (places - places.mean(axis=0))[scaled.edge_index]
+        one, other = (places - places.mean(axis=0))[spread_edges(scaled.edge_index)]
         spread = (np.square(one).sum() + np.square(other).sum()) / 2
-        edges = [(one * other).sum() / spread, 2 / math.sqrt(len(one))] if spread else [0, 2]
-        return cls(means, variances + means**2, np.array(edges, dtype=np.float64))
+        return cls(means, variances + means**2, _edges((one * other).sum(), spread, len(one)))
+
+    @classmethod
+    def of_parts(cls, scaled: Graph, directions: np.ndarray, sizes: np.ndarray) -> list[Self]:
+        """As ``of``, for each of many small graphs that lie side by side."""
+        part = np.repeat(np.arange(len(sizes)), sizes)
+        averaging = sparse.csr_array(
+            (1 / sizes[part], np.arange(len(part)), np.r_[0, sizes.cumsum()])
+        )
+        x = scaled.x.astype(np.float64)
+        moments = (averaging @ x, averaging @ (x * x))
+        means, squares = (m if isinstance(m, np.ndarray) else m.toarray() for m in moments)
+        places = x @ directions
+        one, other = (places - (averaging @ places)[part])[scaled.edge_index]
+        by_edge = ((one * other).sum(axis=1), (one * one + other * other).sum(axis=1) / 2, None)
+        sums = (np.bincount(part[scaled.edge_index[0]], each, len(sizes)) for each in by_edge)
+        return list(map(cls, means, squares, map(_edges, *sums)))
+
+    @classmethod
+    def stacked(cls, signatures: Sequence["Signature"]) -> Self:
+        parts = zip(*((one.means, one.squares, one.edges) for one in signatures), strict=True)
+        return cls(*map(np.array, parts))
+
+
+def _edges(covariance: float, spread: float, count: int) -> np.ndarray:
+    return np.array([covariance / spread, 2 / math.sqrt(count)] if spread else [0, 2], np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +73,24 @@ class Landmarks:
         return cls(directions, Signature.of(scaled, directions))
 
     def sign(self, scaled: Graph) -> Signature:
-        return Signature.of(scaled, self.directions)
+        sign = partial(Signature.of, scaled, self.directions)
+        return scaled.of_features.get((self, scaled.of_edges), sign)
 
-    def distance(self, one: Signature, other: Signature) -> float:
-        variance = max((self.source.squares - self.source.means**2).sum(), 1e-12)
-        features = np.square(one.means - other.means).sum()
-        features += _SQUARES_WEIGHT * np.square(one.squares - other.squares).sum()
-        apart = abs(one.edges[0] - other.edges[0]) - max(one.edges[1], other.edges[1])
-        return float(features / variance + _EDGES_WEIGHT * max(apart, 0) ** 2)
+    def distance(self, one: Signature, other: Signature) -> np.ndarray:
+        """``one`` may be stacked, and the distances then are too."""
+        features = np.square(one.means - other.means).sum(axis=-1)
+        features += _SQUARES_WEIGHT * np.square(one.squares - other.squares).sum(axis=-1)
+        (alike, chance), (other_alike, other_chance) = one.edges.T, other.edges
+        apart = np.abs(alike - other_alike) - np.maximum(chance, other_chance)
+        return features / self._variance + _EDGES_WEIGHT * np.maximum(apart, 0) ** 2
 
-    def mix_distance(self, one: Signature, other: Signature) -> float:
-        """The share of nodes that would have to change class to explain the difference in means."""
-        return float(np.abs(self._unmixing @ (one.means - other.means)).sum() / 2)
+    def mix(self, signature: Signature) -> np.ndarray:
+        """The class shares that would explain its means, but for a constant."""
+        return signature.means @ self._unmixing.T
+
+    @cached_property
+    def _variance(self) -> float:
+        return max((self.source.squares - self.source.means**2).sum(), 1e-12)
 
     @cached_property
     def _unmixing(self) -> np.ndarray:

@@ -24,18 +24,18 @@ class SparsePattern:
         self._matrix, self._device = matrix, device
         self.shape: tuple[int, int] = matrix.shape
         index_type = torch.int32 if matrix.nnz < 2**31 else torch.int64
-        self._starts = torch.tensor(matrix.indptr, dtype=index_type, device=device)
-        self._columns = torch.tensor(matrix.indices, dtype=index_type, device=device)
+        self.starts = torch.as_tensor(matrix.indptr, dtype=index_type, device=device)
+        self.columns = torch.as_tensor(matrix.indices, dtype=index_type, device=device)
 
     def filled(self, values: Tensor) -> Tensor:
         return torch.sparse_csr_tensor(
-            self._starts, self._columns, values.contiguous(), self.shape, check_invariants=False
+            self.starts, self.columns, values.contiguous(), self.shape, check_invariants=False
         )
 
     @cached_property
     def coordinates(self) -> tuple[Tensor, Tensor]:
         """The row and the column of each entry."""
-        return torch.repeat_interleave(self._starts.diff().long()), self._columns.long()
+        return torch.repeat_interleave(self.starts.diff().long()), self.columns.long()
 
     @cached_property
     def transposed(self) -> tuple["SparsePattern", Tensor]:
@@ -49,15 +49,20 @@ class SparsePattern:
 class SparseMatrix:
     """A CSR matrix for ``matrix @ dense``, differentiable in the dense side and in its values."""
 
-    def __init__(self, pattern: SparsePattern, values: Tensor) -> None:
-        self.pattern, self.values = pattern, values
-        self.csr = pattern.filled(values.detach())
+    def __init__(self, pattern: SparsePattern, values: Tensor, symmetric: bool = False) -> None:
+        self.pattern, self.values, self.symmetric = pattern, values, symmetric
 
     @classmethod
-    def from_scipy(cls, matrix: sparse.csr_array, device: torch.device) -> "SparseMatrix":
+    def from_scipy(
+        cls, matrix: sparse.csr_array, device: torch.device, symmetric: bool = False
+    ) -> "SparseMatrix":
         matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
-        values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
-        return cls(SparsePattern(matrix, device), values)
+        values = torch.as_tensor(matrix.data, dtype=torch.float32, device=device)
+        return cls(SparsePattern(matrix, device), values, symmetric)
+
+    @cached_property
+    def csr(self) -> Tensor:
+        return self.pattern.filled(self.values.detach())
 
     @cached_property
     def transposed(self) -> "SparseMatrix":
@@ -65,20 +70,22 @@ class SparseMatrix:
         return SparseMatrix(pattern, self.values.detach().index_select(0, order))
 
     def __matmul__(self, dense: Tensor) -> Tensor:
+        if not torch.is_grad_enabled():
+            return self.multiply(dense)
         return _Product.apply(self.values, dense, self)
 
     def multiply(self, dense: Tensor) -> Tensor:
         """The product, without a gradient."""
-        csr, dense = self.csr, dense.detach().contiguous()
-        if csr.is_cuda:
-            return csr @ dense
+        dense = dense.detach().contiguous()
+        if dense.is_cuda:
+            return self.csr @ dense
         # The same weighted sums of rows, through a CPU kernel that is faster on wide inputs.
         return embedding_bag(
-            csr.col_indices(),
+            self.pattern.columns,
             dense,
-            csr.crow_indices(),
+            self.pattern.starts,
             mode="sum",
-            per_sample_weights=csr.values(),
+            per_sample_weights=self.values.detach().contiguous(),
             include_last_offset=True,
         )
 
@@ -100,5 +107,6 @@ class _Product(torch.autograd.Function):
             sampled = torch.sparse.sampled_addmm(ctx.matrix.csr, gradient, dense.T, beta=0)
             of_values = sampled.values()
         if ctx.needs_input_grad[1]:
-            of_dense = ctx.matrix.transposed.multiply(gradient)
+            transposed = ctx.matrix if ctx.matrix.symmetric else ctx.matrix.transposed
+            of_dense = transposed.multiply(gradient)
         return of_values, of_dense, None

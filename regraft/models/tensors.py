@@ -1,13 +1,13 @@
 """A graph in the form that backbones read."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.graphs.edges import adjacency_matrix
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import Features, Graph
 from regraft.models.adjacency import Adjacency, SparseAdjacency
 from regraft.models.sparse import SparseMatrix
 
@@ -19,11 +19,15 @@ class GraphTensors:
 
     @classmethod
     def of(cls, graph: Graph, directed: bool, device: torch.device) -> "GraphTensors":
-        """``graph`` has simplified edges and scaled features."""
-        x = graph.x
+        """``graph`` has simplified edges and scaled features. Each goes to the device once."""
+        adjacency = partial(SparseAdjacency, graph, directed, device)
         return cls(
-            torch.as_tensor(x, device=device)
-            if isinstance(x, np.ndarray)
-            else SparseMatrix.from_scipy(x, device),
-            SparseAdjacency(adjacency_matrix(graph, directed), device),
+            graph.of_features.get(device, partial(_on_device, graph.x, device)),
+            graph.of_edges.get((device, directed), adjacency),
         )
+
+
+def _on_device(x: Features, device: torch.device) -> Tensor | SparseMatrix:
+    if isinstance(x, np.ndarray):
+        return torch.as_tensor(x, device=device)
+    return SparseMatrix.from_scipy(x, device)

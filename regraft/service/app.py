@@ -1,7 +1,7 @@
 """The FastAPI application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
 from anyio import CapacityLimiter
@@ -10,6 +10,7 @@ from fastapi import Depends, FastAPI
 from regraft.limits import Limits
 from regraft.schemas import ErrorReply
 from regraft.service.access import Keys
+from regraft.service.batches import Batches
 from regraft.service.budget import MemoryBudget
 from regraft.service.core import Core
 from regraft.service.metrics import Metrics
@@ -31,7 +32,7 @@ def create_app(core: Core, keys: Keys | None = None, limits: Limits | None = Non
         summary="Serves a graph neural network and adapts it to unlabelled graphs that drift.",
         responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
         dependencies=[Depends(require_role)],
-        lifespan=_keeping_versions_loaded,
+        lifespan=_lifespan,
         docs_url=None,
         redoc_url=None,
     )
@@ -40,6 +41,7 @@ def create_app(core: Core, keys: Keys | None = None, limits: Limits | None = Non
     app.state.stopping = False
     # Threads of their own, so that requests which wait on a stalled store cannot starve them.
     app.state.inference_threads = CapacityLimiter(_INFERENCE_THREADS)
+    app.add_middleware(inference.with_shortcut)
     app.add_middleware(
         Admission, keys=keys, limits=limits, budget=budget, metrics=app.state.metrics
     )
@@ -50,8 +52,9 @@ def create_app(core: Core, keys: Keys | None = None, limits: Limits | None = Non
 
 
 @asynccontextmanager
-async def _keeping_versions_loaded(app: FastAPI) -> AsyncIterator[None]:
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     refresh = app.state.core.serving.refresh
     refresh()
-    with every(_REFRESH_SECONDS, refresh):
+    app.state.batches = Batches(app.state.core.serving)
+    with every(_REFRESH_SECONDS, refresh), closing(app.state.batches):
         yield

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from http import HTTPMethod
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -47,13 +48,14 @@ class Metrics(Collector):
             buckets=_LATENCIES,
             registry=registry,
         )
+        self._count, self._time = cache(self._requests.labels), cache(self._latency.labels)
         ProcessCollector(registry=registry)
         registry.register(self)
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
         method = method if method in HTTPMethod.__members__ else "other"
-        self._requests.labels(method, route, status).inc()
-        self._latency.labels(method, route).observe(seconds)
+        self._count(method, route, status).inc()
+        self._time(method, route).observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
         is_up = self._core.serving.store_is_up

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from regraft.errors import LostBlobError, NotFoundError, RegraftError, UnavailableError
-from regraft.models.devices import is_out_of_memory
+from regraft.models.devices import is_out_of_memory, release_card_memory
 from regraft.service.adapting import adapt
 from regraft.service.blobs import Upload
 from regraft.service.library import Library
@@ -69,6 +69,7 @@ class Worker:
                 with suppress(RegraftError):
                     self.store.change(claim.model, work.release, claim)
                 raise
+        release_card_memory()
         return True
 
     def tidy(self) -> None:

@@ -67,7 +67,7 @@ def test_a_saved_bundle_resumes_to_the_same_version(bundle, method):
 
 
 def test_two_identical_extreme_nodes_without_edges_break_nothing(bundle, method):
-    graph = replace(GRAPH.subgraph([0, 1]).with_edges([]), x=np.full((2, 16), 3e38, np.float32))
+    graph = replace(GRAPH.subgraph([0, 1]).without_edges(), x=np.full((2, 16), 3e38, np.float32))
     assert np.isfinite(adapt(bundle, method, graph).log_p_after).all()
 
 

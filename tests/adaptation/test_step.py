@@ -86,7 +86,7 @@ def test_a_collapse_to_one_class_is_turned_down_though_its_entropy_is_nil(bundle
         steady(),
         skewed(),
         steady(class_shares=(0, 1, 0), degree=3),
-        steady().with_edges([]),
+        steady().without_edges(),
         steady(edge_odds=1),
         steady(edge_odds=0.2, degree=30),
         steady(nodes=12),

@@ -87,6 +87,7 @@ def test_what_cannot_be_computed_is_null_with_a_warning(report):
 def test_a_graph_too_large_for_the_exact_solver_says_so(report, monkeypatch):
     exact = report(drifted()).w1
     monkeypatch.setattr(shift, "MOST_EXACT_NODES", 600)
+    monkeypatch.setattr(shift, "MOST_NODES", 600)
     result = report(drifted())
     assert result.w1 == pytest.approx(exact, rel=0.2)
     assert any("sample of 600" in warning for warning in result.warnings)
@@ -115,7 +116,7 @@ def test_a_harder_graph_gets_a_lower_and_wider_estimate(report):
 
 
 def test_a_graph_without_edges_is_known_to_be_harder(bundle, report):
-    bare = steady().with_edges([])
+    bare = steady().without_edges()
     truth = score(bundle.source, bundle.version, bare)
     assert report(bare).estimated_accuracy.value == pytest.approx(truth, abs=0.08)
 

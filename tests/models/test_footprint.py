@@ -30,7 +30,7 @@ def test_the_estimate_covers_a_prediction_or_a_report(bundle, shift):
         return shift and measure_shift(reading(bundle, graph), log_p)
 
     estimate = working_bytes(source.architecture, source.scaling, graph, shift=shift)
-    assert estimate / 5 < peak_of(work) < estimate
+    assert estimate / 10 < peak_of(work) < estimate
 
 
 def test_sparse_columns_cost_as_dense_ones_once_they_are_centred():

@@ -12,12 +12,16 @@ from torch import Tensor
 from regraft.adaptation.state import Source, Version
 from regraft.diagnostics.reading import Reading
 from regraft.graphs.graph import Graph
+from regraft.graphs.sampling import local_sample
 from regraft.memory.replay import Replay
 from regraft.models.averaging import MovingAverage
 from regraft.models.backbones.base import Backbone, Weights
 from regraft.models.classifier import Classifier
 from regraft.models.corrections import Correction, add_correction
 from regraft.models.tensors import GraphTensors
+
+MOST_TRAINING_NODES = 50_000
+_MOST_TRAINING_EDGES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +35,16 @@ class Task:
     training_can_pass: bool = True  # false where edges are no evidence for the gate
 
     @cached_property
+    def training(self) -> Graph:
+        """What is visible, or a part of it, so that training costs no more on a huge graph."""
+        if self.visible.num_nodes <= MOST_TRAINING_NODES:
+            return self.visible
+        rng = np.random.default_rng(int(torch.randint(2**32, ())))
+        return local_sample(self.visible, MOST_TRAINING_NODES, _MOST_TRAINING_EDGES, rng)
+
+    @cached_property
     def graph(self) -> GraphTensors:
-        return self.current.tensors(self.visible)
+        return self.current.tensors(self.training)
 
     @cached_property
     def replay(self) -> Replay:

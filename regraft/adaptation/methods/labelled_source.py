@@ -17,7 +17,8 @@ class LabelledSource:
         assert sample is not None
         self._graph = task.current.prepare(sample.graph)
         labels = torch.tensor(sample.training_labels, device=task.current.device)
-        self._rows = labels != NO_LABEL
+        # Numbers, since a mask would make a GPU wait for the host at every step.
+        self._rows = (labels != NO_LABEL).nonzero()[:, 0]
         self.labels = labels[self._rows]
 
     def run(self, network: Backbone) -> tuple[Tensor, Tensor]:

@@ -58,8 +58,8 @@ class _Loss:
         self._regularisation = _REGULARISATION_FOR_COUNTS if counts else _REGULARISATION
         self._source = LabelledSource(task) if task.source.sample else None
         self._replay_weight = _REPLAY_WEIGHT * min(len(task.version.memory), 3)
-        self._graph = task.current.tensors(replace(task.visible, x=task.reading.repaired.x))
-        factors, offsets = correction.rescoring.terms(task.visible)
+        self._graph = task.current.tensors(correction.repair.scaled(task.training))
+        factors, offsets = correction.rescoring.terms(task.training)
         offsets += TILTS[summary.metric] * np.log(np.where(mix > 0, mix, 1))
         self._factors, self._offsets, self._shares = (
             torch.tensor(array, dtype=torch.float32, device=device)

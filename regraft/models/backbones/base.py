@@ -1,5 +1,7 @@
 """What every backbone shares: two layers, with ReLU and dropout between them."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -25,6 +27,18 @@ def drop_half(hidden: Tensor) -> Tensor:
     return hidden * zero_or_two.view(hidden.shape)
 
 
+def passed_on(
+    spread: Callable[[Tensor], Tensor], x: Tensor | SparseMatrix, weight: Tensor
+) -> Tensor:
+    """``spread(x @ weight)`` for a linear ``spread``, in the cheaper of the two orders.
+
+    Features need no gradient, so spreading them first also spares its backward pass.
+    """
+    if isinstance(x, Tensor) and x.shape[1] <= weight.shape[1]:
+        return spread(x) @ weight
+    return spread(x @ weight)
+
+
 class Layer(nn.Module):
     """``x W + b``. Subclasses also pass messages."""
 
@@ -34,7 +48,7 @@ class Layer(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, x: Tensor | SparseMatrix, adjacency: Adjacency) -> Tensor:
-        return x @ self.weight + self.bias
+        return (x @ self.weight).add_(self.bias)
 
 
 class Backbone(nn.Module):
@@ -48,7 +62,7 @@ class Backbone(nn.Module):
 
     def embed(self, graph: GraphTensors) -> Tensor:
         """``[N, HIDDEN]`` vectors that enter the last layer."""
-        return self.first(graph.x, graph.adjacency).relu()
+        return self.first(graph.x, graph.adjacency).relu_()
 
     def classify(self, hidden: Tensor, graph: GraphTensors) -> Tensor:
         return self.last(drop_half(hidden) if self.training else hidden, graph.adjacency)
@@ -59,7 +73,7 @@ class Backbone(nn.Module):
     def log_probabilities(self, graph: GraphTensors) -> Tensor:
         """``[N, C]`` as they are served. Leaves the network in evaluation mode."""
         with torch.no_grad():
-            return self.eval()(graph).log_softmax(dim=1)
+            return (self.eval() if self.training else self)(graph).log_softmax(dim=1)
 
     def weights(self) -> Weights:
         """A copy on the CPU."""

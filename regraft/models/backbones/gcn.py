@@ -3,13 +3,13 @@
 from torch import Tensor
 
 from regraft.models.adjacency import Adjacency
-from regraft.models.backbones.base import HIDDEN, Backbone, Layer
+from regraft.models.backbones.base import HIDDEN, Backbone, Layer, passed_on
 from regraft.models.sparse import SparseMatrix
 
 
 class GCNLayer(Layer):
     def forward(self, x: Tensor | SparseMatrix, adjacency: Adjacency) -> Tensor:
-        return adjacency.convolve(x @ self.weight) + self.bias
+        return passed_on(adjacency.convolve, x, self.weight).add_(self.bias)
 
 
 class GCN(Backbone):

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from regraft.models.adjacency import Adjacency
-from regraft.models.backbones.base import HIDDEN, Backbone, Layer, glorot
+from regraft.models.backbones.base import HIDDEN, Backbone, Layer, glorot, passed_on
 from regraft.models.sparse import SparseMatrix
 
 
@@ -13,8 +13,8 @@ class SAGELayer(Layer):
         self.neighbour_weight = glorot(inputs, outputs)
 
     def forward(self, x: Tensor | SparseMatrix, adjacency: Adjacency) -> Tensor:
-        # Projecting before averaging gives the same result, and sparse features stay sparse.
-        return x @ self.weight + adjacency.neighbour_mean(x @ self.neighbour_weight) + self.bias
+        heard = passed_on(adjacency.neighbour_mean, x, self.neighbour_weight)
+        return super().forward(x, adjacency).add_(heard)
 
 
 class SAGE(Backbone):

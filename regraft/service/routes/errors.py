@@ -14,6 +14,7 @@ from regraft.models.devices import is_out_of_memory
 
 # An error takes the first that fits.
 _STATUSES = {
+    errors.StalledError: 408,
     errors.TooLargeError: 413,
     errors.InvalidInputError: 422,
     errors.ForbiddenError: 403,
@@ -25,6 +26,7 @@ _STATUSES = {
 }
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
     429: {"Retry-After": "2"},
     503: {"Retry-After": "2"},
 }
@@ -57,9 +59,8 @@ def install_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, fault: HTTPException) -> JSONResponse:
         where = f"{request.method} {errors.quoted(request.url.path, 200)}"
-        hint = "; /docs lists the routes" if fault.status_code in (404, 405) else ""
         code = HTTPStatus(fault.status_code).name.lower()
-        reply = _reply(fault.status_code, f"{where}: {fault.detail}{hint}", code)
+        reply = _reply(fault.status_code, f"{where}: {fault.detail}; /docs lists the routes", code)
         reply.headers.update(fault.headers or {})
         return reply
 

@@ -1,4 +1,7 @@
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from typing import Annotated, TypeVar
 
 import numpy as np
@@ -6,16 +9,25 @@ import orjson
 from anyio import to_thread
 from fastapi import APIRouter, Query, Response
 from fastapi import Request as HttpRequest
+from fastapi.routing import APIRoute
 from pydantic import Field
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from regraft.errors import TooLargeError
 from regraft.graphs.archives import write_arrays
 from regraft.graphs.formats import JSON, NPZ, storable_ids
+from regraft.graphs.graph import Graph
+from regraft.limits import Limits, current_limits, relimited
+from regraft.models.devices import release_card_memory
 from regraft.schemas import CURRENT, NAME, Prediction, Request, ShiftReport
-from regraft.service.routes.inputs import BYTES, GRAPH_BODY, Body, Service, parse_graph
+from regraft.service.routes.inputs import BYTES, GRAPH_BODY, Body, Service, parse_graph, read_body
 from regraft.service.routes.roles import open_to
 from regraft.service.serving import Answer
 
 Reply = TypeVar("Reply")
+
+_SMALL_BYTES = 2**18
+_SMALL_NODES = 512
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"])
 
@@ -38,19 +50,9 @@ _Asked = Annotated[_VersionQuery, Query()]
     openapi_extra=GRAPH_BODY,
 )
 @open_to("predict")
-async def predict(
-    service: Service, model: str, body: Body, query: _Asked, http: HttpRequest
-) -> Response:
+async def predict(model: str, body: Body, query: _Asked, http: HttpRequest) -> Response:
     """Each node's class and probabilities, in input order, all from one version."""
-
-    def respond() -> Response:
-        graph = parse_graph(http, body)
-        answer = service.serving.predict(model, graph, query.asked)
-        return _encoded(
-            answer, graph.node_ids, as_npz=NPZ in http.headers.get("accept", "").lower()
-        )
-
-    return await _computed(http, respond)
+    return await _prediction(http, model, body, query.asked)
 
 
 @router.post("/shift", openapi_extra=GRAPH_BODY)
@@ -64,8 +66,58 @@ async def measure_shift(
     )
 
 
+def with_shortcut(app: ASGIApp) -> ASGIApp:
+    """Routing and dependencies cost more than a small prediction, so a plain one skips them.
+
+    It needs no check of its role, since every caller has the lowest.
+    """
+    [route] = (r for r in router.routes if isinstance(r, APIRoute) and r.endpoint is predict)
+
+    async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+        is_plain = scope.get("method") == "POST" and not scope["query_string"]
+        if not (is_plain and (match := route.path_regex.match(scope["path"]))):
+            return await app(scope, receive, send)
+        scope["route"], http = route, HttpRequest(scope, receive)
+        reply = await _prediction(http, match["model"], await read_body(http), CURRENT)
+        return await reply(scope, receive, send)
+
+    return handle
+
+
+async def _prediction(http: HttpRequest, model: str, body: bytes, asked: int | str) -> Response:
+    as_npz, state = NPZ in http.headers.get("accept", "").lower(), http.app.state
+    if graph := _if_small(http, body):
+        return _encoded(await state.batches.predict(model, graph, asked), graph.node_ids, as_npz)
+
+    def respond() -> Response:
+        graph = parse_graph(http, body)
+        return _encoded(state.core.serving.predict(model, graph, asked), graph.node_ids, as_npz)
+
+    return await _computed(http, respond)
+
+
+def _if_small(http: HttpRequest, body: bytes) -> Graph | None:
+    """Read on the event loop, which for so little costs less than handing it to a thread."""
+    if len(body) <= _SMALL_BYTES:
+        with suppress(TooLargeError), relimited(_narrowed(current_limits())):
+            return parse_graph(http, body)
+    return None
+
+
+@cache
+def _narrowed(limits: Limits) -> Limits:
+    unpacked, nodes = min(limits.unpacked, _SMALL_BYTES), min(limits.nodes, _SMALL_NODES)
+    return replace(limits, unpacked=unpacked, nodes=nodes)
+
+
 async def _computed(http: HttpRequest, compute: Callable[[], Reply]) -> Reply:
-    return await to_thread.run_sync(compute, limiter=http.app.state.inference_threads)
+    def run() -> Reply:
+        try:
+            return compute()
+        finally:
+            release_card_memory()
+
+    return await to_thread.run_sync(run, limiter=http.app.state.inference_threads)
 
 
 def _encoded(answer: Answer, ids: np.ndarray | None, as_npz: bool) -> Response:

@@ -6,13 +6,13 @@ rest on the event loop.
 
 import asyncio
 import io
-from collections.abc import AsyncIterator
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, HTTPException, Query, Request
+from fastapi import Depends, Query, Request
 from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
 
-from regraft.errors import InvalidInputError, TooLargeError, describe_faults
+from regraft.errors import InvalidInputError, StalledError, TooLargeError, describe_faults
 from regraft.graphs.formats import JSON, NPZ, decode_graph
 from regraft.graphs.graph import Graph
 from regraft.graphs.json_text import load_object
@@ -35,26 +35,29 @@ async def _actor(request: Request) -> Actor:
     return Actor(request.state.caller.name, request.state.request_id)
 
 
-async def _body(request: Request) -> bytes:
+async def read_body(request: Request) -> bytes:
     """A declared length only gets an early refusal. Memory is claimed as the bytes arrive."""
     declared = int(request.headers.get("content-length", 0))
     _check_size(declared)
     request.state.account.require(declared)
-    buffer, chunks = io.BytesIO(), request.stream()
-    while chunk := await _next_chunk(chunks):
+    buffer, has_more = io.BytesIO(), True
+    while has_more:
+        chunk, has_more = await _next_chunk(request)
         _check_size(buffer.tell() + len(chunk))
         claim_memory(len(chunk))
         buffer.write(chunk)
     return buffer.getvalue()
 
 
-async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
+async def _next_chunk(request: Request) -> tuple[bytes, bool]:
     try:
         async with asyncio.timeout(_STALL_SECONDS):
-            return await anext(chunks, b"")
+            message = await request.receive()
     except TimeoutError:
-        detail = f"no more of the body came for {_STALL_SECONDS} seconds"
-        raise HTTPException(408, detail, {"Connection": "close"}) from None
+        raise StalledError(f"no more of the body came for {_STALL_SECONDS} seconds") from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)
 
 
 def _check_size(size: int) -> None:
@@ -64,7 +67,7 @@ def _check_size(size: int) -> None:
 
 Service = Annotated[Core, Depends(_core)]
 Acting = Annotated[Actor, Depends(_actor)]
-Body = Annotated[bytes, Depends(_body)]
+Body = Annotated[bytes, Depends(read_body)]
 Paging = Annotated[PageRequest, Query()]
 
 

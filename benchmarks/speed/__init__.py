@@ -1,0 +1,1 @@
+"""regraft beside a stock PyTorch Geometric model behind FastAPI."""

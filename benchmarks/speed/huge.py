@@ -1,0 +1,31 @@
+"""Generated graphs of up to a million nodes, with 128 dense features and ten edges a node."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from regraft.graphs.csbm import BlockModel
+from regraft.graphs.graph import Graph
+from regraft.training.bundle import Bundle
+from regraft.training.fit import FitSettings, fit
+
+MILLION = 1_000_000
+_WORLD = replace(
+    BlockModel.random(np.random.default_rng(0), classes=5, features=128, signal=1.0),
+    nodes=10_000,
+    degree=20,
+    edge_odds=4,
+)
+
+
+@cache
+def fitted(backbone: str) -> Bundle:
+    return fit([_WORLD.sample(np.random.default_rng(1))], FitSettings(backbone=backbone))
+
+
+def shifted(nodes: int) -> Graph:
+    """Its features have drifted towards one class. Its edges are in no order, as users' are."""
+    rng = np.random.default_rng(nodes)
+    graph = replace(_WORLD.translated(0.5), nodes=nodes).sample(rng)
+    return graph.with_edges(rng.permutation(graph.num_edges))

@@ -1,0 +1,89 @@
+"""Small predictions that arrive together are answered together. None ever waits for company."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
+
+import torch
+
+from regraft.graphs.graph import Graph
+from regraft.service.serving import Answer, Serving
+
+_MOST_GRAPHS = 64
+_THREADS = 8  # so that a model which is slow to load holds up no other
+
+_setting_threads = threading.Lock()
+
+_Lane = tuple[str, int | str]  # a model, and the version asked for
+
+
+@dataclass(frozen=True)
+class _Job:
+    graph: Graph
+    answer: asyncio.Future[Answer]
+    context: Context = field(default_factory=copy_context)  # its request's limits and log fields
+
+
+class Batches:
+    """A batch asks for its version after its last request came, so no answer is out of date."""
+
+    def __init__(self, serving: Serving) -> None:
+        self._serving = serving
+        self._waiting: dict[_Lane, list[_Job]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._threads = ThreadPoolExecutor(_THREADS, "batch", initializer=_use_one_core)
+
+    async def predict(self, model: str, graph: Graph, asked: int | str) -> Answer:
+        lane, job = (model, asked), _Job(graph, asyncio.get_running_loop().create_future())
+        if lane not in self._waiting:
+            self._tasks.add(task := asyncio.create_task(self._drain(lane)))
+            task.add_done_callback(self._tasks.discard)
+        self._waiting.setdefault(lane, []).append(job)
+        return await job.answer
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+    async def _drain(self, lane: _Lane) -> None:
+        waiting, loop = self._waiting[lane], asyncio.get_running_loop()
+        while jobs := waiting[:_MOST_GRAPHS]:
+            del waiting[:_MOST_GRAPHS]
+            outcomes = await loop.run_in_executor(self._threads, self._answer, lane, jobs)
+            for job, outcome in zip(jobs, outcomes, strict=True):
+                if job.answer.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    job.answer.set_exception(outcome)
+                else:
+                    job.answer.set_result(outcome)
+        del self._waiting[lane]
+
+    def _answer(self, lane: _Lane, jobs: list[_Job]) -> Sequence[Answer | Exception]:
+        if len(jobs) > 1:
+            with suppress(Exception):  # then each gets its own answer, or its own error
+                graphs = [job.graph for job in jobs]
+                return jobs[0].context.run(self._serving.predict_together, lane[0], graphs, lane[1])
+        return [self._alone(lane, job) for job in jobs]
+
+    def _alone(self, lane: _Lane, job: _Job) -> Answer | Exception:
+        try:
+            return job.context.run(self._serving.predict, lane[0], job.graph, lane[1])
+        except Exception as fault:
+            return fault
+
+
+def _use_one_core() -> None:
+    """More would only wait for each other, and for whichever core a worker has.
+
+    torch keeps the count for each thread, but hands the one last set to every new thread. So
+    another thread sets it back.
+    """
+    with _setting_threads:
+        usual = torch.get_num_threads()
+        torch.set_num_threads(1)
+        with ThreadPoolExecutor(1) as other:
+            other.submit(torch.set_num_threads, usual)
