@@ -22,6 +22,7 @@ test: $(INSTALLED)
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest tests/test_cuda.py
+	$(BIN)/python -m benchmarks.speed gpu
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
