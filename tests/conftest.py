@@ -1,8 +1,13 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from regraft.training.fit import FitSettings, fit
 from tests.support import steady
+
+# Without credentials, botocore would ask the machine's metadata service for some.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -5,7 +5,7 @@
 With no PART, all but gpu run. Exits with 1 if a target is missed.
 """
 
-import os
+import gc
 import subprocess
 import sys
 import tempfile
@@ -90,12 +90,11 @@ _PARTS = {**_ON_A_CPU, "gpu": _gpu}
     help="A folder with the datasets' files, instead of downloading.",
 )
 def main(parts: tuple[str, ...], data: Path | None) -> None:
-    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"  # as regraft's commands do, and here for both sides
-
     @cache
     def dataset(name: str) -> dict[str, Graph]:
         return {key: simplify_edges(graph, directed=False) for key, graph in DATASETS[name](data)}
 
+    gc.freeze()  # or this process's own collections would be timed with the replies
     missed = False
     for part in parts or _ON_A_CPU:
         with tempfile.TemporaryDirectory() as folder:

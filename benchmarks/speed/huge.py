@@ -12,7 +12,7 @@ from regraft.training.fit import FitSettings, fit
 
 MILLION = 1_000_000
 _WORLD = replace(
-    BlockModel.random(np.random.default_rng(0), classes=5, features=128, signal=1.0),
+    BlockModel.random(np.random.default_rng(0), classes=5, features=128, signal=2.0),
     nodes=10_000,
     degree=20,
     edge_odds=4,
@@ -27,5 +27,5 @@ def fitted(backbone: str) -> Bundle:
 def shifted(nodes: int) -> Graph:
     """Its features have drifted towards one class. Its edges are in no order, as users' are."""
     rng = np.random.default_rng(nodes)
-    graph = replace(_WORLD.translated(0.5), nodes=nodes).sample(rng)
+    graph = replace(_WORLD.translated(1.0), nodes=nodes).sample(rng)
     return graph.with_edges(rng.permutation(graph.num_edges))

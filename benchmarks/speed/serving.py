@@ -92,7 +92,9 @@ def _sides(
 
 class _Stock(Server):
     def __init__(self, folder: Path, *flags: str) -> None:
-        super().__init__(folder / "stock.log", {"PYTHONPATH": _ROOT})
+        # At its best it also gets the huge pages that regraft's commands turn on.
+        variables = {"PYTHONPATH": _ROOT, "THP_MEM_ALLOC_ENABLE": str(int("--sparse" in flags))}
+        super().__init__(folder / "stock.log", variables)
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         module = ("-m", "benchmarks.speed.baseline", "stock.safetensors", str(port))

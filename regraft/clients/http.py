@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import httpx
-import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from regraft import errors
-from regraft.graphs.formats import NPZ, to_npz
-from regraft.graphs.graph import Graph
 from regraft.schemas import (
     Domain,
     ErrorReply,
@@ -22,6 +19,11 @@ from regraft.schemas import (
     Settings,
     check_name,
 )
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from regraft.graphs.graph import Graph
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -79,12 +81,12 @@ class Client:
     def download(self, model: str, version: int) -> bytes:
         return self._request("GET", f"{_path(model)}/versions/{version}/bundle").content
 
-    def predict(self, model: str, graph: Graph, version: int | None = None) -> Prediction:
+    def predict(self, model: str, graph: "Graph", version: int | None = None) -> Prediction:
         query = {} if version is None else {"version": version}
         path = f"{_path(model)}/predict"
         return self._call(Prediction, "POST", path, params=query, **_graph_body(graph))
 
-    def submit(self, model: str, name: str, graph: Graph, settings: Settings) -> Domain:
+    def submit(self, model: str, name: str, graph: "Graph", settings: Settings) -> Domain:
         query = settings.model_dump()
         return self._call(Domain, "PUT", _path(model, name), params=query, **_graph_body(graph))
 
@@ -98,7 +100,7 @@ class Client:
     def domains(self, model: str) -> Iterator[Domain]:
         return self._pages(Page[Domain], f"{_path(model)}/domains")
 
-    def add_labels(self, model: str, name: str, labels: np.ndarray) -> Domain:
+    def add_labels(self, model: str, name: str, labels: "np.ndarray") -> Domain:
         path = f"{_path(model, name)}/labels"
         return self._call(Domain, "PUT", path, json={"labels": labels.tolist()})
 
@@ -155,5 +157,7 @@ def _path(model: str, domain: str | None = None) -> str:
     return path if domain is None else f"{path}/domains/{check_name('domain', domain)}"
 
 
-def _graph_body(graph: Graph) -> dict[str, Any]:
+def _graph_body(graph: "Graph") -> dict[str, Any]:
+    from regraft.graphs.formats import NPZ, to_npz  # SciPy would double the time to import this
+
     return {"content": to_npz(graph.without_labels()), "headers": {"Content-Type": NPZ}}

@@ -16,10 +16,10 @@ def simplify_edges(graph: Graph, directed: bool) -> Graph:
 
     An undirected edge is listed from its lower row to its higher one.
     """
-    source, target = graph.edge_index
+    bits = graph.num_nodes.bit_length()
+    source, target = graph.edge_index.astype(np.int32 if 2 * bits < 32 else np.int64, copy=False)
     if not directed:
         source, target = np.minimum(source, target), np.maximum(source, target)
-    bits = graph.num_nodes.bit_length()
     keys, weights, is_link = source << bits | target, graph.edge_weight, source != target
     if not is_link.all():
         keys, weights = keys[is_link], None if weights is None else weights[is_link]
@@ -36,7 +36,7 @@ def simplify_edges(graph: Graph, directed: bool) -> Graph:
     if weights is not None:
         keep &= weights > 0
         weights = None if (weights[keep] == 1).all() else weights[keep]
-    keys = keys if keep.all() else keys[keep]
+    keys = keys if keep.all() else keys.compress(keep)
     edge_index = np.empty((2, len(keys)), dtype=np.int64)
     np.right_shift(keys, bits, out=edge_index[0])
     np.bitwise_and(keys, 2**bits - 1, out=edge_index[1])

@@ -1,22 +1,21 @@
 """Small predictions that arrive together are answered together. None ever waits for company."""
 
 import asyncio
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 
 from regraft.graphs.graph import Graph
-from regraft.service.serving import Answer, Serving
+from regraft.service.answerer import Answer, Answerer
+from regraft.service.serving import Serving
 
 _MOST_GRAPHS = 64
 _THREADS = 8  # so that a model which is slow to load holds up no other
-
-_setting_threads = threading.Lock()
 
 _Lane = tuple[str, int | str]  # a model, and the version asked for
 
@@ -27,15 +26,25 @@ class _Job:
     answer: asyncio.Future[Answer]
     context: Context = field(default_factory=copy_context)  # its request's limits and log fields
 
+    def end(self, outcome: Answer | Exception) -> None:
+        if self.answer.cancelled():
+            return
+        if isinstance(outcome, Exception):
+            self.answer.set_exception(outcome)
+        else:
+            self.answer.set_result(outcome)
+
 
 class Batches:
     """A batch asks for its version after its last request came, so no answer is out of date."""
 
     def __init__(self, serving: Serving) -> None:
+        """Make it on the event loop's thread."""
+        _use_one_core()
         self._serving = serving
         self._waiting: dict[_Lane, list[_Job]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._threads = ThreadPoolExecutor(_THREADS, "batch", initializer=_use_one_core)
+        self._threads = ThreadPoolExecutor(_THREADS, "batch")
 
     async def predict(self, model: str, graph: Graph, asked: int | str) -> Answer:
         lane, job = (model, asked), _Job(graph, asyncio.get_running_loop().create_future())
@@ -52,28 +61,34 @@ class Batches:
         waiting, loop = self._waiting[lane], asyncio.get_running_loop()
         while jobs := waiting[:_MOST_GRAPHS]:
             del waiting[:_MOST_GRAPHS]
-            outcomes = await loop.run_in_executor(self._threads, self._answer, lane, jobs)
+            try:
+                resolve = partial(jobs[0].context.run, self._serving.resolve, *lane)
+                answerer = await loop.run_in_executor(self._threads, resolve)
+                answer = partial(_answer, answerer, jobs)
+                # Passing the interpreter's lock to and fro would take longer than light work.
+                is_light = answerer.is_light([job.graph for job in jobs])
+                outcomes = (
+                    answer() if is_light else await loop.run_in_executor(self._threads, answer)
+                )
+            except Exception as fault:
+                outcomes = [fault] * len(jobs)
             for job, outcome in zip(jobs, outcomes, strict=True):
-                if job.answer.cancelled():
-                    continue
-                if isinstance(outcome, Exception):
-                    job.answer.set_exception(outcome)
-                else:
-                    job.answer.set_result(outcome)
+                job.end(outcome)
         del self._waiting[lane]
 
-    def _answer(self, lane: _Lane, jobs: list[_Job]) -> Sequence[Answer | Exception]:
-        if len(jobs) > 1:
-            with suppress(Exception):  # then each gets its own answer, or its own error
-                graphs = [job.graph for job in jobs]
-                return jobs[0].context.run(self._serving.predict_together, lane[0], graphs, lane[1])
-        return [self._alone(lane, job) for job in jobs]
 
-    def _alone(self, lane: _Lane, job: _Job) -> Answer | Exception:
-        try:
-            return job.context.run(self._serving.predict, lane[0], job.graph, lane[1])
-        except Exception as fault:
-            return fault
+def _answer(answerer: Answerer, jobs: list[_Job]) -> Sequence[Answer | Exception]:
+    if len(jobs) > 1:
+        with suppress(Exception):  # then each gets its own answer, or its own error
+            return jobs[0].context.run(answerer.predict_together, [job.graph for job in jobs])
+    return [_alone(answerer, job) for job in jobs]
+
+
+def _alone(answerer: Answerer, job: _Job) -> Answer | Exception:
+    try:
+        return job.context.run(answerer.predict, job.graph)
+    except Exception as fault:
+        return fault
 
 
 def _use_one_core() -> None:
@@ -82,8 +97,7 @@ def _use_one_core() -> None:
     torch keeps the count for each thread, but hands the one last set to every new thread. So
     another thread sets it back.
     """
-    with _setting_threads:
-        usual = torch.get_num_threads()
-        torch.set_num_threads(1)
-        with ThreadPoolExecutor(1) as other:
-            other.submit(torch.set_num_threads, usual)
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with ThreadPoolExecutor(1) as other:
+        other.submit(torch.set_num_threads, usual)

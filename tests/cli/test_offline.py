@@ -124,12 +124,12 @@ def test_a_file_name_is_shown_as_it_is(regraft):
         ("predict m.regraft a.npz --out m.regraft", "m.regraft is also an input"),
         ("data karate --out out", "'karate' is not one of"),
         ("data twitch --out out --from .", "holds neither twitch/DE/"),
-        ("serve --port 0 --store redis://localhost", "store: expected sqlite:///PATH"),
+        ("serve --port 0 --store postgres://db", "store: expected redis://HOST or sqlite:///PATH"),
         ("serve --port 0 --store sqlite:///a.npz", "a.npz cannot be opened"),
         ("serve a.npz --port 0 --store sqlite:///out", "a.npz: the bundle is damaged"),
         ("predict m.regraft a.npz --out -", "name a file"),
         ("adapt m.regraft a.npz --out out --class-mix 1,0", "class_mix: expected"),
-        ("worker --blobs s3://bucket", "blobs: "),
+        ("worker --blobs memory://blobs", "blobs: "),
         ("status --url localhost:8000", "must start with http://"),
     ],
 )
@@ -158,6 +158,7 @@ def test_help_names_every_choice(regraft, command, names):
     assert [name for name in names if name not in shown] == []
 
 
-def test_the_program_and_the_client_start_without_torch():
-    code = "import sys, regraft.cli.main, regraft.clients.http; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_help_and_the_client_load_neither_torch_nor_scipy():
+    code = "import sys, regraft.cli.main, regraft.clients.http; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "httpx" in loaded and not {"torch", "scipy"} & set(loaded)

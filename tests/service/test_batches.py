@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from regraft.errors import InvalidGraphError
+from regraft.errors import InvalidGraphError, NotFoundError
 from regraft.graphs.archives import write_arrays
 from regraft.graphs.graph import compact
 from regraft.models.backbones import BACKBONES
@@ -47,7 +47,8 @@ def at_once(serving, graphs):
             jobs = (batches.predict("m", graph, "current") for graph in graphs)
             return await asyncio.gather(*jobs, return_exceptions=True)
 
-    return asyncio.run(run())
+    with ThreadPoolExecutor(1) as loop_thread:
+        return loop_thread.submit(asyncio.run, run()).result()
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)
@@ -68,11 +69,11 @@ def test_each_graph_of_a_batch_gets_its_own_answer_and_correction(
     model = replace(bundle, source=source, version=replace(bundle.version, weights=weights))
     with serve() as api:
         api.put(M, content=with_corrections(model, *corrections).to_bytes()).raise_for_status()
-    serving, graphs = Mock(wraps=Serving(worker.library)), assorted()
-    together = at_once(serving, graphs)
-    assert (serving.predict_together.call_count, serving.predict.call_count) == (1, 0)
+    answerer, graphs = Mock(wraps=Serving(worker.library).resolve("m", "current")), assorted()
+    together = at_once(Mock(resolve=lambda *_: answerer), graphs)
+    assert (answerer.predict_together.call_count, answerer.predict.call_count) == (1, 0)
     for graph, answer in zip(graphs, together, strict=True):
-        alone = serving.predict("m", graph, "current")
+        alone = answerer.predict(graph)
         np.testing.assert_allclose(answer.log_p, alone.log_p, atol=1e-5)
         assert answer.warnings == alone.warnings
     favoured = [np.exp(answer.log_p).mean(axis=0).round().tolist() for answer in together[1:5]]
@@ -111,13 +112,23 @@ def test_a_small_body_that_holds_a_large_graph_stays_off_the_event_loop(api, mon
     assert len(api.post(f"{M}/predict", content=body).json()["labels"]) == 5000
 
 
-def test_batches_use_one_core_and_leave_the_rest_of_the_process_its_own():
+def test_light_batches_use_one_core_and_all_else_keeps_its_own():
     serving, usual = Mock(), torch.get_num_threads()
-    serving.predict = lambda *_: torch.get_num_threads()
+    serving.resolve().predict = lambda _: torch.get_num_threads()
+    serving.resolve().is_light.side_effect = [True, False]
     torch.set_num_threads(3)
     try:
-        assert at_once(serving, [None]) == [1]
-        with ThreadPoolExecutor(1) as later:
-            assert later.submit(torch.get_num_threads).result() == 3
+        assert [at_once(serving, [None]) for _ in range(2)] == [[1], [3]]
     finally:
         torch.set_num_threads(usual)
+
+
+def test_a_batch_of_many_nodes_is_not_light(api, worker):
+    answerer = Serving(worker.library).resolve("m", "current")
+    assert answerer.is_light([steady(nodes=50)] * 32)
+    assert not answerer.is_light([steady(nodes=500)] * 64)
+
+
+def test_all_of_a_batch_learn_that_their_model_is_missing(worker):
+    outcomes = at_once(Serving(worker.library), [steady(nodes=5)] * 2)
+    assert [type(outcome) for outcome in outcomes] == [NotFoundError] * 2

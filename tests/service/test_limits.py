@@ -11,7 +11,7 @@ import pytest
 from benchmarks.operations.limits import refusals
 from regraft.graphs.formats import to_npz
 from regraft.limits import Limits
-from regraft.service import server, serving
+from regraft.service import answerer, server
 from regraft.service.app import create_app
 from regraft.service.core import Core
 from regraft.service.routes import inputs
@@ -83,15 +83,15 @@ def test_a_full_queue_is_a_429_until_a_domain_has_ended(api, serve, worker):
 
 
 def test_requests_share_one_budget_and_give_it_back(api, serve, monkeypatch):
-    entered, may_go_on, measure = Event(), Event(), serving.measure_shift
+    entered, may_go_on, measure = Event(), Event(), answerer.measure_shift
 
     def slow(*arguments):
         entered.set()
         may_go_on.wait(60)
         return measure(*arguments)
 
-    monkeypatch.setattr(serving, "working_bytes", lambda *_, **__: 60 * 2**20)
-    monkeypatch.setattr(serving, "measure_shift", slow)
+    monkeypatch.setattr(answerer, "working_bytes", lambda *_, **__: 60 * 2**20)
+    monkeypatch.setattr(answerer, "measure_shift", slow)
     body = json.dumps(document(GRAPH))
     with serve(limits=Limits(memory=100 * 2**20)) as limited, ThreadPoolExecutor() as pool:
         first = pool.submit(limited.post, f"{M}/shift", content=body)
@@ -105,7 +105,7 @@ def test_requests_share_one_budget_and_give_it_back(api, serve, monkeypatch):
 
 def test_running_out_of_memory_all_the_same_is_a_503_and_a_bug_a_500(api, monkeypatch):
     for fault, status in ((MemoryError, 503), (KeyError("private"), 500)):
-        monkeypatch.setattr(serving, "measure_shift", Mock(side_effect=fault))
+        monkeypatch.setattr(answerer, "measure_shift", Mock(side_effect=fault))
         reply = api.post(f"{M}/shift", content=ARCHIVE)
         assert reply.status_code == status and "private" not in reply.text
         assert reply.headers["X-Request-ID"]

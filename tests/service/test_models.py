@@ -154,4 +154,4 @@ def test_models_beyond_the_cache_are_not_loaded_again_and_again(api, storage, bu
     serving.refresh()
     monkeypatch.setattr(storage, "get", pytest.fail)
     serving.refresh()
-    assert serving.predict("other", GRAPH, "current").warnings == []
+    assert serving.resolve("other", "current").predict(GRAPH).warnings == []

@@ -1,9 +1,9 @@
 """What every request passes through: its id, its key, its limits, and the record of it."""
 
 import logging
+import random
 import re
 import time
-import uuid
 from urllib.parse import quote
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -37,7 +37,9 @@ class Admission:
             return
         began, headers, status = time.monotonic(), Headers(scope=scope), None
         sent_id = headers.get("x-request-id", "")
-        request_id = sent_id if _REQUEST_ID.fullmatch(sent_id) else uuid.uuid4().hex
+        request_id = (
+            sent_id if _REQUEST_ID.fullmatch(sent_id) else f"{random.getrandbits(128):032x}"
+        )
         state = scope.setdefault("state", {})
 
         async def send_with_id(message: Message) -> None:

@@ -20,9 +20,9 @@ from regraft.graphs.graph import Graph
 from regraft.limits import Limits, current_limits, relimited
 from regraft.models.devices import release_card_memory
 from regraft.schemas import CURRENT, NAME, Prediction, Request, ShiftReport
+from regraft.service.answerer import Answer
 from regraft.service.routes.inputs import BYTES, GRAPH_BODY, Body, Service, parse_graph, read_body
 from regraft.service.routes.roles import open_to
-from regraft.service.serving import Answer
 
 Reply = TypeVar("Reply")
 
@@ -62,7 +62,7 @@ async def measure_shift(
 ) -> ShiftReport:
     """How far the graph is from the source, and the estimated accuracy on it. Changes nothing."""
     return await _computed(
-        http, lambda: service.serving.shift(model, parse_graph(http, body), query.asked)
+        http, lambda: service.serving.resolve(model, query.asked).shift(parse_graph(http, body))
     )
 
 
@@ -91,7 +91,9 @@ async def _prediction(http: HttpRequest, model: str, body: bytes, asked: int | s
 
     def respond() -> Response:
         graph = parse_graph(http, body)
-        return _encoded(state.core.serving.predict(model, graph, asked), graph.node_ids, as_npz)
+        return _encoded(
+            state.core.serving.resolve(model, asked).predict(graph), graph.node_ids, as_npz
+        )
 
     return await _computed(http, respond)
 

@@ -1,0 +1,71 @@
+"""One version's predictions and shift reports, each with its memory claimed first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regraft.diagnostics.shift import measure_shift
+from regraft.graphs.conform import match_columns
+from regraft.graphs.graph import Graph, disjoint_union
+from regraft.limits import claim_memory
+from regraft.models.footprint import working_bytes
+from regraft.schemas import ShiftReport
+from regraft.service.library import Loaded
+
+# Light work takes some milliseconds.
+_LIGHT_NODES = 4096
+_LIGHT_ENTRIES = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    version: int
+    classes: list[str]
+    log_p: np.ndarray
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Answerer:
+    version: Loaded
+    warnings: tuple[str, ...] = ()
+
+    def predict(self, graph: Graph) -> Answer:
+        self._claim_memory(graph, shift=False)
+        return self._answer(graph, self.version.classifier.answer(self.version.scale(graph)))
+
+    def predict_together(self, graphs: Sequence[Graph]) -> list[Answer]:
+        """As ``predict`` for each, in one pass. One bad graph fails them all."""
+        shape, sizes = self.version.source.architecture, np.array([g.num_nodes for g in graphs])
+        union = disjoint_union(
+            [match_columns(g, shape.features, shape.feature_names) for g in graphs]
+        )
+        self._claim_memory(union, shift=False)
+        log_p = self.version.classifier.answer_each(self.version.scale(union), sizes)
+        return list(map(self._answer, graphs, np.split(log_p, sizes.cumsum()[:-1])))
+
+    def shift(self, graph: Graph) -> ShiftReport:
+        self._claim_memory(graph, shift=True)
+        report = measure_shift(*self.version.read(self.version.scale(graph)))
+        return report.model_copy(update={"warnings": [*report.warnings, *self.warnings]})
+
+    def is_light(self, graphs: Sequence[Graph]) -> bool:
+        """Never on a GPU, where it could wait for another's work."""
+        source, nodes = self.version.source, sum(graph.num_nodes for graph in graphs)
+        per_node = np.count_nonzero(source.scaling.centre) + len(source.architecture.classes)
+        entries = nodes * per_node + sum(graph.x.size + graph.num_edges for graph in graphs)
+        entries += len(graphs) * source.architecture.features  # for their signatures
+        on_host = self.version.classifier.device.type == "cpu"
+        return bool(on_host and nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES)
+
+    def _answer(self, graph: Graph, log_p: np.ndarray) -> Answer:
+        classes = list(self.version.source.architecture.classes)
+        return Answer(self.version.number, classes, log_p, [*graph.warnings, *self.warnings])
+
+    def _claim_memory(self, graph: Graph, shift: bool) -> None:
+        source, calibration = self.version.source, self.version.source.calibration
+        filled = [correction.repair.centre for correction in self.version.classifier.corrections]
+        filled += [calibration.feature_means.full, calibration.ranges.deviations] if shift else []
+        shape = (source.architecture, source.scaling)
+        claim_memory(working_bytes(*shape, graph, shift=shift, also_filled=filled))
