@@ -27,5 +27,5 @@ def fitted(backbone: str) -> Bundle:
 def shifted(nodes: int) -> Graph:
     """Its features have drifted towards one class. Its edges are in no order, as users' are."""
     rng = np.random.default_rng(nodes)
-    graph = replace(_WORLD.translated(1.0), nodes=nodes).sample(rng)
+    graph = replace(_WORLD.translated(0.5), nodes=nodes).sample(rng)
     return graph.with_edges(rng.permutation(graph.num_edges))

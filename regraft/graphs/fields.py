@@ -32,7 +32,7 @@ def finite_floats(field: str, value: Any) -> np.ndarray:
     array = numbers(field, value)
     with np.errstate(over="ignore", invalid="ignore"):
         floats = array.astype(np.float32, copy=False)
-    if (place := first_place(~np.isfinite(floats))) is not None:
+    if not np.isfinite(floats).all() and (place := first_place(~np.isfinite(floats))) is not None:
         cause = "too large for float32" if np.isfinite(array[place]) else "but must be finite"
         shown = "NaN" if np.isnan(array[place]) else array[place]
         raise InvalidGraphError(f"{_at(field, place)} is {shown}, {cause}")
@@ -114,6 +114,8 @@ def rows_of(field: str, wanted: np.ndarray, node_ids: np.ndarray) -> np.ndarray:
 
 def within(field: str, array: np.ndarray, low: float, high: float, rule: str) -> np.ndarray:
     """``array``, if all of it lies in ``[low, high]``. ``rule`` says why it must."""
+    if not array.size or (low <= array.min() and array.max() <= high):
+        return array
     if (place := first_place((array < low) | (array > high))) is not None:
         raise InvalidGraphError(f"{_at(field, place)} is {array[place]!s}, but {rule}")
     return array

@@ -37,7 +37,8 @@ class Task:
     @cached_property
     def training(self) -> Graph:
         """What is visible, or a part of it, so that training costs no more on a huge graph."""
-        if self.visible.num_nodes <= MOST_TRAINING_NODES:
+        nodes, edges = self.visible.num_nodes, self.visible.num_edges
+        if nodes <= MOST_TRAINING_NODES and edges <= _MOST_TRAINING_EDGES:
             return self.visible
         rng = np.random.default_rng(int(torch.randint(2**32, ())))
         return local_sample(self.visible, MOST_TRAINING_NODES, _MOST_TRAINING_EDGES, rng)
