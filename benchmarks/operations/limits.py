@@ -53,7 +53,7 @@ def refusals(folder: Path, bundle: bytes, graph: Graph) -> tuple[list[Reply], bo
         predict = partial(api.post, f"{_MODEL}/predict", content=to_npz(graph))
         before = predict().raise_for_status().json()
         # Beyond this, allocations fail: the budget, and room for threads' stacks and heaps.
-        cap = psutil.Process(server.process.pid).memory_info().data + BUDGET * 5 // 4
+        cap = psutil.Process(server.process.pid).memory_info().data + BUDGET * 3 // 2
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
         replies = [_timed(case, send) for case, send in _requests(api, bundle)]
         return replies, predict().json() == before

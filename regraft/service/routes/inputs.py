@@ -39,12 +39,12 @@ async def read_body(request: Request) -> bytes:
     """A declared length only gets an early refusal. Memory is claimed as the bytes arrive."""
     declared = int(request.headers.get("content-length", 0))
     _check_size(declared)
-    request.state.account.require(declared)
+    request.state.account.require(_buffered(declared))
     buffer, has_more = io.BytesIO(), True
     while has_more:
         chunk, has_more = await _next_chunk(request)
         _check_size(buffer.tell() + len(chunk))
-        claim_memory(len(chunk))
+        claim_memory(_buffered(len(chunk)))
         buffer.write(chunk)
     return buffer.getvalue()
 
@@ -58,6 +58,11 @@ async def _next_chunk(request: Request) -> tuple[bytes, bool]:
     if message["type"] == "http.disconnect":
         raise ClientDisconnect
     return message.get("body", b""), message.get("more_body", False)
+
+
+def _buffered(size: int) -> int:
+    """BytesIO grows an eighth ahead of what it holds."""
+    return size + size // 8
 
 
 def _check_size(size: int) -> None:
