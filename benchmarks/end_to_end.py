@@ -21,6 +21,8 @@ import click
 import numpy as np
 import psutil
 
+from benchmarks.operations.processes import REGRAFT
+from benchmarks.speed.serving import whole_server
 from regraft.cli.tables import interval, percent, points, table
 from regraft.cli.terminal import show
 from regraft.clients.http import Client
@@ -32,7 +34,6 @@ from regraft.schemas import Domain, Settings
 CITATION = ("acmv9", "citationv1", "dblpv7")
 TWITCH_SOURCE = "DE"
 TWITCH_STREAM = ("ENGB", "ES", "FR", "PTBR", "RU", "TW")
-REGRAFT = (sys.executable, "-m", "regraft")
 
 
 @dataclass(frozen=True)
@@ -166,22 +167,11 @@ def main(data: str | None) -> None:
             run("data", dataset, "--out=.", *([f"--from={Path(data).absolute()}"] if data else []))
         for source in (*CITATION, TWITCH_SOURCE):
             run("fit", f"{source}.npz", f"--out={source}.regraft")
-        with running_server(Path(folder)) as (url, server), Client(url) as client:
-            bench = Bench(Path(folder), client, server)
+        with whole_server(Path(folder), "auto") as server, Client(server.url) as client:
+            bench = Bench(Path(folder), client, psutil.Process(server.process.pid))
             targets = citation(bench) | twitch(bench) | cost(bench)
     show(*(f"{'met   ' if met else 'MISSED'} {target}" for target, met in targets.items()))
     sys.exit(not all(targets.values()))
-
-
-@contextmanager
-def running_server(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
-    command = [*REGRAFT, "serve", "--port=0"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout is not None
-            yield server.stdout.readline().split()[2], psutil.Process(server.pid)
-        finally:
-            server.terminate()
 
 
 if __name__ == "__main__":
