@@ -1,9 +1,13 @@
 """What the benchmarks' commands share."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NoReturn
 
 import click
+
+from regraft.cli.terminal import show
 
 
 def benchmark(description: str | None) -> Callable[[Callable[..., None]], click.Command]:
@@ -20,6 +24,11 @@ def benchmark(description: str | None) -> Callable[[Callable[..., None]], click.
         return click.command(help=description)(main)
 
     return command
+
+
+def exit_by_targets(targets: Mapping[str, bool]) -> NoReturn:
+    show(*(f"{'met   ' if met else 'MISSED'} {target}" for target, met in targets.items()))
+    sys.exit(not all(targets.values()))
 
 
 plot_option = click.option(

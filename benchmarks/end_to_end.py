@@ -6,7 +6,6 @@ Exits with 1 if a target is missed.
 """
 
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -21,6 +20,7 @@ import click
 import numpy as np
 import psutil
 
+from benchmarks.command import exit_by_targets
 from benchmarks.operations.processes import REGRAFT
 from benchmarks.speed.serving import whole_server
 from regraft.cli.tables import interval, percent, points, table
@@ -170,8 +170,7 @@ def main(data: str | None) -> None:
         with whole_server(Path(folder), "auto") as server, Client(server.url) as client:
             bench = Bench(Path(folder), client, psutil.Process(server.process.pid))
             targets = citation(bench) | twitch(bench) | cost(bench)
-    show(*(f"{'met   ' if met else 'MISSED'} {target}" for target, met in targets.items()))
-    sys.exit(not all(targets.values()))
+    exit_by_targets(targets)
 
 
 if __name__ == "__main__":

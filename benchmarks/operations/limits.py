@@ -7,7 +7,6 @@ Exits with 1 if a target is missed.
 
 import http.client
 import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +21,7 @@ import httpx
 import numpy as np
 import psutil
 
+from benchmarks.command import exit_by_targets
 from benchmarks.operations.processes import Server
 from regraft.cli.terminal import show
 from regraft.clients.http import in_pieces
@@ -133,8 +133,7 @@ def main() -> None:
         "the server goes on": goes_on,
         "a million nodes pass the default limits": all(reply.status < 300 for reply in large),
     }
-    show(*(f"{'met   ' if met else 'MISSED'} {target}" for target, met in targets.items()))
-    sys.exit(not all(targets.values()))
+    exit_by_targets(targets)
 
 
 if __name__ == "__main__":

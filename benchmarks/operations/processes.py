@@ -142,14 +142,25 @@ class Redis(Program):
 
 
 class Server(Program):
-    """`regraft serve --no-worker`, which keeps its port through restarts."""
+    """`regraft serve`, which keeps its port through restarts."""
 
     def __init__(
-        self, log: Path, variables: Mapping[str, str], *arguments: str, launch: Launch = spawn
+        self,
+        log: Path,
+        variables: Mapping[str, str],
+        *arguments: str,
+        with_worker: bool = False,
+        launch: Launch = spawn,
     ) -> None:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
-        command = [*REGRAFT, "serve", "--no-worker", f"--port={port}", *arguments]
+        command = [
+            *REGRAFT,
+            "serve",
+            *([] if with_worker else ["--no-worker"]),
+            f"--port={port}",
+            *arguments,
+        ]
         super().__init__(command, log, variables, launch)
 
     def is_ready(self) -> bool:

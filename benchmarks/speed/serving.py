@@ -49,9 +49,7 @@ class Sides:
 def whole_server(folder: Path, device: str) -> Server:
     """`regraft serve` with its own worker, and otherwise as it comes."""
     variables = {"REGRAFT_DEVICE": device, "REGRAFT_DRAIN": "0"}
-    server = Server(folder / "server.log", variables)
-    server.command.remove("--no-worker")
-    return server
+    return Server(folder / "server.log", variables, with_worker=True)
 
 
 def serving_rows(folder: Path, source: Graph, target: Graph) -> Iterator[Row]:

@@ -51,8 +51,7 @@ def test_logs_are_json_tied_by_request_id_and_no_secret_shows(bundle_file, tmp_p
             "REGRAFT_BLOBS": "blobs",
             "REGRAFT_API_KEYS": f"ci:submit:{SECRET}",
         }
-        server = Server(tmp_path / "server.log", variables, str(bundle_file))
-        server.command.remove("--no-worker")
+        server = Server(tmp_path / "server.log", variables, str(bundle_file), with_worker=True)
         with server, Client(server.url, SECRET) as client:
             client.submit("m", "a", drifted(nodes=30), Settings(method="none"))
             client.wait("m", "a")
