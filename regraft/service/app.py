@@ -15,7 +15,7 @@ from regraft.service.budget import MemoryBudget
 from regraft.service.core import Core
 from regraft.service.metrics import Metrics
 from regraft.service.periodic import every
-from regraft.service.routes import docs, domains, health, inference, models, versions
+from regraft.service.routes import dashboard, docs, domains, health, inference, models, v2, versions
 from regraft.service.routes.admission import Admission
 from regraft.service.routes.errors import install_error_handlers
 from regraft.service.routes.roles import require_role
@@ -46,7 +46,7 @@ def create_app(core: Core, keys: Keys | None = None, limits: Limits | None = Non
         Admission, keys=keys, limits=limits, budget=budget, metrics=app.state.metrics
     )
     install_error_handlers(app)
-    for module in (health, docs, models, versions, inference, domains):
+    for module in (health, docs, dashboard, models, versions, inference, domains, v2):
         app.include_router(module.router)
     return app
 

@@ -17,8 +17,10 @@ from regraft.service.logs import logging_with
 from regraft.service.metrics import Metrics
 from regraft.service.routes.errors import error_reply
 
-OPEN_PATHS = ("/healthz", "/readyz", "/docs")
-_QUIET_PATHS = ("/healthz", "/readyz", "/metrics")
+_HEALTH_PATHS = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
+OPEN_PATHS = (*_HEALTH_PATHS, "/", "/docs")
+_OPEN_FOLDER = "/assets/"
+_QUIET_PATHS = (*_HEALTH_PATHS, "/metrics")
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
 
 log = logging.getLogger("regraft.service.requests")
@@ -63,7 +65,7 @@ class Admission:
                 self._record(scope, status or 500, time.monotonic() - began)
 
     def _caller(self, scope: Scope, headers: Headers) -> Caller:
-        if scope["path"] in OPEN_PATHS:
+        if scope["path"] in OPEN_PATHS or scope["path"].startswith(_OPEN_FOLDER):
             return Caller("anonymous", "predict")
         is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if not self._keys and is_foreign and scope["method"] != "GET":

@@ -1,0 +1,31 @@
+"""A model's answers on one graph, as the Python API and the client return them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One row per node, in the order of the graph."""
+
+    version: int
+    classes: tuple[str, ...]
+    labels: np.ndarray  # [N] positions in `classes`
+    probabilities: np.ndarray  # [N, C]
+    node_ids: np.ndarray  # [N] as given, or else row numbers
+    warnings: tuple[str, ...] = ()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Each node's id, class name and probabilities, as ``regraft predict`` writes them."""
+        import pandas as pd
+
+        columns = {
+            f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T, strict=True)
+        }
+        names = np.array(self.classes, dtype=object)[self.labels]
+        return pd.DataFrame({"id": self.node_ids, "class": names, **columns})
