@@ -28,14 +28,14 @@ def guarded(api, serve):
 def least_role(operation):
     if operation in SUBMITTING:
         return "submit"
-    is_read = operation.startswith("GET") or operation in ("POST M/predict", "POST M/shift")
+    is_read = operation.startswith("GET") or operation.endswith(("/predict", "/shift", "/infer"))
     return "predict" if is_read and operation not in ADMIN_READS else "admin"
 
 
 def test_every_route_needs_its_role_but_the_health_checks_and_the_docs_page(guarded):
     paths = guarded.get("/openapi.json", headers=bearer("predict")).json()["paths"]
     assert len(paths) > 15
-    for template in set(paths) - {"/healthz", "/readyz"}:
+    for template in set(paths) - {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}:
         for method in map(str.upper, paths[template]):
             path = re.sub("{.*?}", "0", template)
             needed = least_role(f"{method} {template.replace('/v1/models/{model}', 'M')}")

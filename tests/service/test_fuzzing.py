@@ -52,4 +52,5 @@ def test_no_request_gets_a_5xx_a_hang_or_an_undocumented_reply(worker, tmp_path)
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout + run.stderr
         reached = httpx.get(f"{url}/metrics", trust_env=False).text
-    assert 'route="/v1/models/{model}/predict",status="200"' in reached
+    for route in ("/v1/models/{model}/predict", "/v2/models/{model}/infer"):
+        assert f'route="{route}",status="200"' in reached

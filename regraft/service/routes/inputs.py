@@ -39,12 +39,12 @@ async def read_body(request: Request) -> bytes:
     """A declared length only gets an early refusal. Memory is claimed as the bytes arrive."""
     declared = int(request.headers.get("content-length", 0))
     _check_size(declared)
-    request.state.account.require(_buffered(declared))
+    request.state.account.require(buffered(declared))
     buffer, has_more = io.BytesIO(), True
     while has_more:
         chunk, has_more = await _next_chunk(request)
         _check_size(buffer.tell() + len(chunk))
-        claim_memory(_buffered(len(chunk)))
+        claim_memory(buffered(len(chunk)))
         buffer.write(chunk)
     return buffer.getvalue()
 
@@ -60,7 +60,7 @@ async def _next_chunk(request: Request) -> tuple[bytes, bool]:
     return message.get("body", b""), message.get("more_body", False)
 
 
-def _buffered(size: int) -> int:
+def buffered(size: int) -> int:
     """BytesIO grows an eighth ahead of what it holds."""
     return size + size // 8
 
@@ -88,7 +88,7 @@ def parse_json(schema: type[Parsed], body: bytes) -> Parsed:
         raise InvalidInputError(describe_faults(fault.errors())) from None
 
 
-def _documented_body(schemas: dict[str, Any], required: bool = True) -> dict[str, Any]:
+def documented_body(schemas: dict[str, Any], required: bool = True) -> dict[str, Any]:
     """The OpenAPI entry for a raw body, from a JSON schema per media type."""
     content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
     return {"requestBody": {"required": required, "content": content}}
@@ -98,10 +98,10 @@ def json_body(schema: type[BaseModel], required: bool = True) -> dict[str, Any]:
     # A nested schema is one that a reply has too, so the document's components hold it.
     document = schema.model_json_schema(ref_template="#/components/schemas/{model}")
     document.pop("$defs", None)
-    return _documented_body({JSON: document}, required)
+    return documented_body({JSON: document}, required)
 
 
 BYTES = {"type": "string", "format": "binary"}
 OCTETS = "application/octet-stream"
-BUNDLE_BODY = _documented_body({OCTETS: BYTES})
-GRAPH_BODY = _documented_body({JSON: GRAPH_SCHEMA, NPZ: BYTES})
+BUNDLE_BODY = documented_body({OCTETS: BYTES})
+GRAPH_BODY = documented_body({JSON: GRAPH_SCHEMA, NPZ: BYTES})

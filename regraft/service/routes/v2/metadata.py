@@ -1,0 +1,53 @@
+"""A model's tensors, as the protocol and as Triton describe them."""
+
+from typing import Any
+
+from regraft.models.architecture import Architecture
+
+_PLATFORM = "regraft"
+_ANY_LENGTH = -1
+
+_Tensor = tuple[str, str, list[int]]  # its name, datatype and shape
+
+
+def of_model(name: str, versions: list[int], architecture: Architecture) -> dict[str, Any]:
+    def described(tensors: list[_Tensor]) -> list[dict[str, Any]]:
+        return [{"name": n, "datatype": kind, "shape": shape} for n, kind, shape in tensors]
+
+    return {
+        "name": name,
+        "versions": list(map(str, versions)),
+        "platform": _PLATFORM,
+        "inputs": described(_inputs(architecture)),
+        "outputs": described(_outputs(architecture)),
+    }
+
+
+def as_triton_config(name: str, architecture: Architecture) -> dict[str, Any]:
+    def described(tensors: list[_Tensor]) -> list[dict[str, Any]]:
+        return [{"name": n, "data_type": f"TYPE_{kind}", "dims": dims} for n, kind, dims in tensors]
+
+    inputs = described(_inputs(architecture))
+    return {
+        "name": name,
+        "platform": _PLATFORM,
+        "backend": _PLATFORM,
+        "max_batch_size": 0,  # the tensors have no batch axis
+        "input": [tensor | {"optional": tensor["name"] == "edge_weight"} for tensor in inputs],
+        "output": described(_outputs(architecture)),
+    }
+
+
+def _inputs(architecture: Architecture) -> list[_Tensor]:
+    return [
+        ("x", "FP32", [_ANY_LENGTH, architecture.features]),
+        ("edge_index", "INT64", [2, _ANY_LENGTH]),
+        ("edge_weight", "FP32", [_ANY_LENGTH]),
+    ]
+
+
+def _outputs(architecture: Architecture) -> list[_Tensor]:
+    return [
+        ("labels", "INT64", [_ANY_LENGTH]),
+        ("probabilities", "FP32", [_ANY_LENGTH, len(architecture.classes)]),
+    ]
