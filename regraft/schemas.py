@@ -125,6 +125,9 @@ class Model(Report):
     classes: list[str]
     features: int
     feature_names: list[str] | None
+    categories: dict[str, list[str]] = Field(
+        default={}, description="Each text column's values. `column=value` is a feature, 1 or 0."
+    )
     backbone: str
     directed: bool
     metric: Metric

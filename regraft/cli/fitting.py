@@ -28,7 +28,13 @@ _FEWEST_CONCEALED = 4
 @options.metric(
     default="accuracy",
     help="What fitting and adaptation aim at, and reports measure. With two classes, roc_auc and "
-    "average_precision rank class 1.",
+    "average_precision rank the positive one.",
+)
+@click.option(
+    "--positive",
+    metavar="CLASS",
+    help="Which of two classes you look for.  [default: the higher number; of two names, the "
+    "rarer if the metric is a ranking]",
 )
 @click.option("--no-source-sample", is_flag=True, help="Keep the source's nodes out of the bundle.")
 @options.seed
@@ -40,26 +46,31 @@ def fit(
     directed: bool,
     memory: str | None,
     metric: "Metric",
+    positive: str | None,
     no_source_sample: bool,
     seed: int,
     device: str,
 ) -> None:
     """Train a model on labelled graphs and write its bundle."""
-    from regraft.cli.inputs import naming, read_graphs, refuse_overwriting
+    from regraft.cli.inputs import naming, ranking_note, refuse_overwriting, show_warnings
     from regraft.cli.terminal import progress, show
     from regraft.files import write_atomically
     from regraft.graphs.conform import conform
+    from regraft.graphs.objects import as_graphs
     from regraft.models.devices import resolve_device
     from regraft.schemas import metric_name
     from regraft.training import fit as training
     from regraft.training.split import check_source, source_columns
 
     refuse_overwriting(out, paths)
-    settings = training.FitSettings(backbone, directed, memory, not no_source_sample, seed, metric)
-    graphs = read_graphs(paths, lambda graph: graph, labels=True)
+    settings = training.FitSettings(
+        backbone, directed, memory, not no_source_sample, seed, metric, positive
+    )
+    graphs = as_graphs(paths)
     for path, graph in zip(paths, graphs, strict=True):
         with naming(path):
             check_source(conform(graph, *source_columns(graphs), directed))
+        show_warnings(path, graph)
     with progress(
         "Fitting, until the held-out loss stops falling", training.MOST_EPOCHS
     ) as advance:
@@ -73,6 +84,8 @@ def fit(
         f"{summary.held_out_nodes} held-out nodes, expect its {metric_name(metric)} to be about "
         f"{100 * summary.score:.0f}% on new graphs like these."
     )
+    if note := ranking_note(bundle.source.architecture.classes, metric):
+        show(note)
 
 
 def _warn_of_tiny_classes(sizes: Iterable[float]) -> None:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import click
 
-from regraft.errors import InvalidInputError
-from regraft.graphs.formats import read_graph
+from regraft.errors import InvalidInputError, quoted
 from regraft.graphs.graph import Graph
+from regraft.graphs.objects import as_graph
+from regraft.graphs.vocabulary import Vocabulary
+from regraft.schemas import Metric
 
 
 @contextmanager
@@ -20,16 +22,32 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def read_graphs(
-    paths: Sequence[Path], prepare: Callable[[Graph], Graph], *, labels: bool = False
+    paths: Sequence[Path],
+    vocabulary: Vocabulary,
+    prepare: Callable[[Graph], Graph],
+    *,
+    labels: bool = False,
 ) -> list[Graph]:
     """All are read and checked before any is used, so that bad input changes nothing."""
     graphs = []
     for path in paths:
+        graph = as_graph(path, labels=labels, vocabulary=vocabulary)
         with naming(path):
-            graphs.append(prepare(read_graph(path, labels=labels)))
-        for warning in graphs[-1].warnings:
-            click.echo(f"Warning: {path}: {warning}", err=True)
+            graphs.append(prepare(graph))
+        show_warnings(path, graph)
     return graphs
+
+
+def show_warnings(path: Path, graph: Graph) -> None:
+    for warning in graph.warnings:
+        click.echo(f"Warning: {path}: {warning}", err=True)
+
+
+def ranking_note(classes: Sequence[str], metric: Metric) -> str | None:
+    """Only among 0 and 1 is it plain which class a ranking looks for."""
+    if metric in ("roc_auc", "average_precision") and len(classes) == 2 and classes[1] != "1":
+        return f"The class looked for is {quoted(classes[1])}; `fit --positive` chooses it."
+    return None
 
 
 def refuse_overwriting(out: Path | None, inputs: Sequence[Path]) -> None:

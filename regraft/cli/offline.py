@@ -40,18 +40,20 @@ def adapt(
     from regraft.cli.tables import steps_table
     from regraft.cli.terminal import progress, show, show_json
     from regraft.files import write_atomically
+    from regraft.graphs.objects import graph_name
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
     from regraft.training.bundle import Bundle
 
     refuse_overwriting(out, paths)
     bundle = _read_bundle(bundle_path)
-    graphs = read_graphs(paths, bundle.source.architecture.conform)
+    architecture = bundle.source.architecture
+    graphs = read_graphs(paths, architecture.vocabulary, architecture.conform)
     stream = Stream(bundle.source, bundle.version, resolve_device(device))
     settings, steps = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
     with progress("Adapting", len(graphs)) as advance:
         for path, graph in zip(paths, graphs, strict=True):
-            steps.append((path.stem, stream.advance(graph, settings).report))
+            steps.append((graph_name(path), stream.advance(graph, settings).report))
             advance()
     write_atomically(out, Bundle(bundle.source, stream.version).to_bytes())
     if as_json:
@@ -93,9 +95,10 @@ def evaluate(
     """
     from regraft.adaptation.backtest import backtest, scoring_labels
     from regraft.adaptation.methods import find_method
-    from regraft.cli.inputs import read_graphs
+    from regraft.cli.inputs import ranking_note, read_graphs
     from regraft.cli.tables import backtest_table
     from regraft.cli.terminal import progress, show, show_json
+    from regraft.graphs.objects import graph_name
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
 
@@ -109,8 +112,10 @@ def evaluate(
         scoring_labels(graph, len(source.architecture.classes), scored_by)
         return source.architecture.conform(graph)
 
-    graphs = read_graphs(paths, scorable, labels=True)
-    domains = [(path.stem, graph) for path, graph in zip(paths, graphs, strict=True)]
+    graphs = read_graphs(paths, source.architecture.vocabulary, scorable, labels=True)
+    domains = [(graph_name(path), graph) for path, graph in zip(paths, graphs, strict=True)]
+    if note := ranking_note(source.architecture.classes, scored_by):
+        click.echo(note, err=True)
     results = []
     with progress("Backtesting", len(methods) * seeds * len(domains)) as advance:
         for method in methods:
@@ -129,7 +134,7 @@ def evaluate(
 
 @click.command()
 @options.bundle
-@click.argument("path", metavar="GRAPH", type=options.INPUT_FILE)
+@click.argument("path", metavar="GRAPH", type=options.GRAPH)
 @click.option("--out", type=options.OutputFile(), help="The file.  [default: standard output]")
 @options.device
 def predict(bundle_path: Path, path: Path, out: Path | None, device: str) -> None:
@@ -142,7 +147,7 @@ def predict(bundle_path: Path, path: Path, out: Path | None, device: str) -> Non
     refuse_overwriting(out, [bundle_path, path])
     bundle = _read_bundle(bundle_path)
     architecture = bundle.source.architecture
-    [graph] = read_graphs([path], architecture.conform)
+    [graph] = read_graphs([path], architecture.vocabulary, architecture.conform)
     classifier = bundle.source.classifier(bundle.version, resolve_device(device))
     text = prediction_csv(graph.ids, architecture.classes, classifier.log_probabilities(graph))
     if out is None:

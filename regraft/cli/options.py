@@ -8,6 +8,7 @@ import click
 
 METHOD_NAMES = "auto, gcal, gconda, gconda++, tent or none"
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+GRAPH = click.Path(exists=True, path_type=Path)
 
 
 class OutputFile(click.Path):
@@ -35,7 +36,7 @@ class _Name(click.Choice):
 
 
 bundle = click.argument("bundle_path", metavar="M.regraft", type=INPUT_FILE)
-graphs = click.argument("paths", metavar="GRAPH...", nargs=-1, required=True, type=INPUT_FILE)
+graphs = click.argument("paths", metavar="GRAPH...", nargs=-1, required=True, type=GRAPH)
 bundle_out = click.option("--out", required=True, type=OutputFile(), help="The bundle to write.")
 method = click.option("--method", default="auto", help=f"{METHOD_NAMES}.")
 gate = click.option(

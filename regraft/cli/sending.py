@@ -13,6 +13,8 @@ from regraft.clients.http import Client
 from regraft.errors import BusyError, InvalidInputError
 from regraft.graphs.conform import conform
 from regraft.graphs.graph import Graph
+from regraft.graphs.objects import graph_name
+from regraft.graphs.vocabulary import Vocabulary
 from regraft.schemas import Domain, Settings, check_name
 
 _BUSY_SECONDS = 2
@@ -24,13 +26,15 @@ def checked_domains(
     """Graphs by name. Whatever the server would refuse is found before anything is sent."""
     view, domains = client.model(model), {}
     graphs = read_graphs(
-        paths, lambda g: conform(g, view.features, view.feature_names, view.directed)
+        paths,
+        Vocabulary.of(view),
+        lambda g: conform(g, view.features, view.feature_names, view.directed),
     )
     for path, graph in zip(paths, graphs, strict=True):
         with naming(path):
-            if check_name("domain", path.stem) in domains:
-                raise InvalidInputError(f"an earlier file also makes a domain named {path.stem!r}")
-        domains[path.stem] = graph
+            if (name := check_name("domain", graph_name(path))) in domains:
+                raise InvalidInputError(f"an earlier file also makes a domain named {name!r}")
+        domains[name] = graph
     for known in client.domains(model):
         if known.name in domains:
             known.require_same(domains[known.name].digest(), settings)

@@ -47,7 +47,7 @@ def from_npz(data: bytes, labels: bool = True) -> Graph:
 
 def from_archive(archive: ArrayArchive, labels: bool = True) -> Graph:
     """Shapes are checked and memory is claimed by the headers, before the arrays are read."""
-    keys, warnings = _sort_names(archive.names, labels)
+    keys, warnings = sort_names(archive.names, labels)
     headers = {key: archive.header(key) for key in keys if key not in UNREAD_KEYS}
     shapes.refuse_excess(headers, extent_of(archive))
     claim_memory(sum(shapes.checking_bytes(key, header) for key, header in headers.items()))
@@ -60,7 +60,7 @@ def extent_of(archive: ArrayArchive) -> shapes.Extent:
     return shapes.declared_extent(archive)
 
 
-def _sort_names(names: list[str], labels: bool) -> tuple[list[str], tuple[str, ...]]:
+def sort_names(names: list[str], labels: bool) -> tuple[list[str], tuple[str, ...]]:
     """The names that are fields of the graph, and warnings about the others."""
     keys, warnings = [], []
     for name in names:
@@ -94,6 +94,7 @@ def to_npz(graph: Graph, **extra: np.ndarray) -> bytes:
         "node_ids": None if graph.node_ids is None else storable_ids(graph.node_ids),
         "feature_names": graph.feature_names,
         "y": graph.y,
+        "class_names": graph.class_names,
         "train_mask": graph.train_mask,
         "val_mask": graph.val_mask,
         **extra,

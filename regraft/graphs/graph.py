@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeAlias
@@ -34,6 +34,9 @@ class Graph:
     train_mask: np.ndarray | None = None
     val_mask: np.ndarray | None = None
     warnings: tuple[str, ...] = ()
+    class_names: tuple[str, ...] | None = None  # of the numbers in `y`
+    # The values of each text column, which has become one feature for each of them.
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # A copy made by `replace` shares each of these, unless the arrays behind it have changed.
     of_features: Derived = field(default_factory=Derived, repr=False)
     of_edges: Derived = field(default_factory=Derived, repr=False)
@@ -67,7 +70,7 @@ class Graph:
         return np.arange(self.num_nodes) if self.node_ids is None else self.node_ids
 
     def without_labels(self) -> "Graph":
-        return replace(self, y=None, train_mask=None, val_mask=None)
+        return replace(self, y=None, train_mask=None, val_mask=None, class_names=None)
 
     def with_edges(self, keep: np.ndarray) -> "Graph":
         """The same nodes with the edges that ``keep``, a mask or an index, selects."""

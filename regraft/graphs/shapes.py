@@ -14,7 +14,7 @@ from regraft.limits import check_limit, claim_memory
 MOST_FEATURES = 2**22
 
 _FLOAT_KEYS = ("x", "x_data", "edge_weight")
-_NAME_KEYS = ("edges", "node_ids", "feature_names")
+_NAME_KEYS = ("edges", "node_ids", "feature_names", "class_names")
 
 
 @dataclass(frozen=True)

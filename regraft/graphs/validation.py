@@ -12,7 +12,7 @@ from regraft.graphs.graph import NO_LABEL, Features, Graph, compact
 from regraft.limits import claim_memory
 
 CSR_KEYS = ("x_data", "x_indices", "x_indptr", "x_shape")
-LABEL_KEYS = ("y", "train_mask", "val_mask", "environment")
+LABEL_KEYS = ("y", "class_names", "train_mask", "val_mask", "environment")
 _GRAPH_SET_KEYS = ("batch", "graph_ids")
 UNREAD_KEYS = ("environment", *_GRAPH_SET_KEYS)
 KEYS = (
@@ -54,6 +54,7 @@ def graph_from_fields(
         for key in ("train_mask", "val_mask")
         if key in given
     }
+    y = _labels(given, num_nodes)
     unused = [key for key in _GRAPH_SET_KEYS if key in given]
     return Graph(
         x=x,
@@ -61,7 +62,8 @@ def graph_from_fields(
         edge_weight=edge_weight,
         node_ids=node_ids,
         feature_names=feature_names,
-        y=_labels(given, num_nodes),
+        y=y,
+        class_names=_class_names(given, y),
         train_mask=masks.get("train_mask"),
         val_mask=masks.get("val_mask"),
         warnings=(*warnings, *(f"{key} is ignored: regraft classifies nodes" for key in unused)),
@@ -152,3 +154,15 @@ def _labels(given: Mapping[str, Any], num_nodes: int) -> np.ndarray | None:
     rule = f"class numbers run from 0 to {MOST_CLASSES - 1}, with -1 for no label"
     fields.one_each("y", y, num_nodes, "node")
     return fields.within("y", y, NO_LABEL, MOST_CLASSES - 1, rule)
+
+
+def _class_names(given: Mapping[str, Any], y: np.ndarray | None) -> tuple[str, ...] | None:
+    if "class_names" not in given:
+        return None
+    names = fields.names("class_names", given["class_names"])
+    if not 1 <= names.size <= MOST_CLASSES:
+        raise InvalidGraphError(f"class_names: expected a list of 1 to {MOST_CLASSES} names")
+    fields.unique_names("class_names", names, names.size, "class")
+    if y is not None:
+        fields.within("y", y, NO_LABEL, names.size - 1, f"class_names has {names.size} names")
+    return tuple(map(str, names.tolist()))

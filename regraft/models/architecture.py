@@ -10,6 +10,7 @@ from regraft.graphs.conform import conform
 from regraft.graphs.graph import Graph
 from regraft.graphs.shapes import MOST_FEATURES
 from regraft.graphs.validation import MOST_CLASSES
+from regraft.graphs.vocabulary import Vocabulary, category_feature
 from regraft.models.backbones import BACKBONES
 from regraft.models.backbones.base import Backbone, Weights
 
@@ -22,6 +23,7 @@ class Architecture(BaseModel):
     classes: tuple[str, ...] = Field(min_length=2, max_length=MOST_CLASSES)
     directed: bool = False
     feature_names: tuple[str, ...] | None = None
+    categories: dict[str, tuple[str, ...]] = {}  # each text column's values
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
@@ -30,7 +32,14 @@ class Architecture(BaseModel):
         names = self.feature_names
         if names is not None and not len(names) == len(set(names)) == self.features:
             raise ValueError("feature_names must name each feature once")
+        encoded = [category_feature(c, v) for c, values in self.categories.items() for v in values]
+        if len(set(encoded).intersection(names or ())) < len(encoded):
+            raise ValueError("categories must each have a feature of their own")
         return self
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.of(self)
 
     def conform(self, graph: Graph) -> Graph:
         return conform(graph, self.features, self.feature_names, self.directed)

@@ -4,6 +4,7 @@ The sample and the memories are worked on for every domain, outside any request'
 check raises ValueError or InvalidGraphError with the cause.
 """
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,11 @@ _FREELY_FILLED = 2**24
 def check_lists(section: dict[str, Any]) -> None:
     """Of the manifest, before Pydantic builds an error for each wrong item of a long list."""
     for key, value in section.items():
-        if isinstance(value, dict):
+        if key == "categories" and isinstance(value, dict):
+            if not all(isinstance(values, list) for values in value.values()):
+                raise ValueError("categories: expected a list for each column")
+            check_lists({"feature_names": list(chain(value, *value.values()))})
+        elif isinstance(value, dict):
             check_lists(value)
         elif isinstance(value, list):
             if key != "feature_names" and len(value) > MOST_CLASSES:

@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy, nll_loss
 from regraft.adaptation.state import Sample, Source, Version
 from regraft.diagnostics.scores import TILTS
 from regraft.errors import InvalidInputError, NumericalError, quoted
+from regraft.graphs.classes import match_classes, numbered, shared_classes
 from regraft.graphs.conform import conform
 from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import bounded_subgraph, local_order
@@ -27,7 +28,7 @@ from regraft.models.signatures import Landmarks
 from regraft.schemas import Metric
 from regraft.training.bundle import Bundle
 from regraft.training.calibration import calibrate, class_weights, label_kappa
-from regraft.training.split import source_columns, split_source
+from regraft.training.split import source_categories, source_classes, source_columns, split_source
 
 MOST_EPOCHS = 300
 SAMPLE_NODES = 4096
@@ -47,6 +48,7 @@ class FitSettings:
     source_sample: bool = True
     seed: int = 0
     metric: Metric = "accuracy"
+    positive: str | None = None  # which of two classes a ranking looks for
 
     def __post_init__(self) -> None:
         for field, known in (("backbone", BACKBONES), ("memory", MEMORY_KINDS), ("metric", TILTS)):
@@ -70,14 +72,18 @@ def fit(
     """Train a backbone, calibrate it on held-out nodes, and give it a memory of the source."""
     rng = np.random.default_rng(settings.seed)
     features, names = source_columns(graphs)
+    if classes := source_classes(graphs, settings.metric, settings.positive):
+        shared = shared_classes(graphs)
+        graphs = [match_classes(match_classes(g, shared), classes) for g in graphs]
     graph = split_source([conform(g, features, names, settings.directed) for g in graphs], rng)
     labelled = Sample(graph)
     architecture = Architecture(
         backbone=settings.backbone,
         features=features,
-        classes=tuple(str(label) for label in range(labelled.labels.max() + 1)),
+        classes=classes or numbered(labelled.labels.max() + 1),
         directed=settings.directed,
         feature_names=names,
+        categories=source_categories(graphs),
     )
     scaling = FeatureScaling.learn(graph.x)
     landmarks = Landmarks.learn(scaling.scaled(graph), labelled.labels)

@@ -5,8 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from regraft.errors import InvalidGraphError
+from regraft.diagnostics.scores import RANKING_METRICS
+from regraft.errors import InvalidGraphError, InvalidInputError, quoted
+from regraft.graphs.classes import are_numbers, match_classes, shared_classes
 from regraft.graphs.graph import NO_LABEL, Graph, disjoint_union
+from regraft.graphs.vocabulary import listed, positions
+from regraft.schemas import Metric
 
 HELD_OUT_SHARE = 0.2
 
@@ -30,10 +34,38 @@ def source_columns(graphs: Sequence[Graph]) -> tuple[int, tuple[str, ...] | None
     return first.num_features, first.feature_names
 
 
+def source_categories(graphs: Sequence[Graph]) -> dict[str, tuple[str, ...]]:
+    """Of graphs that ``as_graphs`` has read together."""
+    return next((dict(graph.categories) for graph in graphs if graph.categories), {})
+
+
+def source_classes(
+    graphs: Sequence[Graph], metric: Metric, positive: str | None
+) -> tuple[str, ...] | None:
+    """None if they are only numbered. A ranking looks for the second of two classes."""
+    if positive is None and not any(graph.class_names for graph in graphs):
+        return None
+    classes = shared_classes(graphs)
+    if positive is not None:
+        [at] = positions([positive], classes)
+        if at is None or len(classes) != 2:
+            raise InvalidInputError(
+                f"positive: {quoted(positive)} must be one of just two classes, "
+                f"and the source has {listed(classes)}"
+            )
+        return classes if at else classes[::-1]
+    if len(classes) == 2 and metric in RANKING_METRICS and not are_numbers(classes):
+        y = np.concatenate([check_source(match_classes(graph, classes)) for graph in graphs])
+        return classes[::-1] if (y == 0).sum() < (y == 1).sum() else classes
+    return classes
+
+
 def check_source(graph: Graph) -> np.ndarray:
     """The graph's labels, if it can be a source."""
     if graph.y is None:
-        raise InvalidGraphError("y: missing; a source graph needs class numbers, -1 for no label")
+        raise InvalidGraphError(
+            "y: missing; a source graph needs class numbers in y, or a label column or attribute"
+        )
     if graph.train_mask is not None and graph.val_mask is not None:
         both = np.flatnonzero(graph.train_mask & graph.val_mask)
         if len(both):

@@ -1,0 +1,97 @@
+"""Tensors and matrices as the fields of a graph. They are known by their methods, not by imports.
+
+Everything is copied, so that neither side can change what the other holds.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from regraft.errors import InvalidGraphError
+from regraft.graphs import fields
+from regraft.graphs.formats import sort_names
+from regraft.graphs.validation import CSR_KEYS, KEYS
+
+
+def plain_fields(given: Mapping[str, Any], labels: bool) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The fields as ``graph_from_fields`` takes them, and warnings about those left out."""
+    present = [key for key in given if isinstance(key, str) and key != "adjacency"]
+    keys, warnings = sort_names(present, labels)
+    plain = {key: value for key in keys if (value := as_plain(given[key])) is not None}
+    if sparse.issparse(x := plain.get("x")) and x is not None and x.ndim == 2:
+        rows = sparse.csr_array(plain.pop("x"))
+        plain |= zip(CSR_KEYS, (rows.data, rows.indices, rows.indptr, [*rows.shape]), strict=True)
+    for key, value in plain.items():
+        if sparse.issparse(value):
+            raise InvalidGraphError(
+                f"{key}: only a two-dimensional x and adjacency may be sparse matrices"
+            )
+    return plain, warnings
+
+
+def adjacency_fields(adjacency: Any, nodes: int) -> dict[str, Any]:
+    """Entry ``[i, j]`` is the weight of the edge from i to j, as in SciPy and NetworkX."""
+    matrix = as_plain(adjacency)
+    if not sparse.issparse(matrix):
+        matrix = fields.finite_floats("adjacency", matrix)
+    if matrix.shape != (nodes, nodes):
+        raise InvalidGraphError(
+            f"adjacency: expected the shape [{nodes}, {nodes}], not {list(matrix.shape)}; "
+            "a list of edges goes under edge_index or edges, in a dict"
+        )
+    entries = sparse.coo_array(sparse.csr_array(matrix))
+    weights = fields.numbers("adjacency", entries.data)
+    if (place := fields.first_place(~(np.isfinite(weights) & (weights >= 0)))) is not None:
+        raise InvalidGraphError(
+            f"adjacency[{entries.row[place]}][{entries.col[place]}] is {weights[place]}, "
+            "but a weight is finite and not negative"
+        )
+    return {"edge_index": np.stack([entries.row, entries.col]), "edge_weight": weights}
+
+
+def data_fields(data: Any) -> dict[str, Any]:
+    """The attributes of a PyTorch Geometric ``Data``, or of something shaped like it."""
+    if hasattr(data, "to_dict"):
+        found = dict(data.to_dict())
+    else:
+        found = {key: getattr(data, key, None) for key in (*KEYS, "edge_attr", "adj_t")}
+    found = {key: value for key, value in found.items() if value is not None}
+    if "adj_t" in found and "edge_index" not in found:
+        found.pop("edge_weight", None)  # which `ToSparseTensor` has put in the matrix
+        found["adjacency"] = as_plain(found["adj_t"]).T
+    return found
+
+
+def as_plain(value: Any) -> Any:
+    """A SciPy matrix, a NumPy array, or lists of Python values."""
+    if hasattr(value, "to_scipy"):  # torch-sparse
+        return value.to_scipy(layout="coo").copy()
+    if hasattr(value, "detach"):
+        return _of_tensor(value.detach().cpu())
+    if sparse.issparse(value):
+        return value.copy()
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ma.MaskedArray):
+        return value.tolist()  # with None where it is masked
+    if hasattr(value, "__array__"):
+        array = np.array(np.asarray(value))
+        return array if array.dtype.kind in "biufSU" else as_plain(array.tolist())
+    if isinstance(value, list | tuple | range):
+        is_plain = set(map(type, value)) <= {int, float, str, bool}
+        return list(value if is_plain else map(as_plain, value))
+    return value
+
+
+def _of_tensor(tensor: Any) -> Any:
+    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16
+        tensor = tensor.float()
+    if "sparse" not in str(tensor.layout):
+        return as_plain(np.asarray(tensor)) if tensor.ndim else tensor.item()
+    entries = tensor.to_sparse_coo().coalesce()
+    if entries.ndim != 2 or entries.dense_dim():
+        return _of_tensor(entries.to_dense())
+    places = tuple(entries.indices().numpy())
+    return sparse.coo_array((entries.values().numpy(), places), tuple(entries.shape), copy=True)

@@ -1,0 +1,66 @@
+"""The names that a model knows, by which a graph's columns and labels are read."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, Self
+
+from regraft.errors import quoted
+
+_MOST_LISTED = 8
+
+
+class _Described(Protocol):
+    @property
+    def classes(self) -> Sequence[str]: ...
+    @property
+    def feature_names(self) -> Sequence[str] | None: ...
+    @property
+    def categories(self) -> Mapping[str, Sequence[str]]: ...
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    classes: tuple[str, ...] = ()  # none before a model is fitted
+    feature_names: tuple[str, ...] | None = None
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by text column
+
+    @classmethod
+    def of(cls, model: _Described) -> Self:
+        """Of a bundle's ``Architecture``, or of a server's ``schemas.Model``."""
+        return cls(
+            tuple(model.classes),
+            None if model.feature_names is None else tuple(model.feature_names),
+            {column: tuple(values) for column, values in model.categories.items()},
+        )
+
+
+def category_feature(column: str, value: str) -> str:
+    """The name of the feature that is 1 where a text column has that value."""
+    return f"{column}={value}"
+
+
+def folded(name: str) -> str:
+    """What is left of a name whichever program saved it: `True` as `TRUE`, or 1 as `1.0`."""
+    return whole(unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def whole(name: str) -> str:
+    """A column of integers with a gap in it is written as floats."""
+    return match[1] if (match := re.fullmatch(r"(-?[0-9]+)[.,]00?", name)) else name
+
+
+def positions(names: Iterable[str], known: Sequence[str]) -> list[int | None]:
+    """Where each name is among ``known``: as it is, or else folded, if only one then fits."""
+    exact = {name: at for at, name in enumerate(known)}
+    counts = Counter(map(folded, known))
+    loose = {folded(name): at for name, at in exact.items() if counts[folded(name)] == 1}
+    return [exact.get(name, loose.get(folded(name))) for name in names]
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    rest = len(names) - _MOST_LISTED
+    return ", ".join(map(quoted, names[:_MOST_LISTED])) + (f" and {rest} more" if rest > 0 else "")
