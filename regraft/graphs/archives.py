@@ -5,8 +5,7 @@ import math
 import re
 import sys
 import tokenize
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -68,9 +67,11 @@ class ArrayArchive:
             raise InvalidGraphError(f"{name}: the array is missing")
         if name not in self._headers:
             member = self._members[name]
-            with _naming(name):
+            try:
                 start = self._zip.start(member, _LONGEST_HEADER)
                 self._headers[name] = _parse_header(start, self._zip.sizes[member])
+            except _ARRAY_FAULTS as fault:
+                raise _unreadable(name, fault) from None
         return self._headers[name]
 
     def read(self, name: str) -> np.ndarray:
@@ -82,7 +83,7 @@ class ArrayArchive:
         return {name: self._read(name) for name in names}
 
     def _read(self, name: str) -> np.ndarray:
-        with _naming(name):
+        try:
             if (data := self._zip.in_place(self._members[name])) is not None:
                 shape, is_fortran, dtype = header = self._headers[name]
                 start = len(data) - header.nbytes
@@ -96,7 +97,9 @@ class ArrayArchive:
                 codes = array.ravel(order="K").view(f"{array.dtype.byteorder}u4")
                 if codes.max() > sys.maxunicode:
                     raise ValueError("its strings are not Unicode")
-            return array
+        except _ARRAY_FAULTS as fault:
+            raise _unreadable(name, fault) from None
+        return array
 
 
 def write_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
@@ -107,13 +110,15 @@ def write_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 
 def _parse_header(start: bytes, member_size: int) -> Header:
+    if (usual := _USUAL_HEADER.match(start)) and usual.end() == _USUAL_LENGTH:
+        kind, rows, columns = usual.groups()
+        shape = (int(rows), int(columns)) if columns else (int(rows),)
+        header = Header(shape, False, np.dtype(kind.decode()))
+        if header.nbytes == member_size - _USUAL_LENGTH:
+            return header
     stream = io.BytesIO(start)
     try:
-        if (usual := _USUAL_HEADER.match(start)) and usual.end() == _USUAL_LENGTH:
-            shape = tuple(int(length) for length in usual.groups()[1:] if length)
-            header = Header(shape, False, np.dtype(usual[1].decode()))
-            stream.seek(usual.end())
-        elif np.lib.format.read_magic(stream) == (1, 0):
+        if np.lib.format.read_magic(stream) == (1, 0):
             header = Header(*np.lib.format.read_array_header_1_0(stream))
         else:
             header = Header(*np.lib.format.read_array_header_2_0(stream))
@@ -131,9 +136,5 @@ def _parse_header(start: bytes, member_size: int) -> Header:
     return header
 
 
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except _ARRAY_FAULTS as fault:
-        raise InvalidGraphError(f"{name}: the array cannot be read: {fault!s:.300}") from None
+def _unreadable(name: str, fault: Exception) -> InvalidGraphError:
+    return InvalidGraphError(f"{name}: the array cannot be read: {fault!s:.300}")
