@@ -13,8 +13,9 @@ from regraft.graphs.graph import Graph, weights_or_ones
 from regraft.models.adjacency import DenseAdjacency
 from regraft.models.backbones import BACKBONES
 from regraft.models.backbones.base import drop_half
-from regraft.models.devices import CPU
+from regraft.models.devices import CPU, seeded
 from regraft.models.tensors import GraphTensors
+from tests.support import steady
 
 NODES, FEATURES, CLASSES = 30, 12, 3
 
@@ -124,3 +125,14 @@ def test_dropout_zeroes_half_of_every_column_and_keeps_the_mean():
     dropped = drop_half(torch.ones(4001, 24))
     assert dropped.unique().tolist() == [0, 2]
     assert (dropped.mean(dim=0) - 1).abs().max() < 0.06
+
+
+@pytest.mark.parametrize("name", BACKBONES)
+def test_the_fused_training_pass_equals_embedding_then_classifying(name):
+    graph = GraphTensors.of(simplify_edges(steady(nodes=60), False), False, CPU)
+    network, results = BACKBONES[name](16, 3), []
+    for run in (network, lambda graph: network.classify(network.embed(graph), graph)):
+        with seeded(0, CPU):
+            logits = run(graph)
+        results.append([logits, *torch.autograd.grad(logits.square().sum(), network.parameters())])
+    torch.testing.assert_close(*results, rtol=0, atol=0)

@@ -1,6 +1,7 @@
 """What every backbone shares: two layers, with ReLU and dropout between them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,10 +22,27 @@ def glorot(inputs: int, outputs: int) -> nn.Parameter:
 
 def drop_half(hidden: Tensor) -> Tensor:
     """Dropout at one half. Torch's own draws a number per entry, a third of a CPU training step."""
-    count = hidden.numel()
-    words = torch.empty(-(-count // 8), dtype=torch.int64, device=hidden.device)
-    zero_or_two = words.random_(-(2**63), None).view(torch.uint8)[:count] & 2
-    return hidden * zero_or_two.view(hidden.shape)
+    return hidden * _zeros_and_twos(hidden)
+
+
+def _zeros_and_twos(like: Tensor) -> Tensor:
+    count = like.numel()
+    words = torch.empty(-(-count // 8), dtype=torch.int64, device=like.device)
+    return (words.random_(-(2**63), None).view(torch.uint8)[:count] & 2).view(like.shape)
+
+
+class _ReluThenDropHalf(torch.autograd.Function):
+    """In place, and with no mask kept: the gradient passes wherever the result is positive."""
+
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor) -> Tensor:
+        ctx.mark_dirty(hidden.relu_().mul_(_zeros_and_twos(hidden)))
+        ctx.save_for_backward(hidden)
+        return hidden
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.threshold_backward(gradient, *ctx.saved_tensors, 0).mul_(2)
 
 
 def passed_on(
@@ -58,7 +76,10 @@ class Backbone(nn.Module):
 
     def forward(self, graph: GraphTensors) -> Tensor:
         """``[N, C]`` logits."""
-        return self.classify(self.embed(graph), graph)
+        if not self.training:
+            return self.classify(self.embed(graph), graph)
+        hidden = _ReluThenDropHalf.apply(self.first(graph.x, graph.adjacency))
+        return self.last(hidden, graph.adjacency)
 
     def embed(self, graph: GraphTensors) -> Tensor:
         """``[N, HIDDEN]`` vectors that enter the last layer."""
