@@ -13,13 +13,13 @@ from regraft.adaptation.methods.base import train
 from regraft.adaptation.state import Source, Version
 from regraft.graphs.graph import Graph
 from regraft.models.backbones.appnp import propagate
-from regraft.models.backbones.base import Backbone
 from regraft.models.devices import CPU, seeded
 from regraft.models.losses import information_loss
+from regraft.models.network import Network
 from regraft.models.tensors import GraphTensors
 from regraft.models.transport import soft_pseudo_labels
 
-Loss = Callable[[Backbone, int], Tensor]
+Loss = Callable[[Network, int], Tensor]
 
 
 def recipe_versions(source: Source, graph: Graph, seed: int) -> dict[str, Version]:
@@ -41,7 +41,7 @@ def recipe_versions(source: Source, graph: Graph, seed: int) -> dict[str, Versio
 def _transport(graph: GraphTensors, mix: np.ndarray) -> Loss:
     labels: list[Tensor] = []
 
-    def loss(network: Backbone, turn: int) -> Tensor:
+    def loss(network: Network, turn: int) -> Tensor:
         if turn % 10 == 0:
             p = propagate(network.log_probabilities(graph).exp(), graph.adjacency, teleport=0.1)
             log_p = p.clamp_min(1e-30).log().numpy()

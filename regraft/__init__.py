@@ -1,5 +1,58 @@
 """Continual test-time adaptation for graph neural networks.
 
-The public surface is the command line, the HTTP API and the bundle file. Every Python module
-in this package is internal. Nothing is imported here, so that the command line starts quickly.
+The public Python names are those in ``__all__``, and those of ``regraft.errors`` and
+``regraft.schemas`` that the manual lists. Every other module is internal. Each name is imported on
+first use, so that the command line and the client start without torch.
 """
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from regraft.adaptation.backtest import Backtest
+    from regraft.adaptation.methods.custom import Task
+    from regraft.api.contract import check_method
+    from regraft.api.making import fit, load, wrap
+    from regraft.api.model import Model
+    from regraft.clients.http import Client
+    from regraft.errors import RegraftError
+    from regraft.graphs.predictions import Predictions
+
+__all__ = [
+    "Backtest",
+    "Client",
+    "Model",
+    "Predictions",
+    "RegraftError",
+    "Task",
+    "check_method",
+    "fit",
+    "load",
+    "wrap",
+]
+
+_HOMES = {
+    "Backtest": "adaptation.backtest",
+    "Client": "clients.http",
+    "Model": "api.model",
+    "Predictions": "graphs.predictions",
+    "RegraftError": "errors",
+    "Task": "adaptation.methods.custom",
+    "check_method": "api.contract",
+    "fit": "api.making",
+    "load": "api.making",
+    "wrap": "api.making",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name in ("errors", "schemas"):
+            return import_module(f"regraft.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'regraft' has no attribute {name!r}")
+        return getattr(import_module(f"regraft.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

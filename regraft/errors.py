@@ -16,7 +16,7 @@ RegraftError
 └── NumericalError        a solver or a model gave no usable result
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 _MOST_FAULTS_NAMED = 3
@@ -84,6 +84,11 @@ def quoted(value: object, most: int = 60) -> str:
     """A user's value as it may appear in a message: escaped, and cut when long."""
     text = repr(value)
     return text if len(text) <= most else f"{text[:most]}…"
+
+
+def check_choice(field: str, value: object, known: Collection[str]) -> None:
+    if value not in list(known):
+        raise InvalidInputError(f"{field}: {quoted(value)} is not one of {', '.join(known)}")
 
 
 def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:

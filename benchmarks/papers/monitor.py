@@ -97,7 +97,7 @@ def _correlations(
 @torch.no_grad()
 def _hidden(classifier: Classifier, graph: Graph) -> np.ndarray:
     tensors = classifier.prepare(classifier.architecture.conform(graph))
-    return classifier.network.embed(tensors).numpy()
+    return classifier.network.hidden_and_logits(tensors)[0].numpy()
 
 
 def _coefficient(values: Sequence[float]) -> str:

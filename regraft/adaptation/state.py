@@ -9,9 +9,9 @@ from regraft.diagnostics.calibration import Calibration
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
-from regraft.models.backbones.base import Weights
 from regraft.models.classifier import Classifier
 from regraft.models.corrections import Corrections
+from regraft.models.network import Weights
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks
 from regraft.schemas import Metric

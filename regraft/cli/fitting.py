@@ -64,7 +64,13 @@ def fit(
 
     refuse_overwriting(out, paths)
     settings = training.FitSettings(
-        backbone, directed, memory, not no_source_sample, seed, metric, positive
+        backbone,
+        positive,
+        directed=directed,
+        memory=memory,
+        source_sample=not no_source_sample,
+        seed=seed,
+        metric=metric,
     )
     graphs = as_graphs(paths)
     for path, graph in zip(paths, graphs, strict=True):

@@ -34,7 +34,7 @@ def read_graphs(
         graph = as_graph(path, labels=labels, vocabulary=vocabulary)
         with naming(path):
             graphs.append(prepare(graph))
-        show_warnings(path, graph)
+        show_warnings(path, graphs[-1])
     return graphs
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @options.seed
 @options.as_json
 @options.device
+@options.allow_class
 def adapt(
     bundle_path: Path,
     paths: tuple[Path, ...],
@@ -78,6 +79,7 @@ def adapt(
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="Runs to average over.")
 @options.as_json
 @options.device
+@options.allow_class
 def evaluate(
     bundle_path: Path,
     paths: tuple[Path, ...],
@@ -137,6 +139,7 @@ def evaluate(
 @click.argument("path", metavar="GRAPH", type=options.GRAPH)
 @click.option("--out", type=options.OutputFile(), help="The file.  [default: standard output]")
 @options.device
+@options.allow_class
 def predict(bundle_path: Path, path: Path, out: Path | None, device: str) -> None:
     """Write each node's id, class and probabilities as CSV."""
     from regraft.cli.inputs import read_graphs, refuse_overwriting

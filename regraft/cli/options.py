@@ -1,12 +1,13 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-METHOD_NAMES = "auto, gcal, gconda, gconda++, tent or none"
+METHOD_NAMES = "auto, gcal, gconda, gconda++, tent, none or an installed method"
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 GRAPH = click.Path(exists=True, path_type=Path)
 
@@ -68,4 +69,21 @@ def setting(name: str, default: object, help: str, **more: Any) -> Callable[[Any
 
 
 device = setting("device", "auto", "auto, cpu or cuda[:N].")
+
+
+def _allow_classes(_context: click.Context, option: click.Parameter, paths: Sequence[str]) -> None:
+    """Through the environment, which a server's own worker inherits."""
+    if paths:
+        os.environ[str(option.envvar)] = ",".join(paths)
+
+
+allow_class = setting(
+    "allow-class",
+    (),
+    "An import path, such as nets.MyGNN, that a wrapped model's bundle may build. Repeatable.",
+    multiple=True,
+    metavar="PATH",
+    expose_value=False,
+    callback=_allow_classes,
+)
 url = setting("url", "http://127.0.0.1:8000", "The server.", metavar="URL")

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from regraft.cli.options import INPUT_FILE, OutputFile, device, setting
+from regraft.cli.options import INPUT_FILE, OutputFile, allow_class, device, setting
 from regraft.limits import Limits
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -69,6 +69,7 @@ working = _together(
         "blobs", None, "A folder or s3://BUCKET.  [default: beside a SQLite file]", metavar="URL"
     ),
     device,
+    allow_class,
     _number("lease", _usual.lease, "A silent worker loses its domain after this.", unit="SECONDS"),
     _number("attempts", _usual.attempts, "How often a domain may kill its worker."),
     _number("blob-grace", _usual.blob_grace, "How long unneeded blobs stay.", 0, "SECONDS"),

@@ -15,10 +15,10 @@ from regraft.memory.generator_losses import (
     gradient_distance,
 )
 from regraft.models.adjacency import DenseAdjacency
-from regraft.models.backbones.base import Backbone
 from regraft.models.backbones.gcn import GCNLayer
 from regraft.models.classifier import Classifier
 from regraft.models.losses import information_loss
+from regraft.models.network import Network
 from regraft.models.tensors import GraphTensors
 
 MOST_NODES = 64  # it scores every pair of them, and their features are dense
@@ -88,9 +88,13 @@ def relaxed_edges(edge_logits: Tensor, uniform: Tensor) -> Tensor:
 class GeneratorObjective:
     """How far a sampled memory is from standing in for ``graph``, as ``network`` sees them."""
 
-    def __init__(self, network: Backbone, graph: GraphTensors) -> None:
+    def __init__(self, network: Network, graph: GraphTensors) -> None:
         self._network, self._graph = network.eval(), graph
-        self._matrices = [p for name, p in network.named_parameters() if name.endswith("weight")]
+        self._matrices = [
+            weight
+            for name, weight in network.named_parameters()
+            if name.endswith("weight") and weight.ndim == 2 and weight.requires_grad
+        ]
         hidden, self._real_gradients = self._observe(graph, create_graph=False)
         self._real_mean = hidden.detach().mean(dim=0)
 
@@ -111,9 +115,14 @@ class GeneratorObjective:
         )
 
     def _observe(self, graph: GraphTensors, create_graph: bool) -> tuple[Tensor, list[Tensor]]:
-        hidden = self._network.embed(graph)
-        loss = information_loss(self._network.classify(hidden, graph))
-        return hidden, list(torch.autograd.grad(loss, self._matrices, create_graph=create_graph))
+        hidden, logits = self._network.hidden_and_logits(graph)
+        gradients = torch.autograd.grad(
+            information_loss(logits),
+            self._matrices,
+            create_graph=create_graph,
+            materialize_grads=True,  # a user's module may have weights that it never uses
+        )
+        return hidden, list(gradients)
 
 
 def generate_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:

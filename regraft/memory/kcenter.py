@@ -14,7 +14,7 @@ _MOST_CONSIDERED = 16_384
 
 def select_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
     with torch.no_grad():
-        hidden = classifier.network.eval().embed(classifier.tensors(scaled))
+        hidden, _ = classifier.network.eval().hidden_and_logits(classifier.tensors(scaled))
     rows = torch.randperm(len(hidden))[:_MOST_CONSIDERED]
     nodes = rows[farthest_first(hidden[rows.to(hidden.device)], size)].numpy()
     return replace(scaled.subgraph(np.sort(nodes)), node_ids=None)

@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from regraft.memory.pool import Pool
-from regraft.models.backbones.base import Backbone
 from regraft.models.classifier import Classifier
 from regraft.models.losses import information_loss
+from regraft.models.network import Network
 
 
 class Replay:
@@ -15,11 +15,11 @@ class Replay:
         self._graphs = [classifier.tensors(memory.graph) for memory in pool]
         self._answers = [torch.tensor(m.log_p, device=classifier.device).exp() for m in pool]
 
-    def information_loss(self, network: Backbone, diversity: float) -> Tensor | float:
+    def information_loss(self, network: Network, diversity: float) -> Tensor | float:
         """GCAL's replay: its loss summed over the memories, each with its own class mix."""
         return sum(information_loss(network(graph), diversity) for graph in self._graphs)
 
-    def answer_loss(self, network: Backbone, turn: int) -> Tensor | float:
+    def answer_loss(self, network: Network, turn: int) -> Tensor | float:
         """Holds one memory, taken in turn, to the answers that it got when it was made."""
         if not self._graphs:
             return 0.0

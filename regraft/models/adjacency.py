@@ -1,4 +1,4 @@
-"""The three ways in which backbones pass messages along a graph's edges."""
+"""The ways in which networks pass messages along a graph's edges."""
 
 from functools import cached_property
 from typing import Any, Protocol
@@ -33,6 +33,9 @@ class Adjacency(Protocol):
         ``[N, heads, width]``; the scores are ``[N, heads]``.
         """
 
+    def edge_list(self, self_loops: bool) -> tuple[Tensor, Tensor | None]:
+        """``edge_index`` and ``edge_weight`` as PyTorch Geometric reads them."""
+
 
 class SparseAdjacency:
     """A real graph. Each normalisation is done once, in float64 so that no weight overflows."""
@@ -59,6 +62,17 @@ class SparseAdjacency:
         attention = softmax(scores, target, num_nodes=len(h))
         heads = zip(attention.unbind(1), h.unbind(1), strict=True)
         return torch.stack([SparseMatrix(pattern, share) @ part for share, part in heads], dim=1)
+
+    def edge_list(self, self_loops: bool) -> tuple[Tensor, Tensor | None]:
+        return _with_loops(*self._listed, self._nodes if self_loops else 0)
+
+    @cached_property
+    def _listed(self) -> tuple[Tensor, Tensor | None]:
+        """Sorted by target, which some of PyG's aggregations need."""
+        weights = np.broadcast_to(self._weights, self._source.shape)
+        matrix = self._matrix(weights, weights, None)
+        target, source = matrix.pattern.coordinates
+        return torch.stack([source, target]), None if np.isscalar(self._weights) else matrix.values
 
     @cached_property
     def _symmetric(self) -> SparseMatrix:
@@ -117,3 +131,16 @@ class DenseAdjacency:
         scores = leaky_relu(receiving[:, None] + sending[None, :], _ATTENTION_SLOPE)
         attention = (scores + self._with_loops.clamp_min(_TINY).log()[..., None]).softmax(dim=1)
         return torch.einsum("ijh,jhw->ihw", attention, h)
+
+    def edge_list(self, self_loops: bool) -> tuple[Tensor, Tensor | None]:
+        """The edges that are more there than not."""
+        target, source = (self._weights > 0.5).nonzero().T
+        listed = torch.stack([source, target]), self._weights[target, source]
+        return _with_loops(*listed, len(self._weights) if self_loops else 0)
+
+
+def _with_loops(edges: Tensor, weights: Tensor | None, loops: int) -> tuple[Tensor, Tensor | None]:
+    """Always a copy, which a user's module is free to change."""
+    nodes = torch.arange(loops, device=edges.device)
+    weights = None if weights is None else torch.cat([weights, weights.new_ones(loops)])
+    return torch.cat([edges, nodes.expand(2, -1)], dim=1), weights

@@ -1,5 +1,6 @@
 """The fixed shape of a model: what it reads, what it answers, and which network lies between."""
 
+from dataclasses import replace
 from typing import Self
 
 import torch
@@ -12,7 +13,13 @@ from regraft.graphs.shapes import MOST_FEATURES
 from regraft.graphs.validation import MOST_CLASSES
 from regraft.graphs.vocabulary import Vocabulary, category_feature
 from regraft.models.backbones import BACKBONES
-from regraft.models.backbones.base import Backbone, Weights
+from regraft.models.backbones.base import Backbone
+from regraft.models.network import Network, Weights
+from regraft.models.wrapped.blueprint import Blueprint
+from regraft.models.wrapped.network import Wrapped
+
+WRAPPED = "wrapped"
+_UNWEIGHTED = "edge_weight is ignored: the wrapped module does not take edge weights"
 
 
 class Architecture(BaseModel):
@@ -24,10 +31,11 @@ class Architecture(BaseModel):
     directed: bool = False
     feature_names: tuple[str, ...] | None = None
     categories: dict[str, tuple[str, ...]] = {}  # each text column's values
+    module: Blueprint | None = None
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        if self.backbone not in BACKBONES:
+        if self.backbone not in ((WRAPPED,) if self.module else BACKBONES):
             raise ValueError(f"the backbone {quoted(self.backbone)} is unknown")
         names = self.feature_names
         if names is not None and not len(names) == len(set(names)) == self.features:
@@ -42,15 +50,20 @@ class Architecture(BaseModel):
         return Vocabulary.of(self)
 
     def conform(self, graph: Graph) -> Graph:
-        return conform(graph, self.features, self.feature_names, self.directed)
+        graph = conform(graph, self.features, self.feature_names, self.directed)
+        if self.module and not self.module.takes_weights and graph.edge_weight is not None:
+            return replace(graph, warnings=tuple(dict.fromkeys([*graph.warnings, _UNWEIGHTED])))
+        return graph
 
-    def new_network(self) -> Backbone:
+    def new_backbone(self) -> Backbone:
         return BACKBONES[self.backbone](self.features, len(self.classes))
 
-    def network(self, weights: Weights, device: torch.device) -> Backbone:
+    def network(self, weights: Weights, device: torch.device) -> Network:
         """A network with its own copy of ``weights``, in evaluation mode."""
-        with torch.device("meta"):
-            network = self.new_network()
         copies = {name: value.to(device, copy=True) for name, value in weights.items()}
+        if self.module:
+            return Wrapped(self.module, self.features, copies).to(device).eval()
+        with torch.device("meta"):
+            network = self.new_backbone()
         network.load_state_dict(copies, assign=True)
         return network.eval()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
-from regraft.models.backbones.base import Backbone, Weights
+from regraft.models.network import Network, Weights
 
 
 class MovingAverage:
@@ -14,11 +14,11 @@ class MovingAverage:
     Torch's ``AveragedModel`` forgets the starting weights at its first update.
     """
 
-    def __init__(self, start: Backbone, momentum: float) -> None:
+    def __init__(self, start: Network, momentum: float) -> None:
         self.network, self._momentum = copy.deepcopy(start), momentum
 
     @torch.no_grad()
-    def update(self, network: Backbone) -> None:
+    def update(self, network: Network) -> None:
         for average, value in zip(self.network.parameters(), network.parameters(), strict=True):
             average.lerp_(value, 1 - self._momentum)
 

@@ -1,6 +1,6 @@
 """A network together with the scaling that its input needs, and its domains' corrections."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,14 @@ from scipy.special import log_softmax
 from regraft.errors import NumericalError
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
-from regraft.models.backbones.base import Backbone
 from regraft.models.corrections import Chooser, Correction, Corrections
+from regraft.models.network import Network
 from regraft.models.rescoring import Rescoring
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks, Signature
-from regraft.models.tensors import GraphTensors
+from regraft.models.tensors import GraphTensors, on_device
+
+_AS_SENT = "as sent"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class Classifier:
 
     architecture: Architecture
     scaling: FeatureScaling
-    network: Backbone
+    network: Network
     landmarks: Landmarks
     corrections: Corrections = ()
 
@@ -33,7 +35,11 @@ class Classifier:
         return next(self.network.parameters()).device
 
     def scale(self, graph: Graph) -> Graph:
-        return self.scaling.scaled(graph)
+        scaled = self.scaling.scaled(graph)
+        if self.architecture.module:
+            # Undoing the scaling would round, and a module's own answers must come out exactly.
+            scaled.of_features.get(_AS_SENT, lambda: graph.x)
+        return scaled
 
     def tensors(self, scaled: Graph) -> GraphTensors:
         return GraphTensors.of(scaled, self.architecture.directed, self.device)
@@ -84,7 +90,10 @@ class Classifier:
 
     def uncorrected(self, scaled: Graph) -> np.ndarray:
         """The network's own log-probabilities."""
-        log_p = self.network.log_probabilities(self.tensors(scaled)).cpu().numpy()
+        tensors = self.tensors(scaled)
+        if (as_sent := scaled.of_features.get(_AS_SENT, lambda: None)) is not None:
+            tensors = replace(tensors, as_sent=on_device(as_sent, self.device))
+        log_p = self.network.log_probabilities(tensors).cpu().numpy()
         if not np.isfinite(log_p).all():
             raise NumericalError("the model's scores overflow on this graph")
         return log_p

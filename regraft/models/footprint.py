@@ -45,7 +45,6 @@ def working_bytes(
     nodes, edges, classes = graph.num_nodes, graph.num_edges, len(architecture.classes)
     filled = int(np.count_nonzero(np.any([scaling.centre, *also_filled], axis=0)))
     copy, scaling_step, widest_row = _feature_bytes(graph, filled)
-    hidden_arrays, per_edge = _BACKBONES.get(architecture.backbone, _COSTLIEST_BACKBONE)
     # The features scaled and repaired; for a report also cut off, and repaired by a correction.
     copies = (4 if shift else 2) + (graph.feature_names is not None)
     held = (
@@ -56,12 +55,21 @@ def working_bytes(
     scores = _PER_SCORE_IN_NETWORK * nodes * classes
     steps = [
         scaling_step + scores,
-        4 * HIDDEN * hidden_arrays * nodes + per_edge * edges + scores,
+        _network_bytes(architecture, nodes, edges) + scores,
         scaling_step // 2 + (_PER_EDGE_AND_CLASS * classes + 48) * edges + scores,
         _PER_SCORE * nodes * classes + (0 if shift else _id_bytes(graph)),
         (4 * widest_row * min(edges, _EDGES_COMPARED) + scores) if shift else 0,
     ]
     return _BASE + held + max(steps)
+
+
+def _network_bytes(architecture: Architecture, nodes: int, edges: int) -> int:
+    hidden_arrays, per_edge = _BACKBONES.get(architecture.backbone, _COSTLIEST_BACKBONE)
+    if (module := architecture.module) is None:
+        return 4 * HIDDEN * hidden_arrays * nodes + per_edge * edges
+    # PyG copies a row for each message, in both directions and along loops, then weighs the copy.
+    messages = 3 * module.edge_width * (2 * edges + nodes)
+    return 4 * (hidden_arrays * module.node_width * nodes + messages) + per_edge * edges
 
 
 def storing_bytes(graph: Graph) -> int:

@@ -16,18 +16,23 @@ from regraft.models.sparse import SparseMatrix
 class GraphTensors:
     x: Tensor | SparseMatrix
     adjacency: Adjacency
+    as_sent: Tensor | SparseMatrix | None = None  # `x` before scaling, for a wrapped module
+
+    @property
+    def num_nodes(self) -> int:
+        return (self.x if isinstance(self.x, Tensor) else self.x.pattern).shape[0]
 
     @classmethod
     def of(cls, graph: Graph, directed: bool, device: torch.device) -> "GraphTensors":
         """``graph`` has simplified edges and scaled features. Each goes to the device once."""
         adjacency = partial(SparseAdjacency, graph, directed, device)
         return cls(
-            graph.of_features.get(device, partial(_on_device, graph.x, device)),
+            graph.of_features.get(device, partial(on_device, graph.x, device)),
             graph.of_edges.get((device, directed), adjacency),
         )
 
 
-def _on_device(x: Features, device: torch.device) -> Tensor | SparseMatrix:
+def on_device(x: Features, device: torch.device) -> Tensor | SparseMatrix:
     if isinstance(x, np.ndarray):
         return torch.as_tensor(x, device=device)
     return SparseMatrix.from_scipy(x, device)

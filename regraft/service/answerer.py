@@ -33,7 +33,13 @@ class Answerer:
 
     def predict(self, graph: Graph) -> Answer:
         self._claim_memory(graph, shift=False)
-        return self._answer(graph, self.version.classifier.answer(self.version.scale(graph)))
+        scaled = self.version.scale(graph)
+        return self._answer(scaled, self.version.classifier.answer(scaled))
+
+    @property
+    def takes_company(self) -> bool:
+        """A user's module may normalise over all the nodes that it is given, or be slow."""
+        return self.version.source.architecture.module is None
 
     def predict_together(self, graphs: Sequence[Graph]) -> list[Answer]:
         """As ``predict`` for each, in one pass. One bad graph fails them all."""
@@ -57,7 +63,8 @@ class Answerer:
         entries = nodes * per_node + sum(graph.x.size + graph.num_edges for graph in graphs)
         entries += len(graphs) * source.architecture.features  # for their signatures
         on_host = self.version.classifier.device.type == "cpu"
-        return bool(on_host and nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES)
+        is_small = nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES
+        return bool(on_host and is_small and self.takes_company)
 
     def _answer(self, graph: Graph, log_p: np.ndarray) -> Answer:
         classes = list(self.version.source.architecture.classes)

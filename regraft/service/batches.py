@@ -78,7 +78,7 @@ class Batches:
 
 
 def _answer(answerer: Answerer, jobs: list[_Job]) -> Sequence[Answer | Exception]:
-    if len(jobs) > 1:
+    if len(jobs) > 1 and answerer.takes_company:
         with suppress(Exception):  # then each gets its own answer, or its own error
             return jobs[0].context.run(answerer.predict_together, [job.graph for job in jobs])
     return [_alone(answerer, job) for job in jobs]

@@ -10,8 +10,9 @@ from regraft.adaptation.state import Sample, Source, Version
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory import MEMORY_KINDS
 from regraft.models.architecture import Architecture
-from regraft.models.backbones.base import Weights
 from regraft.models.corrections import MOST_CORRECTIONS
+from regraft.models.devices import CPU
+from regraft.models.network import Weights
 from regraft.models.rescoring import LINKAGES, Rescoring
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Signature
@@ -94,11 +95,15 @@ def _check_rescoring(rescoring: Rescoring, classes: int) -> None:
 
 
 def _check_weights(architecture: Architecture, weights: Weights) -> None:
-    with torch.device("meta"):
-        expected = architecture.new_network().state_dict()
+    if architecture.module:  # its lazy layers have no shape until they are loaded
+        expected = architecture.network(weights, CPU).state_dict()
+    else:
+        with torch.device("meta"):
+            expected = architecture.new_backbone().state_dict()
     _require(weights.keys() == expected.keys(), "the weights are not those of its backbone")
     for name, value in weights.items():
         fits = value.shape == expected[name].shape and value.dtype == expected[name].dtype
+        fits &= value.dtype == torch.float32 or not value.is_floating_point()
         _require(fits, f"the weights {name} have the wrong shape or type")
         _require(value.isfinite().all(), f"the weights {name} are not finite")
 

@@ -8,31 +8,26 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy, nll_loss
 
-from regraft.adaptation.state import Sample, Source, Version
-from regraft.diagnostics.scores import TILTS
-from regraft.errors import InvalidInputError, NumericalError, quoted
+from regraft.adaptation.state import Sample
+from regraft.errors import NumericalError, check_choice
 from regraft.graphs.classes import match_classes, numbered, shared_classes
 from regraft.graphs.conform import conform
 from regraft.graphs.graph import NO_LABEL, Graph, compact
-from regraft.graphs.sampling import bounded_subgraph, local_order
-from regraft.memory import MEMORY_KINDS
-from regraft.memory.pool import remember
 from regraft.models.architecture import Architecture
 from regraft.models.averaging import MovingAverage
 from regraft.models.backbones import BACKBONES
-from regraft.models.backbones.base import Weights
 from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
+from regraft.models.network import Weights
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks
 from regraft.schemas import Metric
+from regraft.training.assembly import SourceSettings, assemble
 from regraft.training.bundle import Bundle
-from regraft.training.calibration import calibrate, class_weights, label_kappa
+from regraft.training.calibration import class_weights, label_kappa
 from regraft.training.split import source_categories, source_classes, source_columns, split_source
 
 MOST_EPOCHS = 300
-SAMPLE_NODES = 4096
-_SAMPLE_EDGES = 100_000
 _PATIENCE = 20
 _LEAST_IMPROVEMENT = 1e-4
 _LEARNING_RATE = 1e-2
@@ -41,26 +36,13 @@ _MOMENTUM = 0.9
 
 
 @dataclass(frozen=True)
-class FitSettings:
+class FitSettings(SourceSettings):
     backbone: str = "appnp"
-    directed: bool = False
-    memory: str | None = None
-    source_sample: bool = True
-    seed: int = 0
-    metric: Metric = "accuracy"
     positive: str | None = None  # which of two classes a ranking looks for
 
     def __post_init__(self) -> None:
-        for field, known in (("backbone", BACKBONES), ("memory", MEMORY_KINDS), ("metric", TILTS)):
-            if (value := getattr(self, field)) not in (*known, None):
-                raise InvalidInputError(
-                    f"{field}: {quoted(value)} is not one of {', '.join(known)}"
-                )
-
-    @property
-    def memory_kind(self) -> str:
-        """Who keeps the source's records out of a bundle would not expect the domains' in it."""
-        return self.memory or ("random" if self.source_sample else "generated")
+        super().__post_init__()
+        check_choice("backbone", self.backbone, BACKBONES)
 
 
 def fit(
@@ -88,24 +70,11 @@ def fit(
     scaling = FeatureScaling.learn(graph.x)
     landmarks = Landmarks.learn(scaling.scaled(graph), labelled.labels)
     with seeded(settings.seed, device):
-        network = architecture.new_network().to(device)
+        network = architecture.new_backbone().to(device)
         network.suit_edges(label_kappa(graph, labelled.labels))
         classifier = Classifier(architecture, scaling, network, landmarks)
-        weights = _train(classifier, labelled, settings.metric, on_epoch)
-        network.load_state_dict(weights)
-        # The other kinds keep real records, which a bundle without a sample must not hold.
-        kind = settings.memory_kind if settings.source_sample else "generated"
-        memory = remember((), classifier, classifier.scale(graph), kind)
-    source = Source(
-        architecture=architecture,
-        scaling=scaling,
-        landmarks=landmarks,
-        fitted_weights=weights,
-        calibration=calibrate(classifier, labelled, settings.metric, rng),
-        sample=_sample(labelled, rng) if settings.source_sample else None,
-        memory_kind=settings.memory_kind,
-    )
-    return Bundle(source, Version(weights, memory))
+        network.load_state_dict(_train(classifier, labelled, settings.metric, on_epoch))
+        return assemble(classifier, labelled, settings, rng)
 
 
 def _train(
@@ -141,14 +110,3 @@ def _train(
     if best is None:
         raise NumericalError("training diverged: the held-out loss was never finite")
     return best
-
-
-def _sample(source: Sample, rng: np.random.Generator) -> Sample:
-    """A bounded part of the source. Its labelled nodes come first where they are scarce."""
-    graph = source.graph
-    order = local_order(graph, rng)
-    first = np.zeros(graph.num_nodes, dtype=bool)
-    for labels in (source.training_labels, source.held_out_labels):
-        first[order[labels[order] != NO_LABEL][: SAMPLE_NODES // 8]] = True
-    nodes = np.concatenate([order[first[order]], order[~first[order]]])[:SAMPLE_NODES]
-    return Sample(bounded_subgraph(graph, np.sort(nodes), _SAMPLE_EDGES, rng))

@@ -36,7 +36,7 @@ def test_odd_sources_and_domains(monkeypatch, kind, nodes, columns):
     monkeypatch.setattr(generator, "STEPS", 2)
     rng = np.random.default_rng([nodes, len(kind)])
     backbone, directed = str(rng.choice(list(BACKBONES))), bool(rng.integers(2))
-    settings = FitSettings(backbone, directed, metric=METRICS[list(FEATURES).index(kind)])
+    settings = FitSettings(backbone, directed=directed, metric=METRICS[list(FEATURES).index(kind)])
     bundle = Bundle.from_bytes(fit([odd_graph(rng, kind, nodes, columns)], settings).to_bytes())
     stream = Stream(bundle.source, bundle.version, CPU)
     for turn, other in enumerate(FEATURES):

@@ -223,7 +223,7 @@ def test_only_the_joint_cost_needs_the_source_sample(private_bundle):
 @pytest.mark.parametrize("backbone", BACKBONES)
 @pytest.mark.parametrize("directed", [False, True])
 def test_every_backbone_fits_and_adapts(backbone, directed):
-    fitted = fit([steady(nodes=400)], FitSettings(backbone, directed))
+    fitted = fit([steady(nodes=400)], FitSettings(backbone, directed=directed))
     assert score(fitted.source, fitted.version, steady(1)) > 0.6
     assert gain(fitted, adapt(fitted, drifted(), gate="off"), drifted()) > 0
 

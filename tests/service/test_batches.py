@@ -60,7 +60,7 @@ def test_each_graph_of_a_batch_gets_its_own_answer_and_correction(
         update={"backbone": backbone, "directed": directed}
     )
     torch.manual_seed(0)
-    weights = architecture.new_network().weights()
+    weights = architecture.new_backbone().weights()
     source = replace(bundle.source, architecture=architecture, fitted_weights=weights)
     corrections = [
         correction_of(source, steady(**far), bias, edge_trust=trust)

@@ -10,6 +10,7 @@ import safetensors.numpy
 from regraft.diagnostics import scores
 from regraft.errors import InvalidInputError
 from regraft.memory import MEMORY_KINDS
+from regraft.training import assembly
 from regraft.training import fit as training
 from regraft.training.fit import FitSettings, fit
 from regraft.training.split import split_source
@@ -102,7 +103,7 @@ def test_nodes_rely_on_themselves_where_edges_say_little(bundle):
 
 
 def test_the_sample_is_bounded_and_keeps_scarce_labels(monkeypatch):
-    monkeypatch.setattr(training, "SAMPLE_NODES", 80)
+    monkeypatch.setattr(assembly, "SAMPLE_NODES", 80)
     scarce = replace(SMALL, y=np.where(ROWS < 12, SMALL.y, -1))
     sample = fit([scarce], FitSettings()).source.sample.graph
     assert (sample.num_nodes, (sample.y >= 0).sum()) == (80, 12)

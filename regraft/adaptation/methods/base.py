@@ -15,9 +15,9 @@ from regraft.graphs.graph import Graph
 from regraft.graphs.sampling import local_sample
 from regraft.memory.replay import Replay
 from regraft.models.averaging import MovingAverage
-from regraft.models.backbones.base import Backbone, Weights
 from regraft.models.classifier import Classifier
 from regraft.models.corrections import Correction, add_correction
+from regraft.models.network import Network, Weights
 from regraft.models.tensors import GraphTensors
 
 MOST_TRAINING_NODES = 50_000
@@ -67,12 +67,12 @@ class Method:
     """``candidates`` makes updates and returns them by name. With the gate off, the last serves."""
 
     candidates: Callable[[Task], dict[str, Version]]
-    needs_source_sample: bool = False
+    lacks: Callable[[Source], str | None] = lambda source: None  # what it needs of this model
 
 
 def train(
-    start: Backbone,
-    loss: Callable[[Backbone, int], Tensor],
+    start: Network,
+    loss: Callable[[Network, int], Tensor],
     *,
     steps: int,
     learning_rate: float,

@@ -4,15 +4,15 @@ from torch import Tensor
 
 from regraft.adaptation.methods.base import Task, train
 from regraft.adaptation.state import Version
-from regraft.models.backbones.base import Backbone
 from regraft.models.losses import information_loss
+from regraft.models.network import Network
 
 # The authors' code has this, and their paper 1. With 1, a weak model slides towards one class.
 _DIVERSITY = 5.0
 
 
 def candidates(task: Task) -> dict[str, Version]:
-    def loss(network: Backbone, _turn: int) -> Tensor:
+    def loss(network: Network, _turn: int) -> Tensor:
         on_domain = information_loss(network(task.graph), _DIVERSITY)
         return on_domain + task.replay.information_loss(network, _DIVERSITY)
 

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from regraft.adaptation.methods.base import Task, train
 from regraft.adaptation.methods.labelled_source import LabelledSource
-from regraft.adaptation.state import Version
-from regraft.models.backbones.base import Backbone
+from regraft.adaptation.state import Source, Version
+from regraft.models.network import Network
 from regraft.models.transport import joint_loss, label_loss
 
 ALPHA = 0.01
@@ -21,7 +21,7 @@ def candidates(task: Task) -> dict[str, Version]:
     """α = 0. Without a sample of the source, replayed memory takes the source loss's place."""
     source = LabelledSource(task) if task.source.sample else None
 
-    def loss(network: Backbone, turn: int) -> Tensor:
+    def loss(network: Network, turn: int) -> Tensor:
         logits = network(task.graph)
         distance = label_loss(logits[_batch(len(logits))].log_softmax(dim=1), task.source_shares)
         anchor = source.run(network)[0] if source else task.replay.answer_loss(network, turn)
@@ -33,10 +33,10 @@ def candidates(task: Task) -> dict[str, Version]:
 def joint_candidates(task: Task) -> dict[str, Version]:
     source = LabelledSource(task)
 
-    def loss(network: Backbone, _turn: int) -> Tensor:
+    def loss(network: Network, _turn: int) -> Tensor:
         source_loss, source_hidden = source.run(network)
-        hidden = network.embed(task.graph)
-        log_p = network.classify(hidden, task.graph).log_softmax(dim=1)
+        hidden, logits = network.hidden_and_logits(task.graph)
+        log_p = logits.log_softmax(dim=1)
         ours, theirs = _batch(len(hidden)), _batch(len(source_hidden))
         distance = joint_loss(
             log_p[ours], hidden[ours], source.labels[theirs], source_hidden[theirs], ALPHA / BETA
@@ -46,10 +46,19 @@ def joint_candidates(task: Task) -> dict[str, Version]:
     return {"gconda++": _train(task, loss)}
 
 
+def lacks_sample(source: Source) -> str | None:
+    if source.sample:
+        return None
+    return (
+        "a sample of the source, but the model was fitted with --no-source-sample; "
+        "use another method, or fit again"
+    )
+
+
 def _batch(count: int) -> Tensor:
     return torch.randperm(count)[:_BATCH]
 
 
-def _train(task: Task, loss: Callable[[Backbone, int], Tensor]) -> Version:
+def _train(task: Task, loss: Callable[[Network, int], Tensor]) -> Version:
     weights = train(task.current.network, loss, steps=_STEPS, learning_rate=1e-2, weight_decay=5e-3)
     return task.version_with(weights)

@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy
 
 from regraft.adaptation.methods.base import Task
 from regraft.graphs.graph import NO_LABEL
-from regraft.models.backbones.base import Backbone
+from regraft.models.network import Network
 
 
 class LabelledSource:
@@ -21,8 +21,7 @@ class LabelledSource:
         self._rows = (labels != NO_LABEL).nonzero()[:, 0]
         self.labels = labels[self._rows]
 
-    def run(self, network: Backbone) -> tuple[Tensor, Tensor]:
+    def run(self, network: Network) -> tuple[Tensor, Tensor]:
         """The loss on those nodes, and their hidden vectors."""
-        hidden = network.embed(self._graph)
-        logits = network.classify(hidden, self._graph)
+        hidden, logits = network.hidden_and_logits(self._graph)
         return cross_entropy(logits[self._rows], self.labels), hidden[self._rows]

@@ -16,9 +16,10 @@ from regraft.adaptation.methods.base import Task, train
 from regraft.adaptation.methods.labelled_source import LabelledSource
 from regraft.diagnostics.scores import TILTS
 from regraft.models.backbones.appnp import propagate, teleport_for
-from regraft.models.backbones.base import Backbone, Weights, drop_half
+from regraft.models.backbones.base import drop_half
 from regraft.models.corrections import Correction
 from regraft.models.losses import information_loss
+from regraft.models.network import Network, Weights
 from regraft.models.sparse import SparseMatrix
 from regraft.models.tensors import GraphTensors
 from regraft.models.transport import soft_pseudo_labels
@@ -66,7 +67,7 @@ class _Loss:
             for array in (factors, offsets, mix)
         )
 
-    def __call__(self, network: Backbone, turn: int) -> Tensor:
+    def __call__(self, network: Network, turn: int) -> Tensor:
         if turn % _RELABEL_EVERY == 0:
             self._labels = self._pseudo_labels(network)
         scores = self._rescored(network.train()(_half_of_the_features(self._graph)))
@@ -78,7 +79,7 @@ class _Loss:
     def _rescored(self, scores: Tensor) -> Tensor:
         return self._factors * scores + self._offsets
 
-    def _pseudo_labels(self, network: Backbone) -> Tensor:
+    def _pseudo_labels(self, network: Network) -> Tensor:
         """Its predictions, smoothed over the graph and transported to the mix."""
         p = self._rescored(network.log_probabilities(self._graph)).softmax(dim=1)
         smooth = propagate(p, self._graph.adjacency, self._teleport).clamp_min(1e-30)

@@ -1,23 +1,52 @@
 """Tent (Wang et al., ICLR 2021): less entropy, by scaling and shifting hidden channels only.
 
-Tent trains the affine part of normalisation layers. The backbones have none, so it gets one
-scale and shift per channel of the first layer, which are then folded into that layer's weights.
+Tent trains the affine part of normalisation layers, under the domain's own statistics. Our
+backbones have none, so there it gets one scale and shift per channel of the first layer, which are
+then folded into that layer's weights.
 """
 
+import copy
+from collections.abc import Callable
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.func import functional_call
 
 from regraft.adaptation.methods.base import Task
-from regraft.adaptation.state import Version
+from regraft.adaptation.state import Source, Version
+from regraft.models.devices import CPU
 from regraft.models.losses import mean_entropy
+from regraft.models.network import Network, Weights
+from regraft.models.tensors import GraphTensors
+from regraft.models.wrapped.network import Wrapped
 
 _STEPS = 10
 _LEARNING_RATE = 1e-3
 
 
 def candidates(task: Task) -> dict[str, Version]:
-    network = task.current.network.eval()
+    network = copy.deepcopy(task.current.network).eval()
+    if isinstance(network, Wrapped):
+        return {"tent": task.version_with(_renormalised(network, task.graph))}
+    return {"tent": task.version_with(_modulated(network, task.graph))}
+
+
+def lacks_normalisation(source: Source) -> str | None:
+    if source.architecture.module is None or _affine(source.fitted(CPU).network):
+        return None
+    return "a normalisation layer with weights, and the wrapped module has none; use another method"
+
+
+def _renormalised(network: Wrapped, graph: GraphTensors) -> Weights:
+    for layer in network.running_norms():
+        layer.train().momentum = 1.0  # each pass leaves its own statistics behind
+    _lower_entropy(_affine(network), lambda: network(graph))
+    with torch.no_grad():
+        network(graph)
+    return network.weights()
+
+
+def _modulated(network: Network, graph: GraphTensors) -> Weights:
     start = network.state_dict()
     scale = torch.ones_like(start["first.bias"], requires_grad=True)
     shift = torch.zeros_like(scale, requires_grad=True)
@@ -27,10 +56,19 @@ def candidates(task: Task) -> dict[str, Version]:
         scaled = {name: start[name] * scale for name in matrices}
         return start | scaled | {"first.bias": start["first.bias"] * scale + shift}
 
-    optimiser = torch.optim.Adam([scale, shift], _LEARNING_RATE)
+    _lower_entropy([scale, shift], lambda: functional_call(network, modulated(), (graph,)))
+    return {name: w.detach().to("cpu", copy=True) for name, w in modulated().items()}
+
+
+def _affine(network: nn.Module) -> list[Tensor]:
+    """PyG's normalisation layers share no base class with torch's, only a way of naming."""
+    layers = (layer for layer in network.modules() if "Norm" in type(layer).__name__)
+    return [p for layer in layers for p in layer.parameters(recurse=False) if p.requires_grad]
+
+
+def _lower_entropy(parameters: list[Tensor], logits: Callable[[], Tensor]) -> None:
+    optimiser = torch.optim.Adam(parameters, _LEARNING_RATE)
     for _ in range(_STEPS):
         optimiser.zero_grad()
-        mean_entropy(functional_call(network, modulated(), (task.graph,))).backward()
+        mean_entropy(logits()).backward(inputs=parameters)
         optimiser.step()
-    weights = {name: w.detach().to("cpu", copy=True) for name, w in modulated().items()}
-    return {"tent": task.version_with(weights)}

@@ -7,12 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from regraft.models.adjacency import Adjacency
+from regraft.models.network import Network
 from regraft.models.sparse import SparseMatrix
 from regraft.models.tensors import GraphTensors
 
 HIDDEN = 128
-
-Weights = dict[str, Tensor]
 
 
 def glorot(inputs: int, outputs: int) -> nn.Parameter:
@@ -69,17 +68,19 @@ class Layer(nn.Module):
         return (x @ self.weight).add_(self.bias)
 
 
-class Backbone(nn.Module):
+class Backbone(Network):
     def __init__(self, first: Layer, last: Layer) -> None:
         super().__init__()
         self.first, self.last = first, last
 
     def forward(self, graph: GraphTensors) -> Tensor:
-        """``[N, C]`` logits."""
         if not self.training:
             return self.classify(self.embed(graph), graph)
         hidden = _ReluThenDropHalf.apply(self.first(graph.x, graph.adjacency))
         return self.last(hidden, graph.adjacency)
+
+    def hidden_and_logits(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
+        return (hidden := self.embed(graph)), self.classify(hidden, graph)
 
     def embed(self, graph: GraphTensors) -> Tensor:
         """``[N, HIDDEN]`` vectors that enter the last layer."""
@@ -90,12 +91,3 @@ class Backbone(nn.Module):
 
     def suit_edges(self, edge_kappa: float | None) -> None:
         """Before training, set whatever depends on how far the source's labels follow its edges."""
-
-    def log_probabilities(self, graph: GraphTensors) -> Tensor:
-        """``[N, C]`` as they are served. Leaves the network in evaluation mode."""
-        with torch.no_grad():
-            return (self.eval() if self.training else self)(graph).log_softmax(dim=1)
-
-    def weights(self) -> Weights:
-        """A copy on the CPU."""
-        return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}

@@ -1,0 +1,27 @@
+"""What adaptation needs of a network, whether it is a backbone of ours or a user's module."""
+
+import torch
+from torch import Tensor, nn
+
+from regraft.models.tensors import GraphTensors
+
+Weights = dict[str, Tensor]
+
+
+class Network(nn.Module):
+    def forward(self, graph: GraphTensors) -> Tensor:
+        """``[N, C]`` logits."""
+        raise NotImplementedError
+
+    def hidden_and_logits(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
+        """The ``[N, width]`` vectors that enter the last layer, and what it makes of them."""
+        raise NotImplementedError
+
+    def log_probabilities(self, graph: GraphTensors) -> Tensor:
+        """``[N, C]`` as they are served. Leaves the network in evaluation mode."""
+        with torch.no_grad():
+            return (self.eval() if self.training else self)(graph).log_softmax(dim=1)
+
+    def weights(self) -> Weights:
+        """A copy on the CPU."""
+        return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}

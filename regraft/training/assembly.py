@@ -1,0 +1,71 @@
+"""A trained network becomes a bundle: it is calibrated, and given a memory of the source."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regraft.adaptation.state import Sample, Source, Version
+from regraft.diagnostics.scores import TILTS
+from regraft.errors import InvalidInputError, check_choice
+from regraft.graphs.graph import NO_LABEL
+from regraft.graphs.sampling import bounded_subgraph, local_order
+from regraft.memory import MEMORY_KINDS
+from regraft.memory.pool import remember
+from regraft.models.classifier import Classifier
+from regraft.schemas import Metric
+from regraft.training.bundle import Bundle
+from regraft.training.calibration import calibrate
+
+SAMPLE_NODES = 4096
+_SAMPLE_EDGES = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceSettings:
+    directed: bool = False
+    memory: str | None = None
+    source_sample: bool = True
+    seed: int = 0
+    metric: Metric = "accuracy"
+
+    def __post_init__(self) -> None:
+        check_choice("memory", self.memory_kind, MEMORY_KINDS)
+        check_choice("metric", self.metric, TILTS)
+        if not (isinstance(self.seed, int | np.integer) and 0 <= self.seed < 2**32):
+            raise InvalidInputError(f"seed: expected a whole number from 0 to {2**32 - 1}")
+
+    @property
+    def memory_kind(self) -> str:
+        """Who keeps the source's records out of a bundle would not expect the domains' in it."""
+        return self.memory or ("random" if self.source_sample else "generated")
+
+
+def assemble(
+    classifier: Classifier, labelled: Sample, settings: SourceSettings, rng: np.random.Generator
+) -> Bundle:
+    """Call it with torch seeded."""
+    weights = classifier.network.weights()
+    # The other kinds keep real records, which a bundle without a sample must not hold.
+    kind = settings.memory_kind if settings.source_sample else "generated"
+    memory = remember((), classifier, classifier.scale(labelled.graph), kind)
+    source = Source(
+        architecture=classifier.architecture,
+        scaling=classifier.scaling,
+        landmarks=classifier.landmarks,
+        fitted_weights=weights,
+        calibration=calibrate(classifier, labelled, settings.metric, rng),
+        sample=_sample(labelled, rng) if settings.source_sample else None,
+        memory_kind=settings.memory_kind,
+    )
+    return Bundle(source, Version(weights, memory))
+
+
+def _sample(source: Sample, rng: np.random.Generator) -> Sample:
+    """A bounded part of the source. Its labelled nodes come first where they are scarce."""
+    graph = source.graph
+    order = local_order(graph, rng)
+    first = np.zeros(graph.num_nodes, dtype=bool)
+    for labels in (source.training_labels, source.held_out_labels):
+        first[order[labels[order] != NO_LABEL][: SAMPLE_NODES // 8]] = True
+    nodes = np.concatenate([order[first[order]], order[~first[order]]])[:SAMPLE_NODES]
+    return Sample(bounded_subgraph(graph, np.sort(nodes), _SAMPLE_EDGES, rng))

@@ -1,0 +1,1 @@
+"""From a user's trained module and its source graph to a bundle, with no training."""

@@ -1,0 +1,47 @@
+"""A source's labels, for a module that was trained on them elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from regraft.errors import InvalidInputError
+from regraft.graphs import fields
+from regraft.graphs.classes import are_numbers, match_classes, numbered
+from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.validation import MOST_CLASSES
+from regraft.graphs.vocabulary import listed
+from regraft.training.split import check_source
+
+
+def with_module_classes(graph: Graph, outputs: int, classes: Sequence[str] | None) -> Graph:
+    """``graph`` with ``y`` as the module's output columns, and a name for each."""
+    check_source(graph)
+    if outputs > MOST_CLASSES:
+        raise InvalidInputError(f"module: it has {outputs} outputs; the most is {MOST_CLASSES}")
+    if classes is None and graph.class_names and not are_numbers(graph.class_names):
+        raise InvalidInputError(
+            f"classes: the source's labels are names ({listed(graph.class_names)}); "
+            "pass classes=[...] in the order of the module's outputs"
+        )
+    names = numbered(outputs)
+    if classes is not None:
+        given = fields.unique_names("classes", list(map(str, classes)), outputs, "module output")
+        names = tuple(given.tolist())
+    if graph.class_names is None:  # then `y` is what the module was trained on, whatever the names
+        graph = match_classes(graph, numbered(outputs))
+        return replace(graph, class_names=names)
+    return match_classes(graph, names)
+
+
+def held_out_marked(graph: Graph) -> Graph:
+    """Only nodes that the module was not trained on can say how accurate it is."""
+    if graph.val_mask is not None:
+        return graph
+    if graph.train_mask is not None:
+        rest = (check_source(graph) != NO_LABEL) & ~graph.train_mask
+        if rest.any():
+            return replace(graph, val_mask=rest)
+    warning = (
+        "no val_mask or train_mask says which labelled nodes the module was not trained on. If it "
+        "was trained on these, estimates of accuracy will be too high and shifts overstated"
+    )
+    return replace(graph, warnings=(*graph.warnings, warning))

@@ -1,0 +1,150 @@
+"""The bundle whose version 0 answers as the module does. That is checked, not assumed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regraft.adaptation.state import Sample
+from regraft.errors import InvalidBundleError, InvalidInputError, NumericalError
+from regraft.graphs.edges import simplify_edges
+from regraft.graphs.graph import Graph
+from regraft.models.architecture import WRAPPED, Architecture
+from regraft.models.classifier import Classifier
+from regraft.models.devices import CPU, seeded
+from regraft.models.scaling import FeatureScaling
+from regraft.models.signatures import Landmarks
+from regraft.models.tensors import GraphTensors
+from regraft.models.wrapped.allowed import Builder
+from regraft.models.wrapped.blueprint import Blueprint
+from regraft.models.wrapped.network import as_logits, dense_copy, with_scaling
+from regraft.training.assembly import SourceSettings, assemble
+from regraft.training.bundle import Bundle
+from regraft.training.split import split_source
+from regraft.training.wrapping.labels import held_out_marked, with_module_classes
+from regraft.training.wrapping.observing import Observation, observe, takes_weights
+from regraft.training.wrapping.rebuilding import HOW, builder_call
+
+
+@dataclass(frozen=True)
+class WrapSettings(SourceSettings):
+    classes: Sequence[str] | None = None
+    build: Builder | None = None
+    arguments: Mapping[str, Any] | None = None
+    as_listed: bool = False  # the source's edge_index is the very one that the module was given
+
+
+def wrap(
+    module: nn.Module, source: Graph, settings: WrapSettings, device: torch.device = CPU
+) -> tuple[Bundle, list[str]]:
+    """Returns the bundle, and what its owner should know."""
+    if not isinstance(module, nn.Module) or next(module.parameters(), None) is None:
+        raise InvalidInputError(
+            f"module: expected a torch.nn.Module with weights, not a {type(module).__name__}"
+        )
+    module = getattr(module, "_orig_mod", module)  # what torch.compile was given
+    simple, loops = simplify_edges(source, settings.directed), _has_every_loop(source)
+    tensors = GraphTensors.of(simple, settings.directed, CPU)
+    x, (edges, edge_weights) = dense_copy(tensors.x), tensors.adjacency.edge_list(loops)
+    own = observe(module, x, edges, edge_weights)
+    expected = _probabilities(own)
+    if _differing(_probabilities(observe(module, x, edges, edge_weights, seed=1)), expected, 1e-3):
+        raise InvalidInputError(
+            "module: it answers differently each time, even in evaluation mode; "
+            "a call of F.dropout needs training=self.training"
+        )
+    path, arguments = builder_call(module, source.num_features, settings.build, settings.arguments)
+    named = with_module_classes(simple, expected.shape[1], settings.classes)
+    architecture = Architecture(
+        backbone=WRAPPED,
+        features=source.num_features,
+        classes=named.class_names or (),
+        directed=settings.directed,
+        feature_names=source.feature_names,
+        categories=dict(source.categories),
+        module=Blueprint(
+            builder=path,
+            arguments=arguments,
+            output=own.kind,
+            takes_weights=takes_weights(module),
+            self_loops=loops,
+            node_width=own.node_width,
+            edge_width=own.edge_width,
+        ),
+    )
+    marked = held_out_marked(architecture.conform(named))
+    rng = np.random.default_rng(settings.seed)
+    labelled, tolerance = Sample(split_source([marked], rng)), _tolerance(module)
+    classifier = _rebuilt(module, architecture, labelled, device)
+    _require_same_answers(classifier, simple, expected, tolerance)
+    warnings = list(marked.warnings)
+    if settings.as_listed and source.num_edges != edges.shape[1]:
+        given = (torch.tensor(a) for a in (source.edge_index, source.edge_weight) if a is not None)
+        listed = observe(module, x, next(given), next(given, None))
+        if nodes := _differing(_probabilities(listed), expected, tolerance):
+            warnings.append(
+                f"the module gets {edges.shape[1]} edges for the {source.num_edges} listed, which "
+                f"changes its answers on {nodes} nodes: repeats are merged, self-loops stay only "
+                "if every node has one, and an undirected edge goes both ways"
+            )
+    with seeded(settings.seed, device):
+        return assemble(classifier, labelled, settings, rng), warnings
+
+
+def lists_an_edge_one_way(graph: Graph) -> bool:
+    forth = simplify_edges(graph, directed=True)
+    back = simplify_edges(replace(graph, edge_index=graph.edge_index[::-1]), directed=True)
+    pairs = ((forth.edge_index, back.edge_index), (forth.edge_weight, back.edge_weight))
+    return not all(np.array_equal(one, other) for one, other in pairs)  # type: ignore[arg-type]
+
+
+def _has_every_loop(graph: Graph) -> bool:
+    source, target = graph.edge_index
+    return len(np.unique(source[source == target])) == graph.num_nodes
+
+
+def _rebuilt(
+    module: nn.Module, architecture: Architecture, source: Sample, device: torch.device
+) -> Classifier:
+    scaling = FeatureScaling.learn(source.graph.x)
+    state = {k: v.float() if v.is_floating_point() else v for k, v in module.state_dict().items()}
+    centre, scale = (torch.tensor(a, dtype=torch.float32) for a in (scaling.centre, scaling.scale))
+    try:
+        network = architecture.network(with_scaling(state, centre, scale), device)
+    except InvalidBundleError as fault:
+        raise InvalidInputError(f"module: {fault}; {HOW}") from None
+    landmarks = Landmarks.learn(scaling.scaled(source.graph), source.labels)
+    return Classifier(architecture, scaling, network, landmarks)
+
+
+def _require_same_answers(
+    classifier: Classifier, graph: Graph, expected: Tensor, tolerance: float
+) -> None:
+    served = torch.tensor(classifier.log_probabilities(graph)).exp()
+    if nodes := _differing(served, expected, tolerance):
+        raise InvalidInputError(
+            f"module: built again and given its weights, it answers differently on {nodes} nodes, "
+            f"so it has a setting that was not found; {HOW}"
+        )
+    try:
+        classifier.log_probabilities(graph.subgraph(np.arange(2)).without_edges())
+    except NumericalError as fault:
+        raise InvalidInputError(f"module: it must take graphs of any size, but {fault}") from None
+
+
+def _probabilities(observed: Observation) -> Tensor:
+    return as_logits(observed.output, observed.kind).softmax(dim=1)
+
+
+def _tolerance(module: nn.Module) -> float:
+    """Sums come out in another order, and a bundle's weights are always float32."""
+    return max(1e-3, 20 * torch.finfo(next(module.parameters()).dtype).eps)
+
+
+def _differing(one: Tensor, other: Tensor, tolerance: float) -> int:
+    if one.shape != other.shape:
+        return len(one)
+    return int(((one - other).abs().amax(dim=1) > tolerance).sum())

@@ -1,0 +1,268 @@
+import copy
+import functools
+import warnings
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch_geometric import nn as pyg
+from torch_geometric.utils import add_self_loops
+
+import regraft
+from regraft.errors import InvalidInputError, NumericalError
+from tests.nets import SOURCE, Net, as_data, own_answers, trained
+from tests.support import drifted
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests.api.test_wrap")
+
+DOMAIN = as_data(drifted())
+SIZES = (16, 12, 2, 3)
+STOCK = {
+    "gcn": lambda: pyg.GCN(*SIZES, dropout=0.5),
+    "sage": lambda: pyg.GraphSAGE(*SIZES),
+    "gat": lambda: pyg.GAT(*SIZES, heads=2),
+    "gin": lambda: pyg.GIN(*SIZES, norm="batch_norm"),
+    "edge": lambda: pyg.EdgeCNN(*SIZES),
+    "gcn, lazy and cached": lambda: pyg.GCN(-1, 8, 3, 3, cached=True, improved=True, bias=False),
+    "gcn, jumping": lambda: pyg.GCN(*SIZES, jk="lstm", norm="graph_norm", act="prelu"),
+    "sage, by max": lambda: pyg.GraphSAGE(*SIZES, aggr="max", project=True, act=torch.tanh),
+    "sage, headless": lambda: pyg.GraphSAGE(16, 3, 2, norm="layer_norm", act_first=True),
+    "gat, second": lambda: pyg.GAT(*SIZES, heads=3, v2=True, jk="cat", act=nn.LeakyReLU(0.3)),
+    "gat, headless": lambda: pyg.GAT(16, 3, 1, heads=3, add_self_loops=False, act=None),
+    "gin, with eps": lambda: pyg.GIN(*SIZES, train_eps=True, eps=0.5, act="gelu"),
+}
+
+
+@functools.cache
+def net():
+    return trained(lambda: Net(12))
+
+
+def wrapped(**settings):
+    return regraft.wrap(net(), SOURCE, arguments={"hidden": 12}, **settings)
+
+
+def assert_same(model, module, data, **more):
+    np.testing.assert_allclose(
+        model.predict(data).probabilities, own_answers(module, data, **more), atol=2e-5
+    )
+
+
+def changed(data, **attributes):
+    return data.clone().update(attributes)
+
+
+@pytest.mark.parametrize("name", STOCK)
+def test_a_stock_model_gives_its_own_answers_after_saving_and_loading(name):
+    module = trained(STOCK[name], epochs=3)
+    model = regraft.load(regraft.wrap(module, SOURCE).to_bytes())
+    for layer in module.convs:
+        layer._cached_edge_index = None
+    assert_same(model, module, DOMAIN)
+
+
+def test_a_custom_class_gives_its_own_answers_even_far_outside_the_source():
+    far = changed(DOMAIN, x=DOMAIN.x * 1000)
+    model = regraft.load(wrapped().to_bytes())
+    assert_same(model, net(), DOMAIN)
+    np.testing.assert_array_equal(model.predict(far).labels, own_answers(net(), far).argmax(1))
+
+
+def test_wrapping_and_adapting_leave_the_module_as_it_was():
+    module = trained(lambda: Net(12), epochs=2)
+    module.norm.eval()
+    before, random = copy.deepcopy(module.state_dict()), torch.get_rng_state()
+    regraft.wrap(module, SOURCE, arguments={"hidden": 12}).adapt(DOMAIN, method="tent", gate="off")
+    torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
+    assert module.training and not module.norm.training and not module.last._forward_hooks
+    assert torch.equal(random, torch.get_rng_state())
+
+
+def test_a_layer_that_caches_its_edges_does_not_keep_the_first_graphs():
+    module = trained(lambda: Net(12, cached=True), epochs=2)
+    model = regraft.wrap(module, SOURCE, arguments={"hidden": 12, "cached": True})
+    module.first._cached_edge_index = None
+    assert_same(model, module, DOMAIN)
+
+
+def test_sparse_features_reach_the_module_exactly():
+    def thinned(data):
+        return changed(data, x=data.x * (data.x > 4))
+
+    model = regraft.wrap(net(), thinned(SOURCE), arguments={"hidden": 12})
+    assert_same(model, net(), thinned(DOMAIN))
+    assert model.adapt(thinned(DOMAIN), gate="off").decision == "adapted"
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [lambda e: e[:, e[0] < e[1]], lambda e: add_self_loops(e, num_nodes=int(e.max()) + 1)[0]],
+    ids=["one way", "with self-loops"],
+)
+def test_edges_reach_the_module_as_the_source_lists_them(edges):
+    module = trained(STOCK["sage"], epochs=2)
+    source, domain = (changed(d, edge_index=edges(d.edge_index)) for d in (SOURCE, DOMAIN))
+    assert_same(regraft.wrap(module, source), module, domain)
+
+
+def test_repeated_edges_that_change_the_answers_get_a_warning():
+    repeated = changed(SOURCE, edge_index=SOURCE.edge_index.repeat(1, 2))
+    with pytest.warns(UserWarning, match="repeats are merged"):
+        regraft.wrap(trained(STOCK["gin"], epochs=2), repeated)
+    regraft.wrap(trained(STOCK["sage"], epochs=2), repeated)  # a mean does not change
+
+
+def test_edge_weights_reach_a_module_that_takes_them_and_are_never_dropped_silently():
+    weighted = changed(DOMAIN, edge_weight=DOMAIN.edge_index.sum(dim=0) % 5 + 1.0)
+    module = trained(STOCK["gcn"], epochs=2)
+    assert_same(regraft.wrap(module, SOURCE), module, weighted, edge_weight=weighted.edge_weight)
+    assert "edge_weight is ignored" in wrapped().predict(weighted).warnings[0]
+
+
+class OneOutput(nn.Module):
+    def __init__(self, squashed):
+        super().__init__()
+        self.squashed, self.layer = squashed, pyg.GCNConv(16, 1)
+
+    def forward(self, x, edge_index):
+        score = self.layer(x, edge_index).squeeze(1)
+        return score.sigmoid() if self.squashed else score
+
+
+@pytest.mark.parametrize("squashed", [False, True])
+def test_one_output_per_node_is_the_second_of_two_classes(squashed):
+    module = OneOutput(squashed)
+    model = regraft.wrap(module, changed(SOURCE, y=SOURCE.y % 2), classes=["fair", "fraud"])
+    expected = module.layer(DOMAIN.x, DOMAIN.edge_index).sigmoid().detach()[:, 0]
+    np.testing.assert_allclose(model.predict(DOMAIN).to_frame()["p_fraud"], expected, atol=1e-5)
+
+
+def test_probabilities_and_double_precision_are_understood():
+    module = trained(lambda: Net(12, ending="softmax"), epochs=2).double().eval()
+    answers = regraft.wrap(module, SOURCE, arguments={"hidden": 12}).predict(DOMAIN)
+    expected = module(DOMAIN.x.double(), DOMAIN.edge_index).detach()
+    np.testing.assert_allclose(answers.probabilities, expected, atol=1e-5)
+
+
+def layers():
+    return pyg.Sequential("x, edge_index", [(pyg.GCNConv(16, 3), "x, edge_index -> x")])
+
+
+def test_a_function_builds_what_a_class_cannot():
+    module = layers()
+    with pytest.raises(InvalidInputError, match="pass a function that makes it as build="):
+        regraft.wrap(module, SOURCE)
+    assert_same(regraft.load(regraft.wrap(module, SOURCE, build=layers).to_bytes()), module, DOMAIN)
+
+
+def test_named_labels_are_matched_to_the_outputs_by_name():
+    names = ["low", "high", "medium"]
+    named = SOURCE.to_dict() | {"y": 2 - SOURCE.y, "class_names": names[::-1]}
+    with pytest.raises(InvalidInputError, match="in the order of the module's outputs"):
+        regraft.wrap(net(), named, arguments={"hidden": 12})
+    model = regraft.wrap(net(), named, arguments={"hidden": 12}, classes=names)
+    assert model.classes == tuple(names)
+    assert model.shift(DOMAIN) == wrapped().shift(DOMAIN)
+
+
+def test_held_out_nodes_are_those_outside_the_train_mask_and_their_lack_gets_a_warning():
+    source = SOURCE.clone()
+    del source.val_mask
+    assert regraft.wrap(net(), source, arguments={"hidden": 12}).to_bytes() == wrapped().to_bytes()
+    del source.train_mask
+    with pytest.warns(UserWarning, match="was not trained on"):
+        regraft.wrap(net(), source, arguments={"hidden": 12})
+
+
+class Odd(nn.Module):
+    def __init__(self, fault):
+        super().__init__()
+        self.fault, self.layer, self.slope = fault, nn.Linear(16, 3), 1.0
+
+    def forward(self, x, edge_index):
+        scores = self.slope * self.layer(x)
+        return {
+            "pair": lambda: (scores, x),
+            "pooled": lambda: scores.mean(dim=0, keepdim=True),
+            "random": lambda: nn.functional.dropout(scores),
+            "sized": lambda: scores + torch.zeros(400, 1),
+            "narrow": lambda: scores[:, :2],
+            "picky": lambda: scores[:, :: 1 if len(x) != 900 else 0],
+            "none": lambda: scores,
+        }[self.fault]()
+
+
+def steeper():
+    module = Odd("none")
+    module.slope = 3.0
+    return module
+
+
+@pytest.mark.parametrize(
+    ("make", "settings", "message"),
+    [
+        (net, {}, "missing a required argument: 'hidden'; pass its constructor's arguments"),
+        (net, {"arguments": {"hidden": 8}}, "size mismatch for first.bias"),
+        (net, {"arguments": {"hidden": torch.ones(1)}}, "stores them as JSON"),
+        (lambda: Odd("pair"), {}, "returned a tuple"),
+        (lambda: Odd("pooled"), {}, r"each of the 400 nodes.*\[1, 3\]"),
+        (lambda: Odd("random"), {}, "training=self.training"),
+        (lambda: Odd("sized"), {}, "graphs of any size"),
+        (lambda: Odd("narrow"), {}, "classes run from 0 to 1"),
+        (lambda: Odd("none"), {"classes": ["a", "b"]}, "classes: expected a list of 3"),
+        (steeper, {}, "answers differently on .* a setting that was not found"),
+        (
+            lambda: pyg.GCN(5, 8, 2, 3),
+            {},
+            r"failed on the source, whose x has the shape \[400, 16\]",
+        ),
+        (lambda: net().state_dict(), {}, "expected a torch.nn.Module"),
+    ],
+)
+def test_a_module_that_cannot_be_served_as_it_is_gets_a_reason(make, settings, message):
+    with pytest.raises(InvalidInputError, match=message):
+        regraft.wrap(make(), SOURCE, **settings)
+
+
+def test_a_module_that_fails_on_a_later_graph_is_named():
+    with pytest.raises(NumericalError, match="Odd failed on a graph of 900 nodes"):
+        regraft.wrap(Odd("picky"), SOURCE).predict(DOMAIN)
+
+
+@pytest.mark.parametrize("memory", ["random", "kcenter", "generated"])
+def test_adapting_wins_accuracy_back_with_each_kind_of_memory(memory):
+    model = wrapped(memory=memory, source_sample=memory != "generated")
+    before = (model.predict(DOMAIN).labels == DOMAIN.y.numpy()).mean()
+    assert model.adapt(DOMAIN, class_mix="source").decision == "adapted"
+    assert (model.predict(DOMAIN).labels == DOMAIN.y.numpy()).mean() > before + 0.02
+
+
+@pytest.mark.parametrize("method", ["tent", "gcal"])
+def test_adapted_weights_load_back_into_the_users_module(method):
+    model, module = wrapped(), Net(12)
+    model.adapt(DOMAIN, method=method, gate="off")
+    module.load_state_dict(model.state_dict())
+    assert_same(model, module, DOMAIN)
+    assert not np.allclose(own_answers(module, DOMAIN), own_answers(net(), DOMAIN), atol=1e-3)
+
+
+def test_weights_that_are_not_the_whole_version_come_with_a_warning():
+    model = wrapped()
+    with warnings.catch_warnings(action="error"):
+        model.state_dict()
+    model.adapt(DOMAIN, gate="off")
+    with pytest.warns(UserWarning, match="which weights cannot hold"):
+        model.state_dict()
+
+
+def test_tent_takes_the_domains_statistics_and_moves_only_normalisation():
+    model = wrapped()
+    model.adapt(DOMAIN, method="tent", gate="off")
+    before, after = net().state_dict(), model.state_dict()
+    moved = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert moved == {"norm"}
+    entering = net().first(DOMAIN.x, DOMAIN.edge_index).mean(dim=0).detach()
+    torch.testing.assert_close(after["norm.running_mean"], entering, atol=1e-4, rtol=0)
+    with pytest.raises(InvalidInputError, match="tent needs a normalisation layer"):
+        regraft.wrap(STOCK["gcn"](), SOURCE).adapt(DOMAIN, method="tent")
