@@ -55,8 +55,10 @@ def fit(
     from regraft.cli.inputs import naming, ranking_note, refuse_overwriting, show_warnings
     from regraft.cli.terminal import progress, show
     from regraft.files import write_atomically
+    from regraft.graphs.classes import numbered
     from regraft.graphs.conform import conform
     from regraft.graphs.objects import as_graphs
+    from regraft.graphs.vocabulary import listed
     from regraft.models.devices import resolve_device
     from regraft.schemas import metric_name
     from regraft.training import fit as training
@@ -84,21 +86,27 @@ def fit(
     write_atomically(out, bundle.to_bytes())
     summary = bundle.source.calibration.summary
     if no_source_sample:
-        _warn_of_tiny_classes(summary.shares * bundle.source.calibration.feature_means.nodes)
+        sizes = summary.shares * bundle.source.calibration.feature_means.nodes
+        _warn_of_tiny_classes(zip(bundle.source.architecture.classes, sizes, strict=True))
     show(
         f"Wrote {out}: {backbone}, {len(summary.class_shares)} classes. Judged by "
         f"{summary.held_out_nodes} held-out nodes, expect its {metric_name(metric)} to be about "
         f"{100 * summary.score:.0f}% on new graphs like these."
     )
-    if note := ranking_note(bundle.source.architecture.classes, metric):
+    architecture = bundle.source.architecture
+    if architecture.classes != numbered(len(architecture.classes)):
+        show(f"Its classes are {listed(architecture.classes)}.")
+    if note := ranking_note(architecture.classes, metric):
         show(note)
+    for column, values in architecture.categories.items():
+        show(f"The column {column!r} is text, with a feature for each of {listed(values)}.")
 
 
-def _warn_of_tiny_classes(sizes: Iterable[float]) -> None:
-    if tiny := [str(at) for at, size in enumerate(sizes) if 0 < round(size) < _FEWEST_CONCEALED]:
+def _warn_of_tiny_classes(sizes: Iterable[tuple[str, float]]) -> None:
+    if tiny := [name for name, size in sizes if 0 < round(size) < _FEWEST_CONCEALED]:
         click.echo(
             f"Warning: a class with fewer than {_FEWEST_CONCEALED} labelled nodes leaves a node's "
-            f"features in the bundle, as its mean. To keep them out, set y to -1 for class "
+            f"features in the bundle, as its mean. To keep them out, set the label to -1 for class "
             f"{', '.join(tiny)}, or label more nodes.",
             err=True,
         )

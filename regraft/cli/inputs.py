@@ -51,5 +51,12 @@ def ranking_note(classes: Sequence[str], metric: Metric) -> str | None:
 
 
 def refuse_overwriting(out: Path | None, inputs: Sequence[Path]) -> None:
-    if out is not None and out.exists() and any(out.samefile(path) for path in inputs):
-        raise InvalidInputError(f"--out: {out} is also an input; choose another file")
+    if out is None or not out.exists():
+        return
+    for path in inputs:
+        if out.samefile(path):
+            raise InvalidInputError(f"--out: {out} is also an input; choose another file")
+        if path.is_dir() and any(file.exists() and out.samefile(file) for file in path.rglob("*")):
+            raise InvalidInputError(
+                f"--out: {out} is a file of the input folder {path}; choose another, or remove it"
+            )

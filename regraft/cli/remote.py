@@ -26,8 +26,8 @@ def send(
 ) -> None:
     """Stream graphs to a server as domains, and wait for each outcome.
 
-    A domain's name is its file's stem. Sending the same files again repeats no work. An API key
-    is read from REGRAFT_API_KEY.
+    A domain's name is its file's stem or its folder's name. Sending the same graphs again repeats
+    no work. An API key is read from REGRAFT_API_KEY.
     """
     from regraft.cli.sending import checked_domains, outcomes
     from regraft.cli.tables import domains_table

@@ -33,7 +33,7 @@ def checked_domains(
     for path, graph in zip(paths, graphs, strict=True):
         with naming(path):
             if (name := check_name("domain", graph_name(path))) in domains:
-                raise InvalidInputError(f"an earlier file also makes a domain named {name!r}")
+                raise InvalidInputError(f"an earlier graph also makes a domain named {name!r}")
         domains[name] = graph
     for known in client.domains(model):
         if known.name in domains:

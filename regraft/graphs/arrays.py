@@ -4,6 +4,7 @@ Everything is copied, so that neither side can change what the other holds.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from scipy import sparse
 from regraft.errors import InvalidGraphError
 from regraft.graphs import fields
 from regraft.graphs.formats import sort_names
+from regraft.graphs.graph import Graph
 from regraft.graphs.validation import CSR_KEYS, KEYS
+
+_LARGEST = np.finfo(np.float32).max
 
 
 def plain_fields(given: Mapping[str, Any], labels: bool) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The fields as ``graph_from_fields`` takes them, and warnings about those left out."""
-    present = [key for key in given if isinstance(key, str) and key != "adjacency"]
+    present = [key for key in given if isinstance(key, str)]
     keys, warnings = sort_names(present, labels)
     plain = {key: value for key in keys if (value := as_plain(given[key])) is not None}
     if sparse.issparse(x := plain.get("x")) and x is not None and x.ndim == 2:
@@ -31,9 +35,9 @@ def plain_fields(given: Mapping[str, Any], labels: bool) -> tuple[dict[str, Any]
     return plain, warnings
 
 
-def adjacency_fields(adjacency: Any, nodes: int) -> dict[str, Any]:
+def with_adjacency(graph: Graph, adjacency: Any) -> Graph:
     """Entry ``[i, j]`` is the weight of the edge from i to j, as in SciPy and NetworkX."""
-    matrix = as_plain(adjacency)
+    matrix, nodes = as_plain(adjacency), graph.num_nodes
     if not sparse.issparse(matrix):
         matrix = fields.finite_floats("adjacency", matrix)
     if matrix.shape != (nodes, nodes):
@@ -43,12 +47,13 @@ def adjacency_fields(adjacency: Any, nodes: int) -> dict[str, Any]:
         )
     entries = sparse.coo_array(sparse.csr_array(matrix))
     weights = fields.numbers("adjacency", entries.data)
-    if (place := fields.first_place(~(np.isfinite(weights) & (weights >= 0)))) is not None:
+    if (place := fields.first_place(~((weights >= 0) & (weights <= _LARGEST)))) is not None:
         raise InvalidGraphError(
             f"adjacency[{entries.row[place]}][{entries.col[place]}] is {weights[place]}, "
             "but a weight is finite and not negative"
         )
-    return {"edge_index": np.stack([entries.row, entries.col]), "edge_weight": weights}
+    edge_index = np.array([entries.row, entries.col], dtype=np.int64)
+    return replace(graph, edge_index=edge_index, edge_weight=weights.astype(np.float32))
 
 
 def data_fields(data: Any) -> dict[str, Any]:

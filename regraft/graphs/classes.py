@@ -37,13 +37,17 @@ def shared_classes(graphs: Sequence[Graph]) -> tuple[str, ...]:
     unnamed = [graph.y for graph in graphs if graph.y is not None and not graph.class_names]
     if not named:
         return numbered(max((y.max() + 1 for y in unnamed), default=0))
-    names = list(max(named, key=len))
-    count = len(names)
+    longest = max(named, key=len)
+    names = list(longest)
     for more in named:
         names += [name for name, at in zip(more, positions(more, names), strict=True) if at is None]
-    if are_numbers(names):
-        names += {str(n) for y in unnamed for n in np.unique(y) if n != NO_LABEL} - set(names)
-    return tuple(names) if len(names) == count else ordered(names)
+    if unnamed and not are_numbers(names):
+        raise InvalidGraphError(
+            f"some sources name their classes ({listed(names)}) and others only number them; "
+            "give those class_names"
+        )
+    names += {str(n) for y in unnamed for n in np.unique(y) if n != NO_LABEL} - set(names)
+    return longest if len(names) == len(longest) else ordered(names)
 
 
 def match_classes(graph: Graph, classes: Sequence[str]) -> Graph:

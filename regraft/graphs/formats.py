@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,11 +26,22 @@ _OTHER_NAMES = {
 
 
 def from_json(data: bytes, labels: bool = True) -> Graph:
+    refuse_archive(data)
+    return from_document(load_object(data, "the graph", InvalidGraphError), labels)
+
+
+def refuse_archive(data: bytes) -> None:
     if data.startswith(ZIP_SIGNATURE):
         raise InvalidGraphError(
             f"the graph is an archive, not JSON; send it as {NPZ}, or name it .npz"
         )
-    document = load_object(data, "the graph", InvalidGraphError)
+
+
+def from_document(document: dict[str, Any], labels: bool) -> Graph:
+    if "nodes" in document:
+        raise InvalidGraphError(
+            "unknown key 'nodes'; send a node-link graph with `regraft send` or the Python client"
+        )
     for key in document:
         if key not in KEYS:
             key = key[:100]
@@ -108,7 +118,6 @@ def storable_ids(node_ids: np.ndarray) -> np.ndarray:
 
 
 _READERS: dict[str, Callable[[bytes, bool], Graph]] = {JSON: from_json, NPZ: from_npz}
-_MEDIA_TYPES = {".json": JSON, ".npz": NPZ}
 
 
 def decode_graph(data: bytes, media_type: str | None, *, labels: bool) -> Graph:
@@ -116,13 +125,6 @@ def decode_graph(data: bytes, media_type: str | None, *, labels: bool) -> Graph:
     if media_type not in _READERS:
         media_type = NPZ if data.startswith(ZIP_SIGNATURE) else JSON
     return _READERS[media_type](data, labels)
-
-
-def read_graph(path: Path, *, labels: bool) -> Graph:
-    media_type = _MEDIA_TYPES.get(path.suffix.lower())
-    if media_type is None or path.is_dir():
-        raise InvalidGraphError(f"a graph is a file ending in {' or '.join(_MEDIA_TYPES)}")
-    return decode_graph(path.read_bytes(), media_type, labels=labels)
 
 
 def _near_miss(name: str) -> str | None:

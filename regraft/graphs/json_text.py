@@ -31,10 +31,12 @@ _PER_QUICKLY_READ = 13
 _MOST_QUICKLY_READ = 2**23
 
 
-def load_object(data: bytes, what: str, error: type[InvalidInputError]) -> dict[str, Any]:
+def load_object(
+    data: bytes, what: str, error: type[InvalidInputError], most_keys: float = _MOST_KEYS
+) -> dict[str, Any]:
     """NaN and Infinity are let through, so that a later check can name the field that has them."""
     try:
-        keys = _claim_parsing(data, what, error)
+        keys = _claim_parsing(data, what, error, most_keys)
         if (document := _plain_object(data, keys)) is not None:
             return document
         document = json.loads(data, object_pairs_hook=_without_repeated_keys)
@@ -58,7 +60,7 @@ def _plain_object(data: bytes, keys: int) -> dict[str, Any] | None:
     return None
 
 
-def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError]) -> int:
+def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError], most_keys: float) -> int:
     """Claims as it goes, so that a text too costly is refused without being scanned to its end.
 
     Returns the number of its keys and objects.
@@ -76,8 +78,8 @@ def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError]) -> in
             )
         depth += int(steps.sum())
         keys += (new_keys := marks.count(b":") + marks.count(b"{"))
-        if keys > _MOST_KEYS:
-            raise error(f"{what} has over {_MOST_KEYS} keys and objects; values go in plain lists")
+        if keys > most_keys:
+            raise error(f"{what} has over {most_keys} keys and objects; values go in plain lists")
         claim_memory(
             (length * in_strings if quotes else length // 2)  # long integers grow with their digits
             + _PER_VALUE * marks.count(b",")

@@ -1,20 +1,21 @@
 """A graph as its owner has it, in a file or in memory, becomes a ``Graph``."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
-
-import numpy as np
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from regraft.errors import InvalidGraphError, InvalidInputError
-from regraft.graphs.arrays import adjacency_fields, data_fields, plain_fields
+from regraft.graphs.arrays import data_fields
 from regraft.graphs.classes import match_classes, shared_classes
-from regraft.graphs.formats import read_graph
+from regraft.graphs.draft import Draft, learn
 from regraft.graphs.graph import Graph
-from regraft.graphs.validation import graph_from_fields
+from regraft.graphs.mappings import is_frame, of_mapping
+from regraft.graphs.paths import read_path
 from regraft.graphs.vocabulary import Vocabulary
+
+Result = TypeVar("Result")
 
 
 class _Data(Protocol):
@@ -39,26 +40,36 @@ def as_graph(given: GraphLike, *, labels: bool, vocabulary: Vocabulary | None = 
     With a model's ``vocabulary``, text columns are encoded as it learnt them, and ``y`` holds
     positions in its classes. The graph is yet to be conformed.
     """
-    with _naming(given):
-        graph = _read(given, labels)
-        return match_classes(graph, vocabulary.classes) if vocabulary else graph
+    with _naming(_path_of(given)):
+        draft = _read(given, labels)
+        if vocabulary is None:
+            return draft.finished(learn([draft], [None]))
+        return match_classes(draft.finished(vocabulary), vocabulary.classes)
 
 
 def as_graphs(sources: Sequence[GraphLike]) -> list[Graph]:
     """The labelled sources of one model, whose text columns and classes are learnt together."""
     if not sources:
         raise InvalidGraphError("give at least one graph")
-    places = [None] if len(sources) == 1 else [f"graph {at + 1}" for at in range(len(sources))]
-    graphs = []
-    for given, place in zip(sources, places, strict=True):
-        with _naming(given, place):
-            graphs.append(_read(given, labels=True))
-    if any(graph.class_names for graph in graphs):
-        classes = shared_classes(graphs)
-        for at, (given, place) in enumerate(zip(sources, places, strict=True)):
-            with _naming(given, place):
-                graphs[at] = match_classes(graphs[at], classes)
-    return graphs
+    names = [
+        _path_of(given) or (f"graph {number}" if len(sources) > 1 else None)
+        for number, given in enumerate(sources, start=1)
+    ]
+
+    def each(work: Callable[[Any], Result], things: Sequence[Any]) -> list[Result]:
+        results = []
+        for name, thing in zip(names, things, strict=True):
+            with _naming(name):
+                results.append(work(thing))
+        return results
+
+    drafts = each(lambda given: _read(given, labels=True), sources)
+    columns = learn(drafts, names)
+    graphs = each(lambda draft: draft.finished(columns), drafts)
+    if not any(graph.class_names for graph in graphs):
+        return graphs
+    classes = shared_classes(graphs)
+    return each(lambda graph: match_classes(graph, classes), graphs)
 
 
 def graph_name(path: str | os.PathLike[str]) -> str:
@@ -67,42 +78,47 @@ def graph_name(path: str | os.PathLike[str]) -> str:
     return path.name if path.is_dir() else path.stem
 
 
-def _read(given: Any, labels: bool) -> Graph:
+def _read(given: Any, labels: bool) -> Draft:
     if isinstance(given, Graph):
-        return given if labels else given.without_labels()
+        return Draft(given if labels else given.without_labels())
     if isinstance(given, str | os.PathLike):
-        return read_graph(Path(given), labels=labels)
+        return read_path(Path(given), labels)
     if hasattr(given, "node_types") and hasattr(given, "to_homogeneous"):
         raise InvalidGraphError(
             "a HeteroData has several types of node, and a model reads one; "
             "pass data.to_homogeneous(), or a Data of the nodes to classify"
         )
-    if isinstance(given, tuple | list) and len(given) == 2:
-        return _of_mapping({"x": given[0], "adjacency": given[1]}, labels)
+    if hasattr(given, "is_multigraph"):
+        from regraft.graphs.tables.networks import of_networkx
+
+        return of_networkx(given, labels)
+    if isinstance(given, tuple) and len(given) == 2:
+        if all(map(is_frame, given)):
+            return _read({"nodes": given[0], "edges": given[1]}, labels)
+        return of_mapping(
+            {"x": given[0], "edges" if is_frame(given[1]) else "adjacency": given[1]}, labels
+        )
     if isinstance(given, Mapping):
-        return _of_mapping(given, labels)
-    # A dataset shows the attributes of all its graphs run together.
+        if "nodes" in given and "x" not in given and not is_frame(given["nodes"]):
+            from regraft.graphs.tables.networks import of_node_link
+
+            return of_node_link(given, labels)
+        return of_mapping(given, labels)
+    # A PyG dataset shows the attributes of all its graphs run together.
     if hasattr(given, "edge_index") and not hasattr(given, "len"):
-        return _of_mapping(data_fields(given), labels)
+        return of_mapping(data_fields(given), labels)
     raise InvalidGraphError(
-        f"a {type(given).__name__} is not a graph; give a path, a PyG Data, a NetworkX graph, "
-        "(nodes, edges) data frames, (x, adjacency) matrices, or a dict with x and edge_index"
+        f"a {type(given).__name__} is not a graph; give a path, a PyG Data, a NetworkX graph, a "
+        "tuple (nodes, edges) of data frames or (x, adjacency) of matrices, or a dict of fields"
     )
 
 
-def _of_mapping(given: Mapping[str, Any], labels: bool) -> Graph:
-    plain, warnings = plain_fields(given, labels)
-    if given.get("adjacency") is not None:
-        if twice := plain.keys() & {"edge_index", "edges", "edge_weight"}:
-            raise InvalidGraphError(f"adjacency: give either it or {min(twice)}")
-        nodes = graph_from_fields(plain | {"edge_index": np.zeros(0)}, labels=False).num_nodes
-        plain |= adjacency_fields(given["adjacency"], nodes)
-    return graph_from_fields(plain, labels=labels, warnings=warnings)
+def _path_of(given: object) -> str | None:
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else None
 
 
 @contextmanager
-def _naming(given: object, place: str | None = None) -> Iterator[None]:
-    name = given if isinstance(given, str | os.PathLike) else place
+def _naming(name: str | None) -> Iterator[None]:
     try:
         yield
     except InvalidInputError as fault:

@@ -36,6 +36,23 @@ class Vocabulary:
             {column: tuple(values) for column, values in model.categories.items()},
         )
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that a table must have: a text column stands for all of its features."""
+        texts = {category_feature(c, v): c for c, values in self.categories.items() for v in values}
+        return list(dict.fromkeys(texts.get(name, name) for name in self.feature_names or ()))
+
+
+def feature_names(
+    columns: Iterable[str], categories: Mapping[str, Sequence[str]]
+) -> tuple[str, ...]:
+    names = []
+    for column in columns:
+        names += [category_feature(column, value) for value in categories.get(column, ())] or [
+            column
+        ]
+    return tuple(names)
+
 
 def category_feature(column: str, value: str) -> str:
     """The name of the feature that is 1 where a text column has that value."""

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs.formats import decode_graph, from_json, from_npz, read_graph, to_npz
+from regraft.graphs.formats import decode_graph, from_json, from_npz, to_npz
 from tests.support import npz, parse
 
 ARRAYS = {"x": np.array([[1.0, 2.0], [3.0, 4.0]]), "edge_index": np.array([[0], [1]])}
@@ -142,8 +142,3 @@ def test_an_array_of_unusable_ids_is_refused(ids, message):
 @pytest.mark.parametrize("data", [npz(**ARRAYS), TEXT.encode()], ids=["npz", "json"])
 def test_a_body_needs_no_content_type(data, media_type):
     assert decode_graph(data, media_type, labels=False).x.tolist() == [[1, 2], [3, 4]]
-
-
-def test_other_files_are_refused_by_name(tmp_path):
-    with pytest.raises(InvalidGraphError, match=r"\.json or \.npz"):
-        read_graph(tmp_path / "nodes.csv", labels=False)

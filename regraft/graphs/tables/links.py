@@ -1,0 +1,51 @@
+"""A table of edges, which names its nodes by their ids."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from regraft.errors import quoted
+from regraft.graphs.graph import Graph
+from regraft.graphs.tables.nodes import read_ids
+from regraft.graphs.tables.numbers import read_numbers
+from regraft.graphs.tables.table import Column, Table, as_text, column_of
+from regraft.graphs.vocabulary import listed
+
+WEIGHT = ("weight", "edge_weight")
+
+
+def with_edges(graph: Graph, table: Table) -> Graph:
+    if not table.rows:
+        return graph
+    ends, weight = [table.require("source"), table.require("target")], table.find(*WEIGHT)
+    if near := table.find("weights", "edge_weights"):
+        raise table.fault(f"unknown column {quoted(near)}; did you mean weight?")
+    if others := [name for name in table.columns if name not in (*ends, weight)]:
+        table.warnings.append(
+            f"{table.name}: the model uses only source, target and weight, not {listed(others)}"
+        )
+    ids, weights = column_of(graph.ids.tolist()), None
+    if weight:
+        weights = read_numbers(table, [weight])[weight]
+        table.refuse(weight, weights < 0, "is negative, and a weight cannot be")
+    return replace(
+        graph,
+        edge_index=np.array([_rows(table, name, ids) for name in ends], dtype=np.int64),
+        edge_weight=weights,
+        warnings=(*graph.warnings, *table.warnings),
+    )
+
+
+def _rows(table: Table, name: str, ids: Column) -> np.ndarray:
+    wanted = read_ids(table, name)
+    if wanted.type != ids.type:
+        wanted, ids = as_text(wanted), as_text(ids)
+    rows = pc.index_in(wanted, ids)
+    if rows.null_count:
+        bare = pc.utf8_trim_whitespace(as_text(ids))
+        # Spaces around an id are padding, unless they alone tell two nodes apart.
+        if len(pc.unique(bare)) == len(bare):
+            rows = pc.coalesce(rows, pc.index_in(table.text(name), bare))
+        table.refuse(name, rows.is_null(), "is not the id of a node")
+    return np.asarray(rows)

@@ -1,0 +1,78 @@
+"""A table of nodes: its ids, labels and masks, and the columns that are left as features."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regraft.graphs.items import LONGEST_NAME
+from regraft.graphs.tables.labels import label_fields
+from regraft.graphs.tables.numbers import read_numbers
+from regraft.graphs.tables.table import Column, Table, as_text, holds_lists, is_numeric, matches
+from regraft.graphs.vocabulary import listed
+
+_MASKS = ("train_mask", "val_mask")
+
+
+def node_fields(table: Table, labels: bool) -> dict[str, Any]:
+    """Takes those columns out of the table. Where it keeps some, ``x`` only holds their place."""
+    if not table.rows:
+        raise table.fault("it has no node")
+    fields = {"node_ids": _unique_ids(table, table.require("id"))}
+    if labels and (name := table.find("label")):
+        fields |= label_fields(table, name)
+    for key in _MASKS:
+        if labels and (name := table.find(key)):
+            fields[key] = mask = read_numbers(table, [name])[name]
+            table.refuse(name, (mask != 0) & (mask != 1), "is not true or false")
+    if labels and table.find("test_mask") and "train_mask" not in fields:
+        table.warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
+    for key in ("id", "label", "test_mask", *_MASKS):
+        table.columns.pop(table.find(key) or "", None)
+    if not table.columns:
+        raise table.fault("it has no feature; a node needs more than its id and its label")
+    if (name := table.find("x")) and holds_lists(table.columns[name]):
+        return fields | {"x": _vectors(table, name)}
+    for name, column in table.columns.items():
+        if pa.types.is_nested(column.type):
+            cause = "is neither a number nor text; only x may hold a list of features"
+            table.refuse(name, column.is_valid(), cause)
+    return fields | {"x": np.ones((table.rows, 1), np.float32)}
+
+
+def read_ids(table: Table, name: str) -> Column:
+    """Integers, or else text as it is written."""
+    column = table.columns[name]
+    table.refuse(name, pc.equal(table.text(name), ""), "is not an id")
+    if is_numeric(column) and not pa.types.is_boolean(column.type):
+        with suppress(pa.ArrowException):
+            return column.cast(pa.int64())
+    return as_text(column)
+
+
+def _unique_ids(table: Table, name: str) -> np.ndarray:
+    ids = read_ids(table, name)
+    firsts = np.asarray(pc.index_in(ids, ids))
+    if (repeated := firsts != np.arange(table.rows)).any():
+        first = table.place(firsts[repeated.argmax()])
+        table.refuse(name, repeated, f"is also the id of {first}")
+    if not is_numeric(ids):
+        long = np.asarray(pc.utf8_length(ids)) > LONGEST_NAME
+        table.refuse(name, long, f"is longer than {LONGEST_NAME} characters")
+        table.refuse(name, matches(ids, r"\x00"), "is not valid text")
+    return np.array(ids)
+
+
+def _vectors(table: Table, name: str) -> np.ndarray:
+    column = table.columns[name]
+    lengths = np.asarray(pc.list_value_length(column).fill_null(-1))
+    table.refuse(name, lengths < 0, "is not a list of features")
+    table.refuse(name, lengths != lengths[0], f"is not {lengths[0]} long, as the first is")
+    if others := [other for other in table.columns if other != name]:
+        table.warnings.append(
+            f"{table.name}: x holds the features, and {listed(others)} is ignored"
+        )
+    table.columns.clear()
+    return np.array(pc.list_flatten(column)).reshape(table.rows, lengths[0])

@@ -1,0 +1,91 @@
+"""Columns of numbers, however their decimals and thousands are marked."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regraft.graphs.tables.table import Column, Table, is_numeric, matches
+
+_SPACERS = " '’\u00a0\u202f"
+_TRUTH = {"true": "1", "false": "0"}
+
+
+def _number(decimal: str, thousands: str) -> str:
+    spacer = f"[{thousands}{_SPACERS}]"
+    grouped = rf"[1-9]\d{{0,2}}({spacer}\d{{3}})+|[1-9]\d?({spacer}\d\d)+{spacer}\d{{3}}"
+    return rf"^[+-]?((\d+|{grouped})([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?$"
+
+
+_THOUSANDS = {".": ",", ",": "."}
+_NUMBER = {decimal: _number(decimal, thousands) for decimal, thousands in _THOUSANDS.items()}
+# What is meant as a number, though it may be none that can be read.
+NUMBER_LIKE = (
+    rf"(?i)^([-−+(\p{{Sc}}{_SPACERS}]*[.,]?\d[\d.,{_SPACERS}]*(e[+-]?\d+)?[-%)\p{{Sc}}{_SPACERS}]*"
+    r"|true|false|[-+]?inf)$"
+)
+
+
+def read_numbers(table: Table, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """Finite float32 columns. They are read together, since a table has one decimal mark."""
+    columns = {name: table.columns[name] for name in names}
+    texts = {name: table.text(name) for name in names if not is_numeric(columns[name])}
+    columns |= _parsed(table, texts)
+    floats = {}
+    for name, column in columns.items():
+        wide = np.asarray(column.cast(pa.float64(), safe=False))
+        with np.errstate(over="ignore"):
+            floats[name] = wide.astype(np.float32)
+        table.refuse(name, np.isnan(wide), "is not a number; fill it in")
+        table.refuse(name, np.isinf(floats[name]), "is too large for float32")
+    return floats
+
+
+def _parsed(table: Table, texts: Mapping[str, Column]) -> dict[str, Column]:
+    if not table.may_group_by_points:
+        with suppress(pa.ArrowInvalid):
+            return {name: cells.cast(pa.float64()) for name, cells in texts.items()}
+    texts = {name: _in_digits(cells) for name, cells in texts.items()}
+    decimal = _decimal_mark(table, texts)
+    marks = f"[{_THOUSANDS[decimal]}{_SPACERS}]"
+    return {
+        name: pc.replace_substring(pc.replace_substring_regex(cells, marks, ""), ",", ".").cast(
+            pa.float64()
+        )
+        for name, cells in texts.items()
+    }
+
+
+def _in_digits(cells: Column) -> Column:
+    cells = pc.replace_substring(cells, "−", "-")
+    truths = pc.index_in(pc.ascii_lower(cells), pa.array(_TRUTH.keys()))
+    return pc.coalesce(pa.array(_TRUTH.values()).take(truths), cells)
+
+
+def _decimal_mark(table: Table, texts: Mapping[str, Column]) -> str:
+    """The one under which every cell is a number. A cell such as 0,5 settles it for 1,234."""
+    fits = {
+        mark: {name: matches(cells, pattern) for name, cells in texts.items()}
+        for mark, pattern in _NUMBER.items()
+    }
+    for name, cells in texts.items():
+        if (neither := ~(fits["."][name] | fits[","][name])).any():
+            is_empty = not cells[int(neither.argmax())].as_py()
+            fix = "fill it in" if is_empty else "write plain numbers, with no unit or word"
+            table.refuse(name, neither, f"is not a number; {fix}")
+    points, commas = (sum(map(np.count_nonzero, fit.values())) for fit in fits.values())
+    decimal = "," if commas > points else "."
+    for name in texts:
+        cause = f"does not fit the other numbers, whose decimal mark is '{decimal}'"
+        table.refuse(name, ~fits[decimal][name], cause)
+    if points == commas:
+        for name, cells in texts.items():
+            table.refuse(
+                name,
+                matches(cells, "[.,]" if table.may_group_by_points else ","),
+                "may have decimals or thousands, and no other number shows which; save the "
+                "numbers without thousands separators, and with other than three decimals",
+            )
+    return decimal

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import sparse
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.datasets import KarateClub
+
+from regraft.errors import InvalidGraphError
+from regraft.graphs.objects import as_graph, as_graphs, graph_name
+from regraft.graphs.vocabulary import Vocabulary
+
+X = [[1], [2], [3]]
+FRAME, NO_EDGES = pd.DataFrame({"v": [1, 2, 3]}, index=[30, 10, 20]), pd.DataFrame()
+
+
+def labelled(y, **more):
+    return {"x": X, "edges": [], "y": y, **more}
+
+
+def test_data_keeps_its_masks_and_warns_of_edge_attributes():
+    data = KarateClub()[0]
+    data.edge_attr = torch.ones(data.num_edges, 2)
+    graph = as_graph(data, labels=True)
+    assert graph.train_mask.tolist() == data.train_mask.tolist()
+    assert graph.warnings[0].startswith("edge_attr is ignored")
+
+
+def test_nothing_is_shared_with_the_caller():
+    x, edge_index = torch.ones(2, 1), torch.tensor([[0], [1]])
+    rows = sparse.csr_array(np.eye(9, dtype=np.float32))
+    dense, thin = (as_graph({"x": m, "edge_index": edge_index}, labels=False) for m in (x, rows))
+    x[:], edge_index[:], rows.data[:] = 5, 0, 5
+    assert (dense.x.sum(), thin.x.sum(), dense.edge_index.tolist()) == (2, 9, [[0], [1]])
+
+
+def test_a_frame_keeps_its_order_and_its_integer_ids():
+    edges = pd.DataFrame({"Source": [10.0], "Target": ["30"]})
+    graph = as_graph((FRAME, edges), labels=False)
+    assert (graph.ids.tolist(), graph.edge_index.tolist()) == ([30, 10, 20], [[1], [0]])
+
+
+def test_a_categorical_column_is_text_even_if_it_holds_numbers():
+    graph = as_graph((FRAME.astype("category"), NO_EDGES), labels=False)
+    assert (graph.feature_names, graph.x.tolist()) == (("v=1", "v=2", "v=3"), np.eye(3).tolist())
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (HeteroData(), "a HeteroData has several types"),
+        (KarateClub(), "a KarateClub is not a graph"),
+        (FRAME, "a DataFrame is not a graph"),
+        (Data(edge_index=torch.tensor([[0], [0]])), "x: the features are missing"),
+        ((X, [[0, 1], [1, 2]]), r"adjacency: expected the shape \[3, 3\]"),
+        ((X, -sparse.eye(3, k=1)), r"adjacency\[0\]\[1\] is -1"),
+        ({"x": X, "adjacency": np.eye(3), "edges": []}, "edges: .* given in adjacency"),
+        ({"x": X, "edges": [], "edge_weights": []}, "did you mean edge_weight"),
+        ({"x": X, "edge_index": FRAME}, "a data frame of edges goes under edges"),
+        ({"x": np.ma.masked_equal(X, 2), "edges": []}, r"x\[1\]\[0\] is null"),
+        ({"x": FRAME, "edges": [], "y": FRAME["v"].sort_index()}, "y: its index is not that of"),
+        ((FRAME.assign(v=[1, None, 3]), NO_EDGES), "index 10, column 'v': the empty cell"),
+        ((FRAME.assign(day=pd.Timestamp("2024-01-31")), NO_EDGES), "column 'day': .* is a date"),
+        ((FRAME, pd.DataFrame({"src": [10], "dst": [20]})), "no column source, only 'src', 'dst'"),
+        (labelled([0, 1, 2], class_names=["a", "b"]), r"y\[2\] is 2, but class_names has 2"),
+        (labelled([0, 1, 1], class_names=["a", "a"]), "'a' appears more than once"),
+    ],
+)
+def test_a_bad_object_is_refused_with_the_cause(given, message):
+    with pytest.raises(InvalidGraphError, match=message):
+        as_graph(given, labels=True)
+
+
+@pytest.mark.parametrize(
+    ("classes", "y", "matched"),
+    [
+        (("no", "yes"), [1, 0, -1], [1, 0, -1]),
+        (("1", "2"), [2, 1, -1], [1, 0, -1]),
+        (("True", "False"), ["FALSE", "true", None], [1, 0, -1]),
+    ],
+)
+def test_y_is_matched_to_the_models_classes(classes, y, matched):
+    assert as_graph(labelled(y), labels=True, vocabulary=Vocabulary(classes)).y.tolist() == matched
+
+
+def test_sources_agree_on_their_classes_or_are_refused():
+    graphs = as_graphs([labelled(["10", "2", "2"]), labelled([2, 5, -1])])
+    assert [graph.y.tolist() for graph in graphs] == [[2, 0, 0], [0, 1, -1]]
+    with pytest.raises(InvalidGraphError, match="others only number them"):
+        as_graphs([labelled(["a", "b", "b"]), labelled([0, 1, 1])])
+    with pytest.raises(InvalidGraphError, match="graph 2: y: expected a list of 3"):
+        as_graphs([labelled([0, 1, 1]), labelled([0])])
+
+
+def test_a_graph_is_named_by_its_stem_or_its_whole_folder(tmp_path, monkeypatch):
+    (tmp_path / "2024.01").mkdir()
+    monkeypatch.chdir(tmp_path / "2024.01")
+    names = map(graph_name, [".", "../2024.01/", "2024.01.npz"])
+    assert list(names) == ["2024.01"] * 3
