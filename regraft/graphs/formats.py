@@ -107,6 +107,7 @@ def to_npz(graph: Graph, **extra: np.ndarray) -> bytes:
         "class_names": graph.class_names,
         "train_mask": graph.train_mask,
         "val_mask": graph.val_mask,
+        "environment": graph.environment,
         **extra,
     }
     return write_arrays({k: np.ascontiguousarray(v) for k, v in arrays.items() if v is not None})

@@ -37,6 +37,7 @@ class Graph:
     class_names: tuple[str, ...] | None = None  # of the numbers in `y`
     # The values of each text column, which has become one feature for each of them.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    environment: np.ndarray | None = None  # [N] int64, negative for a node that has none
     # A copy made by `replace` shares each of these, unless the arrays behind it have changed.
     of_features: Derived = field(default_factory=Derived, repr=False)
     of_edges: Derived = field(default_factory=Derived, repr=False)
@@ -70,7 +71,9 @@ class Graph:
         return np.arange(self.num_nodes) if self.node_ids is None else self.node_ids
 
     def without_labels(self) -> "Graph":
-        return replace(self, y=None, train_mask=None, val_mask=None, class_names=None)
+        return replace(
+            self, y=None, train_mask=None, val_mask=None, class_names=None, environment=None
+        )
 
     def with_edges(self, keep: np.ndarray) -> "Graph":
         """The same nodes with the edges that ``keep``, a mask or an index, selects."""
@@ -95,6 +98,7 @@ class Graph:
             y=_take(self.y, nodes),
             train_mask=_take(self.train_mask, nodes),
             val_mask=_take(self.val_mask, nodes),
+            environment=_take(self.environment, nodes),
         )
 
     def digest(self) -> str:
@@ -166,7 +170,7 @@ def column_moments(x: Features, squared: bool = False) -> tuple[np.ndarray, np.n
 def disjoint_union(graphs: Sequence[Graph]) -> Graph:
     """Graphs with the same columns, side by side. Ids are dropped, since they may collide.
 
-    Labels and masks are kept where every graph has them.
+    Labels and masks are kept where every graph has them, and environments are not kept.
     """
 
     def joined(arrays: list[np.ndarray | None]) -> np.ndarray | None:

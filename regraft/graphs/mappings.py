@@ -12,7 +12,7 @@ from regraft.graphs.draft import Draft
 from regraft.graphs.validation import graph_from_fields
 
 _EDGE_KEYS = ("adjacency", "edges", "edge_index", "edge_weight")
-_BY_NODE = ("y", "train_mask", "val_mask", "node_ids", "adjacency")
+_BY_NODE = ("y", "train_mask", "val_mask", "environment", "node_ids", "adjacency")
 
 
 def is_frame(value: Any) -> bool:

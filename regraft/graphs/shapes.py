@@ -74,6 +74,7 @@ def refuse_excess(headers: Mapping[str, Header], extent: Extent) -> None:
     """Refuse arrays that are longer than the graph has a use for. Shorter ones cost little."""
     expected = {
         **dict.fromkeys(("node_ids", "y", "train_mask", "val_mask"), (extent.nodes, "node")),
+        "environment": (extent.nodes, "node"),
         "feature_names": (extent.features, "column"),
         "edge_weight": (extent.edges, "edge"),
         "x_indptr": (extent.nodes + 1, "node and one more"),

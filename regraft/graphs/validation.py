@@ -14,7 +14,7 @@ from regraft.limits import claim_memory
 CSR_KEYS = ("x_data", "x_indices", "x_indptr", "x_shape")
 LABEL_KEYS = ("y", "class_names", "train_mask", "val_mask", "environment")
 _GRAPH_SET_KEYS = ("batch", "graph_ids")
-UNREAD_KEYS = ("environment", *_GRAPH_SET_KEYS)
+UNREAD_KEYS = _GRAPH_SET_KEYS
 KEYS = (
     *("x", "feature_names", "edge_index", "edges", "node_ids", "edge_weight"),
     *CSR_KEYS,
@@ -66,6 +66,7 @@ def graph_from_fields(
         class_names=_class_names(given, y),
         train_mask=masks.get("train_mask"),
         val_mask=masks.get("val_mask"),
+        environment=_environment(given, num_nodes),
         warnings=(*warnings, *(f"{key} is ignored: regraft classifies nodes" for key in unused)),
     )
 
@@ -154,6 +155,13 @@ def _labels(given: Mapping[str, Any], num_nodes: int) -> np.ndarray | None:
     rule = f"class numbers run from 0 to {MOST_CLASSES - 1}, with -1 for no label"
     fields.one_each("y", y, num_nodes, "node")
     return fields.within("y", y, NO_LABEL, MOST_CLASSES - 1, rule)
+
+
+def _environment(given: Mapping[str, Any], num_nodes: int) -> np.ndarray | None:
+    if "environment" not in given:
+        return None
+    numbers = fields.integers("environment", given["environment"])
+    return fields.one_each("environment", numbers, num_nodes, "node")
 
 
 def _class_names(given: Mapping[str, Any], y: np.ndarray | None) -> tuple[str, ...] | None:
