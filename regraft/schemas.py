@@ -129,6 +129,7 @@ class Model(Report):
         default={}, description="Each text column's values. `column=value` is a feature, 1 or 0."
     )
     backbone: str
+    objective: str = Field(default="plain", description="What `fit` minimised.")
     directed: bool
     metric: Metric
     created_at: datetime

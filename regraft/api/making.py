@@ -22,6 +22,7 @@ from regraft.training.wrapping import wrap as wrapping
 def fit(
     *graphs: GraphLike,
     backbone: str = "appnp",
+    objective: str = "plain",
     directed: bool = False,
     metric: Metric = "accuracy",
     positive: str | None = None,
@@ -33,6 +34,7 @@ def fit(
     """Train a model on one or more labelled graphs. The options are those of ``regraft fit``."""
     settings = training.FitSettings(
         backbone=backbone,
+        objective=objective,
         directed=directed,
         metric=metric,
         positive=None if positive is None else str(positive),

@@ -19,6 +19,7 @@ _FEWEST_CONCEALED = 4
 @options.graphs
 @options.bundle_out
 @click.option("--backbone", default="appnp", help="appnp, gcn, sage or gat.")
+@click.option("--objective", default="plain", help="What training minimises: plain.")
 @click.option("--directed", is_flag=True, help="Messages pass only from source to target.")
 @click.option(
     "--memory",
@@ -43,6 +44,7 @@ def fit(
     paths: tuple[Path, ...],
     out: Path,
     backbone: str,
+    objective: str,
     directed: bool,
     memory: str | None,
     metric: "Metric",
@@ -68,6 +70,7 @@ def fit(
     settings = training.FitSettings(
         backbone,
         positive,
+        objective,
         directed=directed,
         memory=memory,
         source_sample=not no_source_sample,

@@ -32,6 +32,7 @@ class Architecture(BaseModel):
     feature_names: tuple[str, ...] | None = None
     categories: dict[str, tuple[str, ...]] = {}  # each text column's values
     module: Blueprint | None = None
+    objective: str = Field(default="plain", pattern="^[a-z][a-z0-9-]{0,39}$")
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

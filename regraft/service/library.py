@@ -99,6 +99,7 @@ def add_root(upload: Upload, data: bytes, bundle: Bundle) -> VersionRecord:
     return VersionRecord(
         version=0,
         backbone=bundle.source.architecture.backbone,
+        objective=bundle.source.architecture.objective,
         bundle_blob=upload.add(data),
         weights_blob=upload.add(encode_version(bundle.version)),
         memory_blobs=add_pool(upload, bundle.version.memory, {}),

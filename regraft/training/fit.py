@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch.nn.functional import cross_entropy, nll_loss
+from torch.nn.functional import nll_loss
 
 from regraft.adaptation.state import Sample
 from regraft.errors import NumericalError, check_choice
@@ -21,11 +21,18 @@ from regraft.models.devices import CPU, seeded
 from regraft.models.network import Weights
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks
-from regraft.schemas import Metric
 from regraft.training.assembly import SourceSettings, assemble
 from regraft.training.bundle import Bundle
 from regraft.training.calibration import class_weights, label_kappa
-from regraft.training.split import source_categories, source_classes, source_columns, split_source
+from regraft.training.objectives import OBJECTIVES, find_objective
+from regraft.training.objectives.base import Lesson, Objective
+from regraft.training.split import (
+    source_categories,
+    source_classes,
+    source_columns,
+    source_environments,
+    split_source,
+)
 
 MOST_EPOCHS = 300
 _PATIENCE = 20
@@ -39,10 +46,12 @@ _MOMENTUM = 0.9
 class FitSettings(SourceSettings):
     backbone: str = "appnp"
     positive: str | None = None  # which of two classes a ranking looks for
+    objective: str = "plain"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("backbone", self.backbone, BACKBONES)
+        check_choice("objective", self.objective, OBJECTIVES)
 
 
 def fit(
@@ -52,6 +61,7 @@ def fit(
     on_epoch: Callable[[], None] = lambda: None,
 ) -> Bundle:
     """Train a backbone, calibrate it on held-out nodes, and give it a memory of the source."""
+    objective = find_objective(settings.objective, "nodes")
     rng = np.random.default_rng(settings.seed)
     features, names = source_columns(graphs)
     if classes := source_classes(graphs, settings.metric, settings.positive):
@@ -61,6 +71,7 @@ def fit(
     labelled = Sample(graph)
     architecture = Architecture(
         backbone=settings.backbone,
+        objective=settings.objective,
         features=features,
         classes=classes or numbered(labelled.labels.max() + 1),
         directed=settings.directed,
@@ -73,23 +84,36 @@ def fit(
         network = architecture.new_backbone().to(device)
         network.suit_edges(label_kappa(graph, labelled.labels))
         classifier = Classifier(architecture, scaling, network, landmarks)
-        network.load_state_dict(_train(classifier, labelled, settings.metric, on_epoch))
+        lesson = _lesson(classifier, labelled, source_environments(graphs), settings)
+        network.load_state_dict(_train(objective, lesson, labelled, on_epoch))
         return assemble(classifier, labelled, settings, rng)
 
 
-def _train(
-    classifier: Classifier, source: Sample, metric: Metric, on_epoch: Callable[[], None]
-) -> Weights:
-    """The moving average of the weights, at the epoch where its held-out loss was lowest."""
-    network, scaled = classifier.network, classifier.scale(source.graph)
+def _lesson(
+    classifier: Classifier, source: Sample, environments: np.ndarray, settings: FitSettings
+) -> Lesson:
+    scaled = classifier.scale(source.graph.without_labels())
     # Gradients reach a training node's neighbours, so held-out nodes would be learnt from too.
     seen = (source.held_out_labels == NO_LABEL)[:, None]
-    graph = classifier.tensors(replace(scaled, x=compact(scaled.x * seen)))
-    whole = classifier.tensors(scaled)
-    training = torch.tensor(source.training_labels, device=classifier.device)
-    held_out = torch.tensor(source.held_out_labels, device=classifier.device)
-    by_class = class_weights(source.labels, len(classifier.architecture.classes), metric)
-    weight = torch.tensor(by_class, dtype=torch.float32, device=classifier.device)
+    by_class = class_weights(source.labels, len(classifier.architecture.classes), settings.metric)
+    return Lesson(
+        classifier,
+        replace(scaled, x=compact(scaled.x * seen)),
+        source.training_labels,
+        environments,
+        torch.tensor(by_class, dtype=torch.float32, device=classifier.device),
+        np.random.default_rng([settings.seed, 1]),
+    )
+
+
+def _train(
+    objective: Objective, lesson: Lesson, source: Sample, on_epoch: Callable[[], None]
+) -> Weights:
+    """The moving average of the weights, at the epoch where its held-out loss was lowest."""
+    assert objective.for_nodes
+    network, training_loss = lesson.classifier.network.train(), objective.for_nodes(lesson)
+    whole = lesson.classifier.prepare(source.graph)
+    held_out, weight = lesson.on_device(source.held_out_labels), lesson.class_weights
     optimiser = torch.optim.Adam(
         network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
     )
@@ -97,7 +121,7 @@ def _train(
     best, best_loss, best_epoch = None, math.inf, 0
     for epoch in range(MOST_EPOCHS):
         optimiser.zero_grad()
-        cross_entropy(network.train()(graph), training, weight, ignore_index=NO_LABEL).backward()
+        training_loss(epoch).backward()
         optimiser.step()
         average.update(network)
         log_p = average.network.log_probabilities(whole)

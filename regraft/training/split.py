@@ -39,6 +39,19 @@ def source_categories(graphs: Sequence[Graph]) -> dict[str, tuple[str, ...]]:
     return next((dict(graph.categories) for graph in graphs if graph.categories), {})
 
 
+def source_environments(graphs: Sequence[Graph]) -> np.ndarray:
+    """``[N]`` from 0, or NO_LABEL. Graphs share their numbers; one that has none stands alone."""
+    given = [graph.environment for graph in graphs if graph.environment is not None]
+    known = np.unique(np.concatenate([[-1], *given]).clip(min=-1))[1:]
+    parts = [
+        np.full(graph.num_nodes, len(known) + at)
+        if graph.environment is None
+        else np.where(graph.environment < 0, NO_LABEL, known.searchsorted(graph.environment))
+        for at, graph in enumerate(graphs)
+    ]
+    return np.concatenate(parts)
+
+
 def source_classes(
     graphs: Sequence[Graph], metric: Metric, positive: str | None
 ) -> tuple[str, ...] | None:

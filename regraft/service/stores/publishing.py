@@ -10,7 +10,7 @@ MOST_ALIASES = 100
 
 
 def make_current(state: ModelState, version: VersionRecord) -> None:
-    state.show(version=version.version, backbone=version.backbone)
+    state.show(version=version.version, backbone=version.backbone, objective=version.objective)
     state.save(epoch=state.model.epoch + 1)
 
 

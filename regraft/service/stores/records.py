@@ -74,6 +74,7 @@ class VersionRecord(Record):
     domain: str | None = None
     created_at: datetime = Field(default_factory=now)
     backbone: str
+    objective: str = "plain"
     bundle_blob: str  # its root's
     weights_blob: str
     memory_blobs: list[str]
