@@ -75,7 +75,7 @@ class PageRequest(Request):
 
 
 class LateLabels(Request):
-    labels: list[Any] = Field(description="Class numbers. -1 retracts a label.")
+    labels: list[Any] = Field(description="Class names or numbers. null or -1 retracts a label.")
     node_ids: list[Any] | None = Field(default=None, description="Left out: every node, in order.")
     sampling: Sampling = "random"
 

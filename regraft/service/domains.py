@@ -88,7 +88,7 @@ class Domains:
         node_ids = self._library.graph(blob := queueing.require_graph(domain)).ids
         while True:  # again only when another change landed in between
             labels = Labels.stored(state, domain.view)
-            data = labels.merged(late, node_ids, len(state.model.view.classes)).to_bytes()
+            data = labels.merged(late, node_ids, state.model.view.classes).to_bytes()
             if self._store.change(state.model, queueing.swap_labels, domain, data, actor):
                 return self._view(state, state.domain(name))
             if queueing.require_graph(domain := state.domain(name)) != blob:

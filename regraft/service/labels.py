@@ -12,6 +12,7 @@ from regraft.graphs.archives import ArrayArchive, write_arrays
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.limits import limited
 from regraft.schemas import Domain, LateLabels, Measured, Metric, PageRequest, Sampling
+from regraft.service.label_values import class_numbers
 from regraft.service.library import Library
 from regraft.service.stores.state import ModelState
 
@@ -55,9 +56,9 @@ class Labels(_Arrays):
     def sampled(self, sampling: Sampling) -> np.ndarray:
         return np.where(self.selected == (sampling == "selected"), self.classes, NO_LABEL)
 
-    def merged(self, late: LateLabels, node_ids: np.ndarray, class_count: int) -> "Labels":
+    def merged(self, late: LateLabels, node_ids: np.ndarray, names: list[str]) -> "Labels":
         try:
-            rows, values = _parse(late, node_ids, class_count)
+            rows, values = _parse(late, node_ids, names)
         except InvalidGraphError as fault:
             raise InvalidInputError(str(fault)) from None
         classes, selected = self.classes.copy(), self.selected.copy()
@@ -91,11 +92,9 @@ def labelled_domains(state: ModelState, library: Library, before: str) -> dict[s
 
 
 def _parse(
-    late: LateLabels, node_ids: np.ndarray, class_count: int
+    late: LateLabels, node_ids: np.ndarray, names: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    values = fields.integers("labels", late.labels)
-    rule = f"the model's classes run from 0 to {class_count - 1}, and -1 retracts a label"
-    fields.within("labels", values, NO_LABEL, class_count - 1, rule)
+    values = class_numbers(late.labels, names)
     if late.node_ids is None:
         unit = "node, unless node_ids names some"
         return np.arange(len(node_ids)), fields.one_each("labels", values, len(node_ids), unit)
