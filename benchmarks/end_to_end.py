@@ -63,13 +63,13 @@ class Bench:
     def accuracy(self, model: str, name: str, version: int | None = None) -> float:
         graph = self.graph(name)
         assert graph.y is not None
-        return accuracy(np.array(self.client.predict(model, graph, version).labels), graph.y)
+        return accuracy(self.client.predict(model, graph, version=version).labels, graph.y)
 
     def ranking(self, model: str, name: str) -> tuple[str, str]:
         """Balanced accuracy and ROC-AUC, which say more than accuracy when one class dominates."""
         graph = self.graph(name)
         assert graph.y is not None
-        p = np.array(self.client.predict(model, graph).probabilities)
+        p = self.client.predict(model, graph).probabilities.astype(np.float64)
         return percent(score("balanced_accuracy", p, graph.y)), percent(
             score("roc_auc", p, graph.y)
         )
@@ -86,7 +86,7 @@ class Bench:
         watcher = threading.Thread(target=watch_memory, daemon=True)
         watcher.start()
         began = time.monotonic()
-        self.client.submit(model, name, graph, settings)
+        self.client.submit(model, name, graph, **dict(settings))
         domain = self.client.wait(model, name)
         seconds = time.monotonic() - began
         ended.set()

@@ -67,7 +67,8 @@ def test_server_and_worker_share_the_card(cuda, bundle_file, tmp_path):
     graph, store = drifted(), f"sqlite:///{tmp_path}/store.db"
     server = running([bundle_file], ServerSettings(), WorkerSettings(store, device=str(cuda)))
     with server as url, Client(url) as client:
-        client.submit("m", "a", graph, Settings())
+        client.submit("m", "a", graph)
         assert client.wait("m", "a").decision == "adapted"
-        before, after = (np.mean(client.predict("m", graph, v).labels == graph.y) for v in (0, 1))
+        answers = (client.predict("m", graph, version=version) for version in (0, 1))
+        before, after = (np.mean(answer.labels == graph.y) for answer in answers)
     assert after > before + 0.05

@@ -24,7 +24,7 @@ import psutil
 from benchmarks.command import exit_by_targets
 from benchmarks.operations.processes import Server
 from regraft.cli.terminal import show
-from regraft.clients.http import in_pieces
+from regraft.clients.connection import in_pieces
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.formats import NPZ, to_npz
 from regraft.graphs.graph import Graph

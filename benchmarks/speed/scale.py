@@ -16,10 +16,10 @@ from benchmarks.operations.processes import Server, until
 from benchmarks.speed import huge
 from benchmarks.speed.rows import Row
 from benchmarks.speed.serving import whole_server
-from regraft.clients.http import Client, in_pieces
+from regraft.clients.connection import in_pieces
+from regraft.clients.http import Client
 from regraft.graphs.formats import NPZ, to_npz
 from regraft.graphs.graph import Graph
-from regraft.schemas import Settings
 from regraft.training.fit import FitSettings, fit
 
 
@@ -39,7 +39,7 @@ def domain_rows(folder: Path, streams: Mapping[str, list[Graph]]) -> Iterator[Ro
             seconds = []
             for number, graph in enumerate(domains):
                 began = time.perf_counter()
-                client.submit(name, f"d{number}", graph, Settings())
+                client.submit(name, f"d{number}", graph)
                 _require_done(client, name, f"d{number}")
                 seconds.append(time.perf_counter() - began)
             work = f"The slowest of {len(domains)} {name} domains with auto, submitted to done"

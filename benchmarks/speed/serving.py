@@ -21,7 +21,7 @@ from benchmarks.speed.timing import ROUNDS
 from regraft.clients.http import Client
 from regraft.graphs.csbm import drifting_stream
 from regraft.graphs.graph import Graph
-from regraft.schemas import SOURCE, Settings
+from regraft.schemas import SOURCE
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
 
@@ -67,7 +67,7 @@ def serving_rows(folder: Path, source: Graph, target: Graph) -> Iterator[Row]:
             graphs = pieces(drifted, _SMALL, 1500, rng)
             yield from _many_clients(sides, "32 dense features as .npz", [*map(as_npz, graphs)])
             yield from _many_clients(sides, "the same as JSON", [*map(as_json, graphs)])
-            client.submit("generated", "drifted", drifted, Settings(gate="off"))
+            client.submit("generated", "drifted", drifted, gate="off")
             client.wait("generated", "drifted")
             yield from _many_clients(
                 sides, "the same as .npz, once adapted", [*map(as_npz, graphs)]
@@ -142,8 +142,8 @@ def _while_adapting(url: str, client: Client, domain: Graph, bodies: Sequence[by
     idle, busy = [], []
     for _ in range(ROUNDS):
         idle.append(under_load(url, bodies, _LOAD_SECONDS).p99)
-        client.upload("busy", client.download("twitch", 0))
-        client.submit("busy", "slow", domain, Settings(method="gconda", gate="off"))
+        client.upload("busy", client.download("twitch", version=0))
+        client.submit("busy", "slow", domain, method="gconda", gate="off")
         while next(client.domains("busy")).status == "queued":
             time.sleep(0.02)
         busy.append(under_load(url, bodies, _LOAD_SECONDS).p99)

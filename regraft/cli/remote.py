@@ -1,6 +1,5 @@
 """The commands that talk to a server: send and status."""
 
-import os
 from pathlib import Path
 from typing import Literal
 
@@ -37,7 +36,7 @@ def send(
     from regraft.schemas import Settings
 
     settings = Settings(method=method, gate=gate, class_mix=class_mix)
-    with Client(url, _api_key()) as client:
+    with Client(url, retries=0) as client:  # a full queue is waited for, and told of at once
         domains = outcomes(client, model, checked_domains(client, model, paths, settings), settings)
         show(domains_table(domains), f"Version {client.model(model).version} is serving.")
     if failed := [domain.name for domain in domains if domain.status != "done"]:
@@ -57,7 +56,7 @@ def status(model: str | None, url: str, as_json: bool) -> None:
     from regraft.cli.terminal import show, show_json
     from regraft.clients.http import Client
 
-    with Client(url, _api_key()) as client:
+    with Client(url) as client:
         if model is None:
             models = list(client.models())
             if as_json:
@@ -73,8 +72,3 @@ def status(model: str | None, url: str, as_json: bool) -> None:
         show(models_table([view]), "", domains_table(domains), "", forgetting_table(forgetting))
     else:
         show(models_table([view]), "", f"No domain yet. Try: regraft send {model} GRAPH...")
-
-
-def _api_key() -> str:
-    """It is no option, since other users can read a command line."""
-    return os.environ.get("REGRAFT_API_KEY", "").strip()

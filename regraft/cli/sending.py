@@ -65,7 +65,7 @@ def _submit_when_there_is_room(
 ) -> None:
     for attempt in count():
         try:
-            client.submit(model, name, graph, settings)
+            client.submit(model, name, graph, **dict(settings))
             return
         except BusyError as fault:
             if not attempt:

@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -16,7 +17,7 @@ from regraft.diagnostics.scores import change
 from regraft.errors import RegraftError
 from regraft.graphs.csbm import drifting_stream
 from regraft.graphs.graph import Graph
-from regraft.schemas import SOURCE, Domain, Measured, Settings
+from regraft.schemas import SOURCE, Domain, Measured
 from regraft.training.fit import FitSettings, fit
 
 _MODEL = "demo"
@@ -29,14 +30,14 @@ def tell(client: Client, device: torch.device) -> Graph:
     source = domains.pop(SOURCE)
     with progress("Fitting"):
         bundle = fit([source], FitSettings(), device)
-    client.upload(_MODEL, bundle.to_bytes())
+    client.upload(_MODEL, bundle)
     show(
         f"Fitted a model on a generated graph of {source.num_nodes} nodes. It should be "
         f"about {bundle.source.calibration.summary.accuracy:.0%} accurate on others like it.",
         "Each domain now arrives without labels. They come afterwards, only to score the outcome.",
     )
     for name, graph in domains.items():
-        domain, measured = _run(client, _MODEL, name, graph, Settings())
+        domain, measured = _run(client, _MODEL, name, graph)
         _describe(domain, measured)
         if (
             domain.decision == "kept"
@@ -64,11 +65,11 @@ def invite(url: str, graph: Graph, path: Path) -> None:
 
 
 def _run(
-    client: Client, model: str, name: str, graph: Graph, settings: Settings
+    client: Client, model: str, name: str, graph: Graph, **settings: Any
 ) -> tuple[Domain, Measured]:
     assert graph.y is not None
     with progress(f"Adapting to {name}"):
-        client.submit(model, name, graph, settings)
+        client.submit(model, name, graph, **settings)
         client.wait(model, name)
     domain = client.add_labels(model, name, graph.y)
     if domain.measured is None:
@@ -92,8 +93,8 @@ def _describe(domain: Domain, measured: Measured) -> None:
 
 def _try_unchecked(client: Client, domain: Domain, graph: Graph) -> None:
     assert domain.parent is not None
-    client.upload(_COPY, client.download(_MODEL, domain.parent))
-    _, measured = _run(client, _COPY, domain.name, graph, Settings(method="gconda", gate="off"))
+    client.upload(_COPY, client.download(_MODEL, version=domain.parent))
+    _, measured = _run(client, _COPY, domain.name, graph, method="gconda", gate="off")
     client.remove(_COPY)
     show(f"  On a copy, by Gconda with the gate off: {_change(measured)}.")
 

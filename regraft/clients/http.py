@@ -1,163 +1,308 @@
-"""The routes that the command line and the benchmarks use."""
+"""The Python client: a method for each route."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from ipaddress import ip_address
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from time import monotonic
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-import httpx
-from pydantic import BaseModel, ValidationError
-
-from regraft import errors
+from regraft.clients import bodies
+from regraft.clients.bodies import BundleLike
+from regraft.clients.connection import Connection
+from regraft.clients.replies import Reply, predictions, report
+from regraft.errors import NotFoundError, UnavailableError, quoted
 from regraft.schemas import (
+    CURRENT,
+    Alias,
+    Deletion,
     Domain,
-    ErrorReply,
+    Event,
     ForgettingReport,
     Model,
     Page,
-    Prediction,
-    Settings,
+    Publish,
+    Retention,
+    Sampling,
+    ShiftReport,
+    Version,
     check_name,
 )
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from regraft.graphs.graph import Graph
+    from regraft.graphs.objects import GraphLike
+    from regraft.graphs.predictions import Predictions
 
-Reply = TypeVar("Reply", bound=BaseModel)
+Warned = TypeVar("Warned", ShiftReport, Domain)
 
-_WAIT_SECONDS = 20
-_PIECE = 2**20
-_ERRORS = {
-    401: errors.AccessError,
-    403: errors.ForbiddenError,
-    404: errors.NotFoundError,
-    409: errors.ConflictError,
-    413: errors.TooLargeError,
-    422: errors.InvalidInputError,
-    429: errors.BusyError,
-}
+_DEFAULT_URL = "http://127.0.0.1:8000"
+_POLL_SECONDS = 1
+_PROMPT_SECONDS = 5  # for a reply that takes no work
 
 
 class Client:
-    """A refusal raises the matching ``RegraftError``, with the server's message."""
+    """A running server. Threads may share one. A refusal raises the matching ``RegraftError``.
 
-    def __init__(self, url: str, key: str | None = None) -> None:
-        if key and not (key.isascii() and key.isprintable()):
-            raise errors.InvalidInputError("the API key must be printable ASCII")
-        try:
-            address = httpx.URL(url)
-        except httpx.InvalidURL as fault:
-            raise errors.InvalidInputError(f"url: {fault}") from None
-        if address.scheme not in ("http", "https") or not address.host:
-            raise errors.InvalidInputError("url: it must start with http:// or https:// and a host")
-        self._shown_url = address.copy_with(userinfo=b"")
-        self._http = httpx.Client(
-            base_url=address,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
-            timeout=httpx.Timeout(600, connect=5),
-            trust_env=not _is_loopback(address.host),  # no proxy can reach this machine's loopback
-        )
+    Args:
+        url: by default ``REGRAFT_URL``, or else port 8000 of this machine.
+        key: the API key, by default ``REGRAFT_API_KEY``.
+        timeout: the seconds for which the server may stay silent, or None for no limit.
+        retries: how often a failed request is sent again, where that is safe.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        timeout: float | None = 600,
+        retries: int = 3,
+    ) -> None:
+        url = (os.environ.get("REGRAFT_URL") or _DEFAULT_URL) if url is None else url
+        key = os.environ.get("REGRAFT_API_KEY", "") if key is None else key
+        self._server = Connection(url.strip(), key.strip(), timeout, retries)
+
+    def __repr__(self) -> str:
+        return f"Client({self._server.shown_url!r})"
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._http.close()
+        self.close()
 
-    def models(self) -> Iterator[Model]:
-        return self._pages(Page[Model], "/v1/models")
+    def close(self) -> None:
+        self._server.close()
+
+    def is_alive(self) -> bool:
+        """Whether the server answers."""
+        return self._answers("/healthz")
+
+    def is_ready(self) -> bool:
+        """Whether the server answers, and all its models can predict."""
+        return self._answers("/readyz")
+
+    def metrics(self) -> str:
+        """In Prometheus's text format."""
+        return self._server.send("GET", "/metrics").text
+
+    def models(self, *, newest_first: bool = False) -> Iterator[Model]:
+        return self._pages(Page[Model], "/v1/models", newest_first)
 
     def model(self, model: str) -> Model:
         return self._call(Model, "GET", _path(model))
 
-    def upload(self, model: str, bundle: bytes) -> Model:
-        return self._call(Model, "PUT", _path(model), content=bundle)
+    def upload(self, model: str, bundle: BundleLike) -> Model:
+        """Register a bundle under that name. The same bundle again changes nothing."""
+        return self._call(Model, "PUT", _path(model), bodies.of_bundle(bundle), repeatable=True)
+
+    def configure(
+        self,
+        model: str,
+        *,
+        publish: Publish | EllipsisType = ...,
+        paused: bool | EllipsisType = ...,
+        retention: Mapping[str, float | None] | Retention | EllipsisType | None = ...,
+        note: str | None = None,
+    ) -> Model:
+        """What is left out stays. None clears a retention, or one of its rules."""
+        rules = dict(retention) if isinstance(retention, Mapping | Retention) else retention
+        given = {"publish": publish, "paused": paused, "retention": rules, "note": note}
+        changes = {name: value for name, value in given.items() if value is not ...}
+        return self._call(Model, "PATCH", _path(model), bodies.of_fields(**changes))
 
     def remove(self, model: str) -> None:
-        self._request("DELETE", _path(model))
+        """Its versions, domains, labels and events go with it."""
+        self._server.send("DELETE", _path(model))
 
-    def download(self, model: str, version: int) -> bytes:
-        return self._request("GET", f"{_path(model)}/versions/{version}/bundle").content
+    def events(self, model: str, *, newest_first: bool = False) -> Iterator[Event]:
+        """Who changed what, when and why."""
+        return self._pages(Page[Event], f"{_path(model)}/events", newest_first)
 
-    def predict(self, model: str, graph: "Graph", version: int | None = None) -> Prediction:
-        query = {} if version is None else {"version": version}
-        path = f"{_path(model)}/predict"
-        return self._call(Prediction, "POST", path, params=query, **_graph_body(graph))
+    def predict(
+        self, model: str, graph: "GraphLike", *, version: int | str | None = None
+    ) -> "Predictions":
+        """Each node's class and probabilities. A version is a number or an alias."""
+        sent, path = self._unlabelled(model, graph), f"{_path(model)}/predict"
+        query = {"version": version}
+        reply = self._server.send(
+            "POST", path, bodies.of_graph(sent), query=query, accept=bodies.NPZ, repeatable=True
+        )
+        return predictions(reply, sent)
 
-    def submit(self, model: str, name: str, graph: "Graph", settings: Settings) -> Domain:
-        query = settings.model_dump()
-        return self._call(Domain, "PUT", _path(model, name), params=query, **_graph_body(graph))
+    def shift(
+        self, model: str, graph: "GraphLike", *, version: int | str | None = None
+    ) -> ShiftReport:
+        """How far the graph is from the source, and the estimated accuracy on it."""
+        path = f"{_path(model)}/shift"
+        return self._send_graph(ShiftReport, "POST", path, model, graph, version=version)
 
-    def wait(self, model: str, name: str) -> Domain:
-        """The domain, once it has ended."""
+    def submit(
+        self,
+        model: str,
+        name: str,
+        graph: "GraphLike",
+        *,
+        method: str = "auto",
+        gate: Literal["on", "off"] = "on",
+        class_mix: str | Sequence[float] = "unknown",
+        seed: int = 0,
+    ) -> Domain:
+        """Queue a graph for adaptation. Sending the same again repeats no work."""
+        query = dict(bodies.settings(method, gate, class_mix, seed))
+        return self._send_graph(Domain, "PUT", _domain_path(model, name), model, graph, **query)
+
+    def wait(
+        self,
+        model: str,
+        name: str,
+        *,
+        timeout: float | None = None,
+        progress: Callable[[Domain], object] | None = None,
+    ) -> Domain:
+        """The domain once it has ended, be it done, failed or cancelled.
+
+        ``progress`` is given the domain about once a second, and at the end. After ``timeout``
+        seconds this raises ``TimeoutError``, and the domain goes on.
+        """
+        path = _domain_path(model, name)
+        deadline = math.inf if timeout is None else monotonic() + timeout
         while True:
-            domain = self._call(Domain, "GET", _path(model, name), params={"wait": _WAIT_SECONDS})
+            left = max(deadline - monotonic(), 0)
+            query = {"wait": min(left, _POLL_SECONDS)}
+            domain = self._call(Domain, "GET", path, query=query, within=left + _PROMPT_SECONDS)
+            if progress:
+                progress(domain)
             if domain.ended:
                 return domain
+            if monotonic() >= deadline:
+                raise TimeoutError(f"the domain {name!r} is still {domain.status}")
 
-    def domains(self, model: str) -> Iterator[Domain]:
-        return self._pages(Page[Domain], f"{_path(model)}/domains")
+    def domains(self, model: str, *, newest_first: bool = False) -> Iterator[Domain]:
+        return self._pages(Page[Domain], f"{_path(model)}/domains", newest_first)
 
-    def add_labels(self, model: str, name: str, labels: "np.ndarray") -> Domain:
-        path = f"{_path(model, name)}/labels"
-        return self._call(Domain, "PUT", path, json={"labels": labels.tolist()})
+    def domain(self, model: str, name: str) -> Domain:
+        return self._call(Domain, "GET", _domain_path(model, name))
+
+    def cancel_or_erase(self, model: str, name: str) -> Deletion:
+        """Cancel a domain that has not ended. Of one that has, erase the graph and labels."""
+        return self._call(Deletion, "DELETE", _domain_path(model, name))
+
+    def add_labels(
+        self,
+        model: str,
+        name: str,
+        labels: Iterable[Any],
+        *,
+        node_ids: Iterable[int | str] | None = None,
+        sampling: Sampling = "random",
+    ) -> Domain:
+        """Late labels, as class names or numbers. None, NaN and -1 mean that a node has none.
+
+        A dict or a pandas Series is by node id. A list is by ``node_ids``, or for all nodes.
+        """
+        body = bodies.of_labels(labels, node_ids, sampling)
+        path = f"{_domain_path(model, name)}/labels"
+        return self._call(Domain, "PUT", path, body, repeatable=True)
 
     def forgetting(self, model: str) -> ForgettingReport:
         return self._call(ForgettingReport, "GET", f"{_path(model)}/forgetting")
 
-    def _pages(self, schema: type[Page[Reply]], path: str) -> Iterator[Reply]:
-        page = self._call(schema, "GET", path)
-        yield from page.items
-        while page.next is not None:
-            page = self._call(schema, "GET", path, params={"after": page.next})
+    def versions(self, model: str, *, newest_first: bool = False) -> Iterator[Version]:
+        return self._pages(Page[Version], f"{_path(model)}/versions", newest_first)
+
+    def upload_version(self, model: str, bundle: BundleLike) -> Version:
+        """A retrained bundle. It becomes current, unless the model is published by hand."""
+        path = f"{_path(model)}/versions"
+        return self._call(Version, "POST", path, bodies.of_bundle(bundle), repeatable=True)
+
+    def download(self, model: str, *, version: int | str | None = None) -> bytes:
+        """That version, as the contents of a ``.regraft`` file."""
+        version = CURRENT if version is None else version
+        if not str(version).isdecimal():
+            numbers = {alias.name: alias.version for alias in self.aliases(model)}
+            if version not in numbers:
+                raise NotFoundError(f"the model {model!r} has no alias {quoted(version)}")
+            version = numbers[str(version)]
+        return self._server.send("GET", f"{_path(model)}/versions/{version}/bundle").content
+
+    def rollback(
+        self,
+        model: str,
+        version: int | None = None,
+        *,
+        expected_version: int | None = None,
+        note: str | None = None,
+    ) -> Model:
+        """Make that version current, or else the current one's parent."""
+        body = bodies.of_fields(version=version, expected_version=expected_version, note=note)
+        return self._call(Model, "POST", f"{_path(model)}/rollback", body)
+
+    def aliases(self, model: str) -> Iterator[Alias]:
+        return self._pages(Page[Alias], f"{_path(model)}/aliases", newest_first=False)
+
+    def set_alias(
+        self,
+        model: str,
+        name: str,
+        version: int,
+        *,
+        expected_version: int | None = None,
+        note: str | None = None,
+    ) -> Alias:
+        """Name a version. Moving ``current`` approves a proposed one."""
+        body = bodies.of_fields(version=version, expected_version=expected_version, note=note)
+        return self._call(Alias, "PUT", _alias_path(model, name), body)
+
+    def remove_alias(self, model: str, name: str) -> None:
+        self._server.send("DELETE", _alias_path(model, name))
+
+    def _call(self, schema: type[Reply], *request: Any, **options: Any) -> Reply:
+        return report(schema, self._server.send(*request, **options))
+
+    def _pages(self, schema: type[Page[Reply]], path: str, newest_first: bool) -> Iterator[Reply]:
+        query: dict[str, Any] = {"order": "desc" if newest_first else "asc"}
+        while True:
+            page = self._call(schema, "GET", path, query=query)
             yield from page.items
+            if page.next is None:
+                return
+            query["after"] = page.next
 
-    def _call(self, schema: type[Reply], method: str, path: str, **request: Any) -> Reply:
-        return self._parse(schema, self._request(method, path, **request))
+    def _unlabelled(self, model: str, graph: "GraphLike") -> "Graph":
+        return bodies.unlabelled(graph, lambda: self.model(model))
 
-    def _request(self, method: str, path: str, **request: Any) -> httpx.Response:
-        if (body := request.get("content")) is not None:
-            request["content"] = in_pieces(body)
-            request["headers"] = {**request.get("headers", {}), "Content-Length": str(len(body))}
+    def _send_graph(
+        self,
+        schema: type[Warned],
+        verb: str,
+        path: str,
+        model: str,
+        graph: "GraphLike",
+        /,
+        **query: Any,
+    ) -> Warned:
+        sent = self._unlabelled(model, graph)
+        found = self._call(schema, verb, path, bodies.of_graph(sent), query=query, repeatable=True)
+        found.warnings[:0] = sent.warnings  # of what was left out before sending
+        return found
+
+    def _answers(self, path: str) -> bool:
         try:
-            response = self._http.request(method, path, **request)
-        except httpx.RequestError as fault:
-            raise errors.UnavailableError(
-                f"no answer from {self._shown_url} ({fault}); is `regraft serve` running there?"
-            ) from None
-        if not response.is_success:
-            error = _ERRORS.get(response.status_code, errors.UnavailableError)
-            raise error(self._parse(ErrorReply, response).error)
-        return response
-
-    def _parse(self, schema: type[Reply], response: httpx.Response) -> Reply:
-        try:
-            return schema.model_validate_json(response.content)
-        except ValidationError:
-            raise errors.UnavailableError(
-                f"{self._shown_url} answered {response.status_code}, but not as regraft does"
-            ) from None
+            self._server.send("GET", path, within=_PROMPT_SECONDS, retry=False)
+        except UnavailableError:
+            return False
+        return True
 
 
-def in_pieces(body: bytes) -> Iterator[bytes]:
-    """Given one huge body, httpx copies all that is left of it after every send."""
-    return (body[start : start + _PIECE] for start in range(0, len(body), _PIECE))
+def _path(model: str) -> str:
+    return f"/v1/models/{check_name('model', model)}"
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
+def _domain_path(model: str, name: str) -> str:
+    return f"{_path(model)}/domains/{check_name('domain', name)}"
 
 
-def _path(model: str, domain: str | None = None) -> str:
-    path = f"/v1/models/{check_name('model', model)}"
-    return path if domain is None else f"{path}/domains/{check_name('domain', domain)}"
-
-
-def _graph_body(graph: "Graph") -> dict[str, Any]:
-    from regraft.graphs.formats import NPZ, to_npz  # SciPy would double the time to import this
-
-    return {"content": to_npz(graph.without_labels()), "headers": {"Content-Type": NPZ}}
+def _alias_path(model: str, name: str) -> str:
+    return f"{_path(model)}/aliases/{check_name('alias', name)}"

@@ -15,13 +15,12 @@ from regraft.cli.server_options import WorkerSettings
 from regraft.cli.serving import ServerSettings, running
 from regraft.clients.http import Client
 from regraft.limits import Limits
-from regraft.schemas import Settings
 from regraft.service.access import Keys
 from tests.programs import require
 from tests.support import drifted
 
 SECRET = "hush-0123456789abcdef"
-SLOW = Settings(method="gconda", gate="off")
+SLOW = {"method": "gconda", "gate": "off"}
 
 
 def statuses(client):
@@ -37,7 +36,7 @@ def test_sigterm_lets_a_worker_finish_its_domain_or_else_hand_it_back(bundle_fil
     with server as url, Client(url) as client:
         for drain, after in ((600, [("done", 1)]), (0, [("done", 1), ("queued", 0)])):
             with Worker(tmp_path / "worker.log", variables, f"--drain={drain}") as worker:
-                client.submit("m", f"d{drain}", drifted(nodes=3000), SLOW)
+                client.submit("m", f"d{drain}", drifted(nodes=3000), **SLOW)
                 until(lambda: statuses(client)[-1][0] == "running")
                 assert worker.stop() == 0
             assert statuses(client) == after
@@ -53,7 +52,7 @@ def test_logs_are_json_tied_by_request_id_and_no_secret_shows(bundle_file, tmp_p
         }
         server = Server(tmp_path / "server.log", variables, str(bundle_file), with_worker=True)
         with server, Client(server.url, SECRET) as client:
-            client.submit("m", "a", drifted(nodes=30), Settings(method="none"))
+            client.submit("m", "a", drifted(nodes=30), method="none")
             client.wait("m", "a")
             [worker] = psutil.Process(server.process.pid).children()
             assert SECRET not in str(worker.cmdline())

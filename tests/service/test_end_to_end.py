@@ -36,6 +36,11 @@ def status(client, name):
     return next(domain.status for domain in client.domains("m") if domain.name == name)
 
 
+def answer(client, version="current"):
+    predictions = client.predict("m", PROBE, version=version)
+    return predictions.version, predictions.probabilities.tolist()
+
+
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -49,38 +54,38 @@ def test_domains_versions_and_answers_survive_kills(bundle, bundle_file, tmp_pat
 
     with server(bundle_file, tmp_path) as (process, client):
         for name, (graph, settings) in stream.items():
-            client.submit("m", name, graph, settings)
+            client.submit("m", name, graph, **dict(settings))
         until(lambda: status(client, "a") == "running")
         [first_worker] = process.children()
         first_worker.kill()
         # Prediction goes on while the worker is replaced and the domains adapt.
-        until(lambda: seen.append(client.predict("m", PROBE)) or status(client, "b") == "running")
+        until(lambda: seen.append(answer(client)) or status(client, "b") == "running")
         [second_worker] = process.children()
-        seen.append(client.predict("m", PROBE))
+        seen.append(answer(client))
         process.kill()
         second_worker.kill()
 
     with server(bundle_file, tmp_path) as (process, client):
         client.wait("m", "c")
         domains = list(client.domains("m"))
-        answers = [client.predict("m", PROBE, version) for version in range(4)]
+        answers = [answer(client, version) for version in range(4)]
         [orphan] = process.children()
         process.kill()
         until(lambda: has_ended(orphan))
 
     outcomes = [(d.name, d.parent, d.version, d.attempts) for d in domains]
     assert outcomes == [("a", 0, 1, 2), ("b", 1, 2, 2), ("c", 2, 3, 1)]
-    assert {answer.version for answer in seen} == {0, 1}
-    assert all(answer == answers[answer.version] for answer in seen)
+    assert {version for version, _ in seen} == {0, 1}
+    assert all(given == answers[given[0]] for given in seen)
 
     with server(bundle_file, tmp_path) as (process, client):
-        assert (list(client.domains("m")), client.predict("m", PROBE)) == (domains, answers[3])
+        assert (list(client.domains("m")), answer(client)) == (domains, answers[3])
         with pytest.raises(NotFoundError):
-            client.predict("m", PROBE, version=4)
+            answer(client, 4)
         [last_worker] = process.children()
     assert process.returncode == 0 and has_ended(last_worker)
 
     # The interrupted domain gave what an undisturbed step gives, up to rounding across threads.
     undisturbed = step(bundle.source, bundle.version, (), *stream["a"]).version
     expected = np.exp(predicted(bundle.source, undisturbed, PROBE))
-    np.testing.assert_allclose(answers[1].probabilities, expected, atol=0.1)
+    np.testing.assert_allclose(answers[1][1], expected, atol=0.1)

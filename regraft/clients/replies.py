@@ -1,0 +1,75 @@
+"""A reply as a report, as predictions, or as an error."""
+
+from typing import TYPE_CHECKING, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from regraft import errors
+from regraft.schemas import ErrorReply
+
+if TYPE_CHECKING:
+    from regraft.graphs.graph import Graph
+    from regraft.graphs.predictions import Predictions
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_BY_CODE = {
+    kind.code: kind
+    for kind in vars(errors).values()
+    if isinstance(kind, type) and issubclass(kind, errors.RegraftError) and "code" in vars(kind)
+}
+# For a proxy's refusals, and for codes that are newer than this client.
+_BY_STATUS = {
+    401: errors.AccessError,
+    403: errors.ForbiddenError,
+    413: errors.TooLargeError,
+    422: errors.InvalidInputError,
+    429: errors.BusyError,
+}
+
+
+def report(schema: type[Reply], reply: httpx.Response) -> Reply:
+    try:
+        return schema.model_validate_json(reply.content)
+    except ValidationError:
+        raise _foreign(reply) from None
+
+
+def predictions(reply: httpx.Response, graph: "Graph") -> "Predictions":
+    """With the graph's own ids, since an archive would turn mixed ones into text."""
+    from regraft.graphs.archives import ArrayArchive
+    from regraft.graphs.predictions import Predictions
+
+    try:
+        read = ArrayArchive(reply.content).read
+        return Predictions(
+            version=int(read("version")),
+            classes=tuple(read("classes").tolist()),
+            labels=read("labels"),
+            probabilities=read("probabilities"),
+            node_ids=graph.ids,
+            warnings=(*graph.warnings, *read("warnings").tolist()),
+        )
+    except errors.InvalidGraphError:
+        raise _foreign(reply) from None
+
+
+def refusal(reply: httpx.Response) -> errors.RegraftError:
+    try:
+        said = ErrorReply.model_validate_json(reply.content)
+    except ValidationError:
+        return _foreign(reply)
+    kind = _BY_CODE.get(said.code) or _BY_STATUS.get(reply.status_code, errors.RegraftError)
+    error = kind(said.error)
+    error.code = said.code
+    return error
+
+
+def origin(request: httpx.Request) -> str:
+    return f"{request.url.scheme}://{request.url.netloc.decode()}"
+
+
+def _foreign(reply: httpx.Response) -> errors.RegraftError:
+    kind = _BY_STATUS.get(reply.status_code, errors.UnavailableError)
+    return kind(f"{origin(reply.request)} answered {reply.status_code}, but not as regraft does")
