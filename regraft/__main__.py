@@ -1,3 +1,3 @@
-from regraft.cli.main import main
+from regraft.cli.launch import launch
 
-main()
+launch()
