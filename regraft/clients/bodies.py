@@ -80,7 +80,7 @@ def of_labels(labels: Iterable[Any], node_ids: Iterable[Any] | None, sampling: s
     if isinstance(labels, Mapping):
         if node_ids is not None:
             raise InvalidInputError("node_ids: the keys of the labels already name the nodes")
-        labels, node_ids = labels.values(), labels.keys()
+        node_ids, labels = labels.keys(), labels.values()
     elif node_ids is None and hasattr(labels, "iloc"):  # a pandas Series
         node_ids = labels.index  # type: ignore[attr-defined]
     ids = None if node_ids is None else _listed("node_ids", node_ids)

@@ -29,9 +29,9 @@ def _of_model(method: str, ending: str, **options: Any) -> Callable[[Endpoint], 
     """Routes an endpoint twice: with a version in its path, and without."""
 
     def route(endpoint: Endpoint) -> Endpoint:
-        add = partial(router.add_api_route, endpoint=endpoint, methods=[method], **options)
-        add("/models/{model}" + ending)
-        add("/models/{model}/versions/{version}" + ending, dependencies=[Depends(_checked_version)])
+        for version, checks in (("", []), ("/versions/{version}", [Depends(_checked_version)])):
+            path = "/models/{model}" + version + ending
+            router.add_api_route(path, endpoint, methods=[method], dependencies=checks, **options)
         return endpoint
 
     return route
