@@ -285,3 +285,29 @@ class ForgettingReport(Report):
     measured_average_forgetting: float | None
     domains: list[DomainForgetting]
     warnings: list[str]
+
+
+class Finding(Report):
+    level: Literal["alarm", "warning", "unknown", "well"]
+    kind: str
+    message: str
+    domain: str | None = None
+    version: int | None = None
+
+
+class ModelStatus(Report):
+    model: Model
+    findings: list[Finding] = Field(description="Worst first. The first is the verdict.")
+    estimated_accuracy: Estimate | None = Field(description="Of `current`, on the latest domain.")
+    estimated_at: datetime | None = Field(description="When that domain ended.")
+    baseline_accuracy: float | None = Field(description="To be expected with no shift.")
+    baseline_score: float | None = Field(description="The same by the model's metric.")
+    domains: int
+    versions: int
+    queued: int = Field(description="Domains that have not ended.")
+    running: str | None
+    revision: int = Field(description="The id of the model's latest event.")
+
+
+class StatusPage(Page[ModelStatus]):
+    role: str = Field(description="The caller's.")

@@ -5,6 +5,7 @@ from regraft.service.forgetting import Forgetting
 from regraft.service.library import Library
 from regraft.service.models import Models
 from regraft.service.serving import Serving
+from regraft.service.status import Statuses
 
 
 class Core:
@@ -14,3 +15,4 @@ class Core:
         self.serving = Serving(library)
         self.domains = Domains(library)
         self.forgetting = Forgetting(library)
+        self.statuses = Statuses(self.store, self.serving, self.domains)

@@ -1,11 +1,14 @@
 """Domains: taking them in, taking their late labels, describing them, and letting them go."""
 
+import threading
 from contextlib import suppress
 from functools import partial
 
+from cachetools import LRUCache, cachedmethod
+
 from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
-from regraft.errors import LostBlobError
+from regraft.errors import InvalidInputError, LostBlobError
 from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import Graph
 from regraft.limits import claim_memory, current_limits
@@ -14,6 +17,7 @@ from regraft.schemas import (
     Deletion,
     Domain,
     LateLabels,
+    Measured,
     Page,
     PageRequest,
     Settings,
@@ -23,18 +27,21 @@ from regraft.schemas import (
 from regraft.service.blobs import Upload
 from regraft.service.labels import Answers, Labels
 from regraft.service.library import Library
-from regraft.service.paging import paged
+from regraft.service.paging import paged, window
 from regraft.service.stores import queueing
 from regraft.service.stores.records import Actor, DomainRecord, now
 from regraft.service.stores.state import ModelState
 
 # A stored graph is held as its blob, as arrays, and as the copies that checking it makes.
 _COPIES_OF_A_STORED_GRAPH = 4
+_MOST_EVENTS_READ = 1000
 
 
 class Domains:
     def __init__(self, library: Library) -> None:
         self._library, self._storage, self._store = library, library.storage, library.storage.store
+        self._scored: LRUCache[object, dict[str, Measured | None]] = LRUCache(16384)
+        self._scored_lock = threading.Lock()
 
     def submit(
         self, model_name: str, name: str, graph: Graph, settings: Settings, actor: Actor
@@ -58,14 +65,14 @@ class Domains:
             warnings=list(graph.warnings),
         )
         if stored := queueing.already_has(state, view, most_queued):
-            return self._view(state, stored), False
+            return self.view(state, stored), False
         upload, data = Upload(state.model.id), to_npz(graph)
         record = DomainRecord(view=view, graph_blob=upload.add(data), graph_bytes=len(data))
         with self._storage.uploading(state.model, upload):
             stored, queued = self._store.change(
                 state.model, queueing.submit, record, most_queued, actor
             )
-        return self._view(state, stored), queued
+        return self.view(state, stored), queued
 
     def require_room(self, model_name: str, name: str) -> None:
         """Before a body is read. A known name may be a retry, which needs no room."""
@@ -75,11 +82,12 @@ class Domains:
 
     def describe(self, model_name: str, name: str) -> Domain:
         state = self._store.read(model_name)
-        return self._view(state, state.domain(name))
+        return self.view(state, state.domain(name))
 
-    def page(self, model_name: str, request: PageRequest) -> Page[Domain]:
+    def page(self, model_name: str, request: PageRequest, since: int | None = None) -> Page[Domain]:
         state = self._store.read(model_name)
-        return paged(request, state.domains.page, partial(self._view, state), lambda d: d.name)
+        fetch = state.domains.page if since is None else partial(_changed_since, state, since)
+        return paged(request, fetch, partial(self.view, state), lambda d: d.name)
 
     def add_labels(self, model_name: str, name: str, late: LateLabels, actor: Actor) -> Domain:
         state = self._store.read(model_name)
@@ -90,7 +98,7 @@ class Domains:
             labels = Labels.stored(state, domain.view)
             data = labels.merged(late, node_ids, state.model.view.classes).to_bytes()
             if self._store.change(state.model, queueing.swap_labels, domain, data, actor):
-                return self._view(state, state.domain(name))
+                return self.view(state, state.domain(name))
             if queueing.require_graph(domain := state.domain(name)) != blob:
                 return self.add_labels(model_name, name, late, actor)
 
@@ -103,19 +111,14 @@ class Domains:
         erased = domain.graph_blob is None
         return Deletion(**dict(domain.view), erased=erased, memory_versions=holders)
 
-    def _view(self, state: ModelState, record: DomainRecord) -> Domain:
+    def view(self, state: ModelState, record: DomainRecord) -> Domain:
         """Scored on reading, since labels may come before the domain has ended or after."""
         if record.answers_blob is None or not record.labels_revision:
             return record.view
         warnings = ["measured is null: the answers that this domain got have been lost"]
         scores = {}
         with suppress(LostBlobError):  # as when it has just been erased
-            answers = Answers.from_bytes(self._storage.get(record.answers_blob))
-            labels, metric = Labels.stored(state, record.view), state.model.view.metric
-            scores = {
-                "measured": labels.measure(metric, answers, "random"),
-                "measured_selected": labels.measure(metric, answers, "selected"),
-            }
+            scores, metric = self._scores(state, record), state.model.view.metric
             warnings = [
                 f"{field} has no scores: {metric_name(metric)} needs labels of two classes"
                 for field, measured in scores.items()
@@ -124,3 +127,31 @@ class Domains:
         return record.view.model_copy(
             update={**scores, "warnings": record.view.warnings + warnings}
         )
+
+    @cachedmethod(
+        lambda self: self._scored,
+        key=lambda _self, _state, record: (record.answers_blob, record.labels_revision),
+        lock=lambda self: self._scored_lock,
+    )
+    def _scores(self, state: ModelState, record: DomainRecord) -> dict[str, Measured | None]:
+        assert record.answers_blob
+        answers = Answers.from_bytes(self._storage.get(record.answers_blob))
+        labels, metric = Labels.stored(state, record.view), state.model.view.metric
+        return {
+            "measured": labels.measure(metric, answers, "random"),
+            "measured_selected": labels.measure(metric, answers, "selected"),
+        }
+
+
+def _changed_since(state: ModelState, revision: int, page: PageRequest) -> list[DomainRecord]:
+    """Those with a later event, and the queue's head. All, if the event log cannot tell."""
+    events = None
+    if state.model.latest_event - revision <= _MOST_EVENTS_READ:
+        with suppress(InvalidInputError):  # a retention has removed that event
+            events = state.events.page(PageRequest(limit=_MOST_EVENTS_READ, after=str(revision)))
+    if events is None:
+        return state.domains.page(page)
+    names = {event.view.domain for event in events}
+    names |= {head.name} if (head := state.head()) else set()  # starting to run is no event
+    found = {name: record for name in names if name and (record := state.domains.find(name))}
+    return [found[name] for name in window(sorted(found, key=lambda n: found[n].ticket), page)]

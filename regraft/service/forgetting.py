@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from cachetools import LRUCache
@@ -13,13 +14,19 @@ from regraft.diagnostics.forgetting import (
     revisit_probe,
     revisit_source,
 )
-from regraft.schemas import SOURCE, ForgettingReport
+from regraft.diagnostics.reading import Reading
+from regraft.schemas import CURRENT, SOURCE, ForgettingReport
 from regraft.service.labels import Answers, Labels
 from regraft.service.library import Library
 from regraft.service.stores.records import DomainRecord, VersionRecord
 from regraft.service.stores.state import ModelState
 
 _Key = tuple[str, str, int]  # the current weights, the blob revisited, and its labels' revision
+
+# A brief report takes the probe of a larger graph.
+_BRIEF_NODES = 20_000
+_BRIEF_BYTES = 16 * 2**20
+_READINGS_BYTES = 128 * 2**20
 
 
 class Forgetting:
@@ -29,18 +36,25 @@ class Forgetting:
         self._revisits: LRUCache[_Key, Revisit] = LRUCache(16384)
         self._cache_lock = threading.Lock()
         self._one_whole_graph = threading.Lock()  # bounds the memory that reports take
+        # Most of a revisit's cost, and the same for every version. They are under that lock.
+        self._readings: LRUCache[tuple[str, str], Reading] = LRUCache(_READINGS_BYTES, _size)
+        self._probe_owners: LRUCache[str, str] = LRUCache(16384)
 
-    def report(self, model_name: str) -> ForgettingReport:
+    def report(
+        self, model_name: str, version: int | str = CURRENT, brief: bool = False
+    ) -> ForgettingReport:
+        """A ``brief`` one has only the domains with a probe, which are spread over the stream."""
         state = self._library.storage.store.read(model_name)
-        current = state.version()
-        probes = set(state.references.live(current.probe_blobs))
+        current = state.version(version)
+        probes = state.references.live(current.probe_blobs)
         revisits, gone = [self._source(current)], 0
-        for domain in _along_ancestry(state, current):
-            if domain.graph_blob:
+        for domain in self._owners(state, probes) if brief else _along_ancestry(state, current):
+            is_small = domain.view.nodes <= _BRIEF_NODES and domain.graph_bytes <= _BRIEF_BYTES
+            if domain.graph_blob and (is_small or not brief):
                 key = (current.weights_blob, domain.graph_blob, domain.labels_revision)
                 with self._one_whole_graph:
                     revisits.append(
-                        self._cached(key, partial(self._domain, state, domain, current))
+                        self._cached(key, partial(self._domain, state, domain, current, brief))
                     )
             elif domain.probe_blob in probes:
                 revisits.append(self._probe(domain.view.name, domain.probe_blob, current))
@@ -59,6 +73,17 @@ class Forgetting:
         ]
         report = forgetting_report(current.version, metric, [self._source(current), *probes])
         return report.estimated_average_forgetting
+
+    def _owners(self, state: ModelState, probes: list[str]) -> list[DomainRecord]:
+        """The domains are searched only for a probe that has not been seen before."""
+        with self._cache_lock:
+            names = {key: self._probe_owners[key] for key in probes if key in self._probe_owners}
+        if len(names) < len(probes):
+            names = {d.probe_blob: d.view.name for d in state.domains if d.probe_blob in probes}
+            with self._cache_lock:
+                self._probe_owners.update(names)
+        owners = (state.domains.find(names[key]) for key in probes if key in names)
+        return [domain for domain in owners if domain]
 
     def _source(self, current: VersionRecord) -> Revisit:
         def revisit() -> Revisit:
@@ -79,11 +104,19 @@ class Forgetting:
 
         return self._cached((current.weights_blob, blob + name, 0), revisit)
 
-    def _domain(self, state: ModelState, domain: DomainRecord, current: VersionRecord) -> Revisit:
+    def _domain(
+        self, state: ModelState, domain: DomainRecord, current: VersionRecord, keep_reading: bool
+    ) -> Revisit:
         assert domain.graph_blob and domain.answers_blob
         loaded, labels = self._library.loaded(current), Labels.stored(state, domain.view)
         then = Answers.from_bytes(self._library.storage.get(domain.answers_blob)).log_p_after
-        reading, now = loaded.read(loaded.scale(self._library.graph(domain.graph_blob)))
+        if reading := self._readings.get(key := (current.bundle_blob, domain.graph_blob)):
+            now = loaded.classifier.answer(reading.graph)
+        else:
+            reading, now = loaded.read(loaded.scale(self._library.graph(domain.graph_blob)))
+            if keep_reading:
+                with suppress(ValueError):  # larger than the whole cache
+                    self._readings[key] = reading
         return revisit_domain(domain.view.name, reading, labels.sampled("random"), then, now)
 
     def _cached(self, key: _Key, revisit: Callable[[], Revisit]) -> Revisit:
@@ -94,6 +127,12 @@ class Forgetting:
             with self._cache_lock:
                 self._revisits[key] = known
         return known
+
+
+def _size(reading: Reading) -> int:
+    """In bytes, generously."""
+    values = reading.graph.x.size + reading.repaired.x.size + 16 * reading.fitted_log_p.size
+    return 8 * values + 64 * reading.graph.num_edges
 
 
 def _along_ancestry(state: ModelState, current: VersionRecord) -> list[DomainRecord]:

@@ -32,7 +32,7 @@ def least_role(operation):
     return "predict" if is_read and operation not in ADMIN_READS else "admin"
 
 
-def test_every_route_needs_its_role_but_the_health_checks_and_the_docs_page(guarded):
+def test_every_route_needs_its_role_but_the_health_checks_and_the_static_pages(guarded):
     paths = guarded.get("/openapi.json", headers=bearer("predict")).json()["paths"]
     assert len(paths) > 15
     for template in set(paths) - {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}:
@@ -43,8 +43,15 @@ def test_every_route_needs_its_role_but_the_health_checks_and_the_docs_page(guar
             for role in ROLES:
                 is_refused = guarded.request(method, path, headers=bearer(role)).status_code == 403
                 assert is_refused == (ROLES.index(role) < ROLES.index(needed)), (role, method, path)
-    assert [guarded.get(p).status_code for p in ("/healthz", "/readyz", "/docs")] == [200] * 3
+    open_paths = ("/healthz", "/readyz", "/docs", "/", "/assets/main.js")
+    assert {guarded.get(path).status_code for path in open_paths} == {200}
     assert {guarded.get(p).status_code for p in ("/openapi.json", "/nowhere", "/docs/x")} == {401}
+
+
+@pytest.mark.parametrize("path", ["nowhere.js", "views", "%2e%2e/app.py", "a%00b", "x" * 300])
+def test_the_open_folder_gives_nothing_but_its_own_files(guarded, path):
+    reply = guarded.get(f"/assets/{path}")
+    assert (reply.status_code, reply.json()["code"]) == (404, "not_found")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from regraft.service.routes.errors import error_reply
 _HEALTH_PATHS = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
 OPEN_PATHS = (*_HEALTH_PATHS, "/", "/docs")
 _OPEN_FOLDER = "/assets/"
-_QUIET_PATHS = (*_HEALTH_PATHS, "/metrics")
+_QUIET_PATHS = (*_HEALTH_PATHS, "/metrics", "/v1/status")
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
 
 log = logging.getLogger("regraft.service.requests")

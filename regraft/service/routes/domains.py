@@ -7,12 +7,23 @@ from fastapi import Request as HttpRequest
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from regraft.schemas import Deletion, Domain, ForgettingReport, LateLabels, Page, Request, Settings
+from regraft.schemas import (
+    CURRENT,
+    LARGEST_NUMBER,
+    NAME,
+    Deletion,
+    Domain,
+    ForgettingReport,
+    LateLabels,
+    Page,
+    PageRequest,
+    Request,
+    Settings,
+)
 from regraft.service.routes.inputs import (
     GRAPH_BODY,
     Acting,
     Body,
-    Paging,
     Service,
     json_body,
     parse_graph,
@@ -27,6 +38,17 @@ router = APIRouter(prefix="/v1/models", tags=["domains"])
 
 class _WaitQuery(Request):
     wait: float = Field(0, ge=0, le=3600, description="Seconds to wait for the domain to end.")
+
+
+class _ListQuery(PageRequest):
+    since: int | None = Field(
+        None, ge=0, le=LARGEST_NUMBER, description="Leave out those unchanged since this revision."
+    )
+
+
+class _ForgettingQuery(Request):
+    version: str = Field(CURRENT, pattern=f"^{NAME}$", description="A number or an alias.")
+    brief: bool = Field(False, description="At most 16 domains, spread over the stream.")
 
 
 def _require_room(service: Service, model: str, name: str) -> None:
@@ -59,8 +81,10 @@ def submit_domain(
 
 @router.get("/{model}/domains")
 @open_to("predict")
-def list_domains(service: Service, model: str, page: Paging) -> Page[Domain]:
-    return service.domains.page(model, page)
+def list_domains(
+    service: Service, model: str, query: Annotated[_ListQuery, Query()]
+) -> Page[Domain]:
+    return service.domains.page(model, query, query.since)
 
 
 @router.get("/{model}/domains/{name}")
@@ -97,6 +121,9 @@ def add_labels(service: Service, model: str, name: str, body: Body, actor: Actin
 
 @router.get("/{model}/forgetting")
 @open_to("predict")
-def report_forgetting(service: Service, model: str) -> ForgettingReport:
-    """The current version on the source and on the domains along its ancestry."""
-    return service.forgetting.report(model)
+def report_forgetting(
+    service: Service, model: str, query: Annotated[_ForgettingQuery, Query()]
+) -> ForgettingReport:
+    """A version on the source and on the domains along its ancestry."""
+    version = int(query.version) if query.version.isdigit() else query.version
+    return service.forgetting.report(model, version, query.brief)

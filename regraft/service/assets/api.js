@@ -1,0 +1,47 @@
+// Requests to the server that sent this page, under whatever path a proxy has put it.
+
+export const BASE = new URL("..", import.meta.url);
+const KEY = `regraft key ${BASE.pathname}`;
+
+export const apiKey = () => sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+
+export function keepKey(key, beyondThisTab) {
+  forgetKey();
+  (beyondThisTab ? localStorage : sessionStorage).setItem(KEY, key);
+}
+
+export function forgetKey() {
+  sessionStorage.removeItem(KEY);
+  localStorage.removeItem(KEY);
+}
+
+/** Rejects with the server's own message, and with `status` if there was a reply. */
+export async function request(path, { method, query, body, seconds = 60 } = {}) {
+  const url = new URL(path, BASE);
+  url.search = new URLSearchParams(Object.entries(query ?? {}).filter(([, v]) => v != null));
+  const reply = await fetch(url, {
+    method,
+    body: body && JSON.stringify(body),
+    headers: apiKey() ? { Authorization: `Bearer ${apiKey()}` } : {},
+    cache: "no-store",
+    signal: AbortSignal.timeout(1000 * seconds),
+  }).catch(() => Promise.reject(new Error("the server does not answer")));
+  if (reply.ok) return reply.json();
+  const refusal = await reply.json().catch(() => ({})); // a proxy's page is no JSON
+  const message = refusal.error ?? `the reply had status ${reply.status}`;
+  throw Object.assign(new Error(message), { status: reply.status });
+}
+
+/** A whole list, as one page. */
+export async function everyPage(path, { query, seconds } = {}) {
+  const items = [];
+  let page;
+  do {
+    page = await request(path, { query: { ...query, limit: 1000, after: page?.next ?? query?.after }, seconds });
+    items.push(...page.items);
+  } while (page.next);
+  return { ...page, items };
+}
+
+export const modelPath = (name, ...rest) =>
+  ["v1/models", ...[name, ...rest].map(encodeURIComponent)].join("/");

@@ -1,0 +1,106 @@
+// One domain: the decision, and the gate's evidence for it.
+import { modelPath, request } from "../api.js";
+import { capital, count, decimal, interval, metricName, percent, points, UNKNOWN } from "../format.js";
+import { Component, html } from "../html.js";
+import { linkTo } from "../route.js";
+import { beforeAndAfter, Dialog, Facts, Outcome, When } from "./parts.js";
+
+const EVIDENCE = [
+  ["Estimated gain", "estimated_gain", points],
+  ["Cautious count", "estimated_least_gain", points],
+  ["Answers changed", "changed", (share) => percent(share, 1)],
+  ["On earlier domains", "estimated_past_change", points],
+  ["On the source", "estimated_source_change", points],
+  ["Worst rare class, F1", "estimated_rare_class_change", points],
+  ["On earlier late labels", "measured_past_change", points],
+  ["Hidden-edge kappa", "kappa_gain", (gain, c) => `${points(gain)} ± ${(100 * c.kappa_gain_error).toFixed(1)}`],
+];
+
+export class DomainPanel extends Component {
+  #askedAt = null;
+
+  /** A link may name a domain that is older than those held, or one that has gone. */
+  #fetchOnce({ name, status }) {
+    const stamp = `${status.revision} ${status.domains}`;
+    if (this.#askedAt === stamp) return;
+    this.#askedAt = stamp;
+    request(modelPath(status.model.name, "domains", name)).then(
+      (fetched) => this.setState({ fetched, fault: null }),
+      (fault) => this.setState({ fetched: null, fault }),
+    );
+  }
+
+  render({ name, status: { model }, feed }, { fetched, fault }) {
+    const held = feed.domains.find((domain) => domain.name === name);
+    if (!held) this.#fetchOnce(this.props);
+    const domain = held ?? fetched;
+    const close = () => (location.hash = linkTo(model.name));
+    return html`
+      <${Dialog} kind="drawer" label=${`Domain ${name}`} onClose=${close}>
+        <div class="heading">
+          <h2 class="name">${name} ${domain && html`<${Outcome} domain=${domain} />`}</h2>
+          <button onClick=${close}>Close</button>
+        </div>
+        ${domain
+          ? html`<${Report} domain=${domain} metric=${metricName(model.metric)} />`
+          : fault && html`<p class="refusal" role="alert">${capital(fault.message)}.</p>`}
+      <//>`;
+  }
+}
+
+function Report({ domain, metric }) {
+  const { shift, settings, candidates } = domain;
+  const measured = (scores) =>
+    scores ? html`${beforeAndAfter(domain, scores)}<p class="quiet">${count(scores.labels, "late label")}</p>` : "no late labels";
+  const isShown = (warning) => !warning.startsWith("kinds is null"); // nor is that field
+  const warnings = new Set([...domain.warnings, ...(shift?.warnings ?? [])].filter(isShown));
+  return html`
+    ${domain.error && html`<p class="refusal">${domain.error}</p>`}
+    ${domain.reason && html`<p class="reason">${domain.reason}</p>`}
+    ${[...warnings].map((warning) => html`<p class="note">Note: ${warning}.</p>`)}
+    ${shift && html`
+      <h3>${domain.decision === "kept" ? `Version ${domain.version} was kept` : `From version ${domain.parent} to ${domain.version}`}</h3>
+      <${Facts} pairs=${[
+        ["Estimated accuracy on arrival", interval(shift.estimated_accuracy)],
+        ["Estimated accuracy after", interval(domain.estimated_accuracy_after)],
+        [`Measured ${metric}`, measured(domain.measured)],
+        ...(domain.measured_selected ? [["On selected labels, not a fair sample", measured(domain.measured_selected)]] : []),
+      ]} />
+      <h3>Shift</h3>
+      <${Facts} pairs=${[
+        ["Differs from the source", { true: "yes", false: "no", null: "too small to tell" }[shift.shifted]],
+        ["Ŵ1 (with no shift)", `${decimal(shift.w1)} (${decimal(shift.w1_baseline)})`],
+        ["p-value", shift.p_value == null ? UNKNOWN : shift.p_value < 0.001 ? "under 0.001" : shift.p_value.toFixed(3)],
+      ]} />`}
+    ${candidates.length > 0 && html`
+      <h3>The gate's evidence</h3>
+      <p class="quiet">
+        Changes are in points of ${metric} against version ${domain.parent}, found without this domain's
+        ${" "}labels. To pass, a candidate needs a cautious count over 1 point and no veto.
+      </p>
+      ${candidates.map((candidate) => html`<${Candidate} candidate=${candidate} />`)}`}
+    <h3>What ran</h3>
+    <${Facts} pairs=${[
+      ["Graph", `${count(domain.nodes, "node")}, ${count(domain.edges, "edge")}`],
+      ["Method", `${settings.method}, gate ${settings.gate}, seed ${settings.seed}`],
+      ["Class mix", settings.class_mix],
+      ["Sent", html`<${When} date=${domain.created_at} />`],
+      ["Work", [count(domain.attempts, "attempt"), domain.seconds && `${domain.seconds.toFixed(1)} s`].filter(Boolean).join(", ")],
+      ...(domain.graph_removed_at ? [["Graph removed", html`<${When} date=${domain.graph_removed_at} />`]] : []),
+    ]} />`;
+}
+
+function Candidate({ candidate }) {
+  const { name, passed, served, reason } = candidate;
+  const verdict = { true: "passed", false: "refused", null: "unchecked" }[passed];
+  const known = EVIDENCE.filter(([, field]) => candidate[field] != null);
+  return html`
+    <article class="candidate" data-served=${served}>
+      <h4>
+        ${name} <span class="tag" data-outcome=${verdict}>${verdict}</span>
+        ${served && html` <span class="tag" data-outcome="adapted">taken</span>`}
+      </h4>
+      ${passed != null && html`<p>It ${reason}.</p>`}
+      <${Facts} pairs=${known.map(([term, field, format]) => [term, format(candidate[field], candidate)])} />
+    </article>`;
+}

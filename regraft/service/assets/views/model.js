@@ -1,0 +1,101 @@
+// One model's page.
+import { ancestry } from "../forgetting.js";
+import { capital, count, decimal, metricName, percent, points, range, UNKNOWN } from "../format.js";
+import { html } from "../html.js";
+import { linkTo, route } from "../route.js";
+import { state } from "../state.js";
+import { DomainPanel } from "./domain.js";
+import { DomainList } from "./domains.js";
+import { NoDomains } from "./empty.js";
+import { HeatMap } from "./heat_map.js";
+import { ConfirmMove, MoveButton } from "./move.js";
+import { Facts, When } from "./parts.js";
+import { StreamCharts } from "./stream.js";
+import { findingsOf, headline, Sign } from "./verdict.js";
+import { Versions } from "./versions.js";
+
+export function ModelPage({ status, feed }) {
+  const [{ model }, { domain }, both] = [status, route(), { status, feed }];
+  const hasDomains = feed.domains?.length > 0;
+  return html`
+    <h1 class="unseen">${model.name}</h1>
+    <${Findings} status=${status} />
+    ${feed.fault && html`<p class="refusal" role="alert">What follows may be out of date: ${feed.fault.message}.</p>`}
+    ${hasDomains && html`<${Tiles} ...${both} /><${StreamCharts} ...${both} />`}
+    ${feed.domains?.length === 0 && html`<${NoDomains} model=${model} />`}
+    ${feed.versions.length > 0 && html`
+      <div class="pair">
+        ${hasDomains && html`<${HeatMap} ...${both} />`}
+        <${Versions} ...${both} />
+      </div>`}
+    ${hasDomains && html`<${DomainList} ...${both} />`}
+    ${feed.domains && html`<${About} model=${model} />`}
+    ${domain && feed.domains && html`<${DomainPanel} key=${domain} name=${domain} ...${both} />`}
+    ${state.move && html`<${ConfirmMove} model=${model.name} ...${state.move} />`}`;
+}
+
+function Findings({ status }) {
+  const { model } = status;
+  return html`
+    <ul class="findings" aria-live="polite">
+      ${findingsOf(status).map((finding) => html`
+        <li key=${finding.kind} class="card verdict" data-level=${finding.level}>
+          <${Sign} level=${finding.level} />
+          <div><p class="headline">${headline(finding)}</p><p>${finding.message}</p></div>
+          <div class="actions">
+            ${finding.domain && html`<a href=${linkTo(model.name, finding.domain)}>See the evidence</a>`}
+            ${finding.version != null && html`<${MoveButton} model=${model} to=${finding.version} isProposal />`}
+          </div>
+        </li>`)}
+    </ul>`;
+}
+
+function Tiles({ status, feed }) {
+  const { model, estimated_accuracy: estimate } = status;
+  const latest = feed.domains.findLast((domain) => domain.shift);
+  const line = new Set(ancestry(model.version, feed.versions));
+  const labelled = feed.domains.findLast((d) => d.measured?.after != null && (line.has(d.version) || line.has(d.parent)));
+  const served = line.has(labelled?.version) ? "after" : "before";
+  const forgetting = feed.forgetting.rows.find((row) => row.version === model.version);
+  const work = status.running ? `running ${status.running}` : model.paused ? "paused" : "none running";
+  const tiles = [
+    ["Estimated accuracy", percent(estimate?.value), estimate ? `90% interval ${range(estimate)}` : "not for this version"],
+    [
+      `Measured ${metricName(model.metric)}`,
+      percent(labelled?.measured[served]),
+      labelled ? `${count(labelled.measured.labels, "label")} of ${labelled.name}` : "no late labels for it",
+    ],
+    ["Shift, Ŵ1", decimal(latest?.shift.w1), `${decimal(latest?.shift.w1_baseline)} with no shift`],
+    ["On earlier graphs", points(forgetting?.estimated_average_forgetting), "points, estimated"],
+    ["Queue", status.queued, work],
+    ["Latest result", latest ? html`<${When} date=${latest.finished_at} />` : UNKNOWN, latest?.name],
+  ];
+  return html`
+    <dl class="tiles card">
+      ${tiles.map(([term, value, note]) => html`
+        <div><dt>${term}</dt><dd class="figure">${value}</dd><dd class="quiet">${note}</dd></div>`)}
+    </dl>`;
+}
+
+const About = ({ model }) => html`
+  <section class="card">
+    <h2>The model</h2>
+    <${Facts} pairs=${[
+      ["Backbone", model.backbone],
+      ["Metric", metricName(model.metric)],
+      ["Graphs", model.directed ? "directed" : "undirected"],
+      ["Updates", model.publish === "manual" ? "wait for approval" : "serve at once"],
+      ["Uploaded", html`<${When} date=${model.created_at} />`],
+    ]} />
+    <${Names} title="classes" total=${model.classes.length} names=${model.classes} />
+    <${Names} title="features" total=${model.features} names=${model.feature_names ?? []} />
+  </section>`;
+
+const MOST_NAMES = 50;
+
+const Names = ({ title, total, names }) => html`
+  <ul class="names" aria-label=${capital(title)}>
+    <li class="quiet">${total.toLocaleString("en")} ${title}${names.length > 0 && ":"}</li>
+    ${names.slice(0, MOST_NAMES).map((name) => html`<li class="tag">${name}</li>`)}
+    ${names.length > MOST_NAMES && html`<li>…</li>`}
+  </ul>`;
