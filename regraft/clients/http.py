@@ -20,6 +20,7 @@ from regraft.schemas import (
     Event,
     ForgettingReport,
     Model,
+    ModelStatus,
     Page,
     Publish,
     Retention,
@@ -89,6 +90,10 @@ class Client:
 
     def models(self, *, newest_first: bool = False) -> Iterator[Model]:
         return self._pages(Page[Model], "/v1/models", newest_first)
+
+    def statuses(self, *, newest_first: bool = False) -> Iterator[ModelStatus]:
+        """Whether each model is well, and why."""
+        return self._pages(Page[ModelStatus], "/v1/status", newest_first)
 
     def model(self, model: str) -> Model:
         return self._call(Model, "GET", _path(model))
@@ -179,8 +184,11 @@ class Client:
             if monotonic() >= deadline:
                 raise TimeoutError(f"the domain {name!r} is still {domain.status}")
 
-    def domains(self, model: str, *, newest_first: bool = False) -> Iterator[Domain]:
-        return self._pages(Page[Domain], f"{_path(model)}/domains", newest_first)
+    def domains(
+        self, model: str, *, newest_first: bool = False, since: int | None = None
+    ) -> Iterator[Domain]:
+        """``since`` is the ``revision`` of an earlier status."""
+        return self._pages(Page[Domain], f"{_path(model)}/domains", newest_first, since=since)
 
     def domain(self, model: str, name: str) -> Domain:
         return self._call(Domain, "GET", _domain_path(model, name))
@@ -206,8 +214,11 @@ class Client:
         path = f"{_domain_path(model, name)}/labels"
         return self._call(Domain, "PUT", path, body, repeatable=True)
 
-    def forgetting(self, model: str) -> ForgettingReport:
-        return self._call(ForgettingReport, "GET", f"{_path(model)}/forgetting")
+    def forgetting(
+        self, model: str, *, version: int | str | None = None, brief: bool = False
+    ) -> ForgettingReport:
+        query = {"version": version, "brief": brief or None}
+        return self._call(ForgettingReport, "GET", f"{_path(model)}/forgetting", query=query)
 
     def versions(self, model: str, *, newest_first: bool = False) -> Iterator[Version]:
         return self._pages(Page[Version], f"{_path(model)}/versions", newest_first)
@@ -261,8 +272,10 @@ class Client:
     def _call(self, schema: type[Reply], *request: Any, **options: Any) -> Reply:
         return report(schema, self._server.send(*request, **options))
 
-    def _pages(self, schema: type[Page[Reply]], path: str, newest_first: bool) -> Iterator[Reply]:
-        query: dict[str, Any] = {"order": "desc" if newest_first else "asc"}
+    def _pages(
+        self, schema: type[Page[Reply]], path: str, newest_first: bool, **query: Any
+    ) -> Iterator[Reply]:
+        query["order"] = "desc" if newest_first else "asc"
         while True:
             page = self._call(schema, "GET", path, query=query)
             yield from page.items

@@ -19,6 +19,7 @@ is_alive()
 is_ready()
 metrics()
 models(*, newest_first=False)
+statuses(*, newest_first=False)
 model(model)
 upload(model, bundle)
 configure(model, *, publish=Ellipsis, paused=Ellipsis, retention=Ellipsis, note=None)
@@ -28,11 +29,11 @@ predict(model, graph, *, version=None)
 shift(model, graph, *, version=None)
 submit(model, name, graph, *, method='auto', gate='on', class_mix='unknown', seed=0)
 wait(model, name, *, timeout=None, progress=None)
-domains(model, *, newest_first=False)
+domains(model, *, newest_first=False, since=None)
 domain(model, name)
 cancel_or_erase(model, name)
 add_labels(model, name, labels, *, node_ids=None, sampling='random')
-forgetting(model)
+forgetting(model, *, version=None, brief=False)
 versions(model, *, newest_first=False)
 upload_version(model, bundle)
 download(model, *, version=None)
@@ -80,6 +81,9 @@ def tour(client, work, retrained, bundle_file):
 
     assert client.add_labels("m", "a", drifted(nodes=200).y).measured.labels == 200
     assert [domain.name for domain in client.forgetting("m").domains] == ["source", "a"]
+    assert len(client.forgetting("m", version=0, brief=True).domains) == 1
+    [status] = client.statuses()
+    assert status.domains == 1 and not list(client.domains("m", since=status.revision))
     assert client.rollback("m", expected_version=1, note="undo").version == 0
     assert next(client.events("m", newest_first=True)).note == "undo"
     assert client.upload_version("m", retrained.to_bytes()).version == 2
