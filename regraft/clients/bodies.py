@@ -81,9 +81,9 @@ def of_labels(labels: Iterable[Any], node_ids: Iterable[Any] | None, sampling: s
         if node_ids is not None:
             raise InvalidInputError("node_ids: the keys of the labels already name the nodes")
         node_ids, labels = labels.keys(), labels.values()
-    elif node_ids is None and hasattr(labels, "iloc"):  # a pandas Series
-        node_ids = labels.index  # type: ignore[attr-defined]
-    ids = None if node_ids is None else _listed("node_ids", node_ids)
+    elif node_ids is None and hasattr(labels, "to_frame") and hasattr(labels, "iloc"):  # a Series
+        node_ids = _ids_in_index(labels)
+    ids = None if node_ids is None else list(map(_as_id, _listed("node_ids", node_ids)))
     return of_fields(labels=_listed("labels", labels), node_ids=ids, sampling=sampling)
 
 
@@ -104,6 +104,21 @@ def _is_arrays(given: Any) -> bool:
     if isinstance(given, tuple | list):
         return not any(hasattr(part, "columns") for part in given)
     return hasattr(given, "edge_index")
+
+
+def _ids_in_index(series: Any) -> Any:
+    """Row numbers would pass for ids, and could label the wrong nodes."""
+    if type(series.index).__name__ == "RangeIndex" and series.index.name is None:
+        raise InvalidInputError(
+            "labels: a Series is read by node id, but its index only numbers its rows; pass "
+            "node_ids=, or set_index first, or give .to_numpy() for every node in order"
+        )
+    return series.index
+
+
+def _as_id(node: Any) -> Any:
+    """As when a graph is read: a tuple or any other object is known by its text."""
+    return node if isinstance(node, int | str | float) or hasattr(node, "item") else str(node)
 
 
 def _listed(field: str, values: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,6 +46,26 @@ def test_ids_come_back_as_given_and_what_was_left_out_is_told(client):
     assert found.node_ids.tolist() == found.to_frame()["id"].tolist() == ids
     for report in (found, client.shift("m", given), client.submit("m", "a", given)):
         assert "edge_attr is ignored" in report.warnings[0]
+
+
+def test_tables_are_read_by_the_models_own_columns(client, bundle):
+    numbers = [f"f{column}" for column in range(14)]
+    columns = {
+        "feature_names": (*numbers, "land=de", "land=fr"),
+        "categories": {"land": ("de", "fr")},
+    }
+    client.upload("z", named(bundle, **columns))
+    network = nx.Graph([((0, 0), (0, 1))])
+    for node, row in zip(network, GRAPH.x.tolist(), strict=False):
+        network.nodes[node].update(zip(numbers, row, strict=False), land="fr", label="cat")
+    nodes = pd.DataFrame(network.nodes.values()).iloc[:, ::-1].assign(id=["a", "b"])
+    edges = pd.DataFrame({"source": ["a"], "target": ["b"]})
+    plain = {"x": np.c_[GRAPH.x[:2, :14], [0, 0], [1, 1]], "edge_index": [[0], [1]]}
+    expected = client.predict("z", plain).probabilities
+    for given in (network, (nodes, edges), {"nodes": nodes, "edges": edges}):
+        assert np.array_equal(client.predict("z", given).probabilities, expected)
+    client.submit("z", "a", network)
+    assert client.add_labels("z", "a", {(0, 1): 2}).nodes == 2
 
 
 @pytest.fixture
@@ -101,6 +122,7 @@ def test_bad_labels_are_refused_by_place_and_change_nothing(client, label):
         ({"n0": object()}, "cannot be sent"),
         ({"x": 0}, "'x', but the graph has no such node"),
         (pd.DataFrame({"id": IDS, "label": 0}), "a list or one column"),
+        (pd.Series(GRAPH.y), "its index only numbers its rows"),
         ("cat", "a list or one column"),
     ):
         with pytest.raises(InvalidInputError, match=cause):

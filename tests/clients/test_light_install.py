@@ -17,14 +17,16 @@ FULL, LIGHT = (
     for folder in (ROOT, ROOT / "client")
 )
 SESSION = """
-from regraft.clients.http import Client
+from regraft import Client
 assert "numpy" not in sys.modules
 graph = {"x": [[1.0] * 16] * 3, "node_ids": ["a", "b", 3], "edges": [["a", 3]]}
-with Client(*sys.argv[1:]) as client:
+url, key, tables = sys.argv[1:]
+with Client(url, key) as client:
     client.upload("copy", client.download("m"))
     client.submit("copy", "a", graph)
     client.add_labels("copy", "a", {"b": 1})
     print(client.predict("copy", graph).node_ids.tolist(), client.domain("copy", "a").status)
+    client.predict("m", tables)
 """
 
 
@@ -55,8 +57,11 @@ def test_it_is_a_part_of_the_full_install():
     assert all(LIGHT[key] == FULL[key] for key in ("version", "requires-python"))
 
 
-def test_the_client_works(client, url):
-    run = run_light(SESSION, url, ADMIN_KEY)
+def test_the_client_works_and_says_what_tables_need(client, url, tmp_path):
+    (tmp_path / "nodes.csv").write_text("id,size\na,1\n")
+    (tmp_path / "edges.csv").write_text("source,target\n")
+    run = run_light(SESSION, url, ADMIN_KEY, tmp_path)
+    assert "pip install pandas" in run.stderr.splitlines()[-1], run.stderr
     assert run.stdout == "['a', 'b', 3] queued\n", run.stderr
 
 
