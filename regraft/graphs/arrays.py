@@ -24,7 +24,7 @@ def plain_fields(given: Mapping[str, Any], labels: bool) -> tuple[dict[str, Any]
     present = [key for key in given if isinstance(key, str)]
     keys, warnings = sort_names(present, labels)
     plain = {key: value for key in keys if (value := as_plain(given[key])) is not None}
-    if sparse.issparse(x := plain.get("x")) and x is not None and x.ndim == 2:
+    if sparse.issparse(plain.get("x")) and plain["x"].ndim == 2:
         rows = sparse.csr_array(plain.pop("x"))
         plain |= zip(CSR_KEYS, (rows.data, rows.indices, rows.indptr, [*rows.shape]), strict=True)
     for key, value in plain.items():
@@ -77,6 +77,8 @@ def as_plain(value: Any) -> Any:
         return _of_tensor(value.detach().cpu())
     if sparse.issparse(value):
         return value.copy()
+    if type(value).__name__ == "NAType":  # pandas' own None
+        return None
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ma.MaskedArray):

@@ -10,6 +10,7 @@ from typing import Protocol, Self
 from regraft.errors import quoted
 
 _MOST_LISTED = 8
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")  # what autocorrection has bent
 
 
 class _Described(Protocol):
@@ -61,7 +62,8 @@ def category_feature(column: str, value: str) -> str:
 
 def folded(name: str) -> str:
     """What is left of a name whichever program saved it: `True` as `TRUE`, or 1 as `1.0`."""
-    return whole(unicodedata.normalize("NFC", name).strip().casefold())
+    plain = unicodedata.normalize("NFKC", name).casefold().translate(_STRAIGHT)
+    return whole(" ".join(plain.split()))
 
 
 def whole(name: str) -> str:

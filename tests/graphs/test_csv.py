@@ -85,8 +85,9 @@ def test_numbers_are_read_by_the_marks_that_the_file_shows(save, cells, separato
         (column(["1", "N/A", "N/A", "#DIV/0!"]), "row 3, column 'v': 'N/A' is not a number"),
         (column(["1", "2", *["unknown"] * 9]), "row 4, column 'v': 'unknown' is not a number"),
         (column(["1", "NaN"]), "row 3, column 'v': 'NaN' is not a number"),
-        (column(["1e39"]), "row 2, column 'v': '1e39' is too large"),
+        (column(["1e39"]), "row 2, column 'v': '1e39' is infinite, or too large"),
         (column(["$5", "$5", "$6"]), "row 2, column 'v': '$5' is not a number"),
+        (column(["5 kg", "5 kg"]), "row 2, column 'v': '5 kg' is not a number"),
         (column(["5%", "5%"]), "row 2, column 'v': '5%' is not a number"),
         (column(["2024-01-31"] * 3), "row 2, column 'v': '2024-01-31' is a date"),
         (column(["31-Jan"] * 3), "'31-Jan' is a date"),
@@ -99,8 +100,9 @@ def test_numbers_are_read_by_the_marks_that_the_file_shows(save, cells, separato
         ("id,v,v\na,1,2", "the column 'v' appears more than once"),
         ("id,v,ID\na,1,2", "the columns 'id', 'ID' mean the same"),
         ("id,v,\na,1,\nb,2,3", "row 3, column 3: '3' is in a column that has no name"),
-        ("id,v\na,1\nb,2,5", "row 3: it has 3 cells, and the header 2"),
-        ("id,v,label\na,1,x\nb,2", "row 3: it has 2 cells, and the header 3"),
+        ("id,v\na,1\nb,2,5", "row 3: it has 3 cells, against 2 in the header"),
+        ("id,v,label\na,1,x\nb,2", "row 3: it has 2 cells, against 3 in the header"),
+        ("id,v,label\na,1,x\nb,2,345,", "row 3: it has 4 cells, against 3 in row 2"),
         ('id,v,label\na,1,"x\nb,2,y\n', "row 2: a cell in quotes does not end with a quote"),
         ("id,v\na,1\né,2".encode("cp1252"), "line 3: the text is not UTF-8"),
         (",v\na,1", "it needs a header with id"),
@@ -137,6 +139,7 @@ def test_what_is_doubtful_in_the_edges_is_refused_by_place(save, edges, message)
         (NODES, "source,target,time\na,b,5", "only source, target and weight, not 'time'"),
         (NODES, "a,é\nsource,target\na,b", "all above the header in row 2 is ignored"),
         (",id,v\n0,a,1", "source,target", "its first column has no name"),
+        ("id,v\na,1\nTotal,1", "source,target", "row 3: 'Total' is read as a node"),
         (column(["-1", "0", "1"], "label"), "source,target", "-1 is read as no label"),
         (column(["EU", "NA"], "label"), "source,target", "'NA' is read as a class"),
     ],
@@ -171,6 +174,17 @@ def test_sources_learn_their_text_columns_and_classes_together(save):
     assert second.x.tolist() == [[5, 1, 0, 0], [6, 0, 0, 1]]
     assert first.class_names == second.class_names == ("chargeback", "fraud", "ok")
     assert (first.y.tolist(), second.y.tolist()) == ([2, 1, -1], [0, 2])
+
+
+def test_spellings_of_one_value_are_one_feature(save):
+    graph = as_graph(save(column(["L’Été", "l'e\u0301te\u0301", "L’Été"])), labels=False)
+    assert (graph.feature_names, graph.x.tolist()) == (("one", "v=L’Été"), [[1, 1]] * 3)
+    assert "count as one value" in graph.warnings[0]
+
+
+def test_an_id_is_found_however_its_accent_is_encoded(save):
+    graph = as_graph(save(NODES, "source,target\ne\u0301,b"), labels=False)
+    assert graph.edge_index.tolist() == [[2], [1]]
 
 
 def test_a_value_that_the_model_never_saw_has_no_feature(save):

@@ -52,6 +52,7 @@ def test_y_is_a_label_unless_it_is_a_coordinate():
         (network({"v": 1}, {"v": "one"}), "node 1, column 'v': 'one' is not a number"),
         (network({"x": [1, 2]}, {"x": [3]}), r"node 1, column 'x': \[3\] is not 2 long"),
         (network({"x": [1, 2]}, {}), "node 1, column 'x': the empty cell is not a list"),
+        (network({"x": [[1, 2]]}), "a flat list of numbers"),
         (network({"feat": [1, 2]}), "only x may hold a list"),
         (nx.path_graph(3), "it has no feature"),
         (nx.Graph(), "it has no node"),

@@ -1,3 +1,5 @@
+from string import ascii_lowercase
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,20 @@ def test_a_frame_keeps_its_order_and_its_integer_ids():
     assert (graph.ids.tolist(), graph.edge_index.tolist()) == ([30, 10, 20], [[1], [0]])
 
 
+def test_a_model_without_names_takes_columns_in_order_and_says_so():
+    frame = FRAME.assign(a=0)
+    graph = as_graph((frame, NO_EDGES), labels=False, vocabulary=Vocabulary(("0", "1")))
+    assert graph.x[0].tolist() == [1, 0] and "taken in order" in graph.warnings[0]
+
+
+def test_many_categories_make_sparse_features():
+    frame = pd.DataFrame({"v": range(1, 53), "letter": list(ascii_lowercase) * 2})
+    x = as_graph((frame, NO_EDGES), labels=False).x
+    assert (
+        x.toarray().tolist() == np.column_stack([frame["v"], np.tile(np.eye(26), (2, 1))]).tolist()
+    )
+
+
 def test_a_categorical_column_is_text_even_if_it_holds_numbers():
     graph = as_graph((FRAME.astype("category"), NO_EDGES), labels=False)
     assert (graph.feature_names, graph.x.tolist()) == (("v=1", "v=2", "v=3"), np.eye(3).tolist())
@@ -63,6 +79,9 @@ def test_a_categorical_column_is_text_even_if_it_holds_numbers():
         ((FRAME.assign(day=pd.Timestamp("2024-01-31")), NO_EDGES), "column 'day': .* is a date"),
         ((FRAME, pd.DataFrame({"src": [10], "dst": [20]})), "no column source, only 'src', 'dst'"),
         (labelled([0, 1, 2], class_names=["a", "b"]), r"y\[2\] is 2, but class_names has 2"),
+        (labelled(["b", "a", "a"], class_names=["b", "a"]), "class_names: leave it out"),
+        ({"nodes": FRAME, "x": X, "edges": []}, "x: leave it out"),
+        ({"x": [[pd.NA]], "edges": []}, r"x\[0\]\[0\] is null"),
         (labelled([0, 1, 1], class_names=["a", "a"]), "'a' appears more than once"),
     ],
 )

@@ -111,16 +111,24 @@ def _parsed(body: str, header: _Header) -> list[Column]:
 
 
 def _even_rows(name: str, body: str, header: _Header) -> Iterator[list[str]]:
-    """Rows may differ from the header's length only by empty cells that are in no named column."""
+    """A row may lack unnamed columns. It may end in spare separators only if every row does.
+
+    Otherwise a bare 1,234 would pass wherever the last cell is empty.
+    """
     width, number = len(header.names), header.first_row
     named = max(at for at, title in enumerate(header.names, start=1) if title.strip())
+    usual = None
     try:
         for row in csv.reader(io.StringIO(body, ""), delimiter=header.separator, strict=True):
-            if _filled(row[width:]) or (len(row) < named and _filled(row)):
-                hint = "; put a cell that holds the separator in quotes" * (len(row) > width)
-                raise InvalidGraphError(
-                    f"{name}, row {number}: it has {len(row)} cells, and the header {named}{hint}"
-                )
+            if _filled(row):
+                usual = usual or (max(len(row), width), number)
+                misfits = len(row) < named or _filled(row[width:])
+                if misfits or max(len(row), width) != usual[0]:
+                    other = f"{named} in the header" if misfits else "{} in row {}".format(*usual)
+                    raise InvalidGraphError(
+                        f"{name}, row {number}: it has {len(row)} cells, against {other}; "
+                        "a cell may be missing, or hold the separator outside quotes"
+                    )
             yield row[:width] + [""] * (width - len(row))
             number += 1
     except csv.Error as fault:

@@ -1,5 +1,6 @@
 """A table's columns become features: numbers as they are, and text as one feature per value."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,28 +11,34 @@ from scipy import sparse
 
 from regraft.errors import quoted
 from regraft.graphs import fields
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.graph import SPARSE_BELOW, Graph, compact
 from regraft.graphs.tables.numbers import read_numbers
 from regraft.graphs.tables.table import Table
 from regraft.graphs.vocabulary import Vocabulary, feature_names, listed, positions
 
 
 def with_features(graph: Graph, table: Table, vocabulary: Vocabulary) -> Graph:
-    """A model that has no names for its features takes the columns in their order."""
     categories = vocabulary.categories
     found = find_columns(table, vocabulary.columns or list(table.columns))
     numbers = read_numbers(table, [found[name] for name in found if name not in categories])
     blocks, warnings = [], list(graph.warnings)
+    if vocabulary.feature_names is None:
+        warnings.append(
+            f"{table.name}: the model's features have no names, so the columns are taken in order"
+        )
     for name, column in found.items():
         if name in categories:
-            block, unseen = _one_hot(table, column, categories[name])
-            warnings += unseen
+            block, notes = _one_hot(table, column, categories[name])
+            warnings += notes
         else:
             block = numbers[column][:, None]
         blocks.append(block)
     names = feature_names(found, categories)
     fields.unique_names(f"{table.name}: features", list(names), len(names), "column")
-    x = sparse.hstack(list(map(sparse.coo_array, blocks))) if categories else np.hstack(blocks)
+    if len(blocks) < SPARSE_BELOW * len(names):
+        x = sparse.hstack(list(map(sparse.coo_array, blocks)))
+    else:
+        x = np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
     return replace(
         graph, x=compact(x), feature_names=names, categories=categories, warnings=tuple(warnings)
     )
@@ -65,10 +72,14 @@ def _one_hot(table: Table, name: str, values: Sequence[str]) -> tuple[sparse.coo
     ones = np.ones(len(rows), np.float32)
     block = sparse.coo_array((ones, (rows, codes[rows])), (table.rows, len(values)))
     unseen = [value for value, at in zip(distinct, places, strict=True) if value and at is None]
-    if not unseen:
-        return block, []
-    count = np.count_nonzero((codes < 0) & np.asarray(pc.not_equal(cells, "")))
-    return block, [
-        f"{table.name}, column {quoted(name)}: the model never saw {listed(unseen)}, "
-        f"so {count} of {table.rows} nodes count as having no value there"
-    ]
+    notes = []
+    if unseen:
+        count = np.count_nonzero((codes < 0) & np.asarray(pc.not_equal(cells, "")))
+        notes.append(
+            f"the model never saw {listed(unseen)}, so {count} of {table.rows} nodes count as "
+            "having no value there"
+        )
+    if shared := [at for at, count in Counter(places).items() if at is not None and count > 1]:
+        spellings = [value for value, at in zip(distinct, places, strict=True) if at == shared[0]]
+        notes.append(f"{listed(spellings)} count as one value")
+    return block, [f"{table.name}, column {quoted(name)}: {note}" for note in notes]

@@ -17,6 +17,7 @@ from regraft.graphs.vocabulary import folded, whole
 def label_fields(table: Table, name: str) -> dict[str, Any]:
     """``y`` and ``class_names``. No label is an empty cell, -1, or NA among numbers."""
     cells = table.text(name)
+    table.refuse(name, matches(cells, r"[\x00\r\n]"), "is not one line of text")
     distinct = pc.unique(cells)
     codes = np.asarray(pc.index_in(cells, distinct))
     labels = np.array([whole(label) for label in distinct.to_pylist()], dtype=object)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from regraft.errors import quoted
 from regraft.graphs.tables.numbers import NUMBER_LIKE
 from regraft.graphs.tables.table import MISSING, Table, is_numeric, matches
-from regraft.graphs.vocabulary import Vocabulary, feature_names, positions
+from regraft.graphs.vocabulary import Vocabulary, feature_names, folded, positions
 
 MOST_CATEGORIES = 1000
 _FEW_CATEGORIES = 4  # which even a handful of nodes may have
@@ -38,7 +37,7 @@ def learn_columns(tables: Sequence[Table]) -> Vocabulary:
 def _categories(parts: Sequence[tuple[Table, str]]) -> tuple[str, ...]:
     """None for a column of numbers, which stays one despite a typo or a gap."""
     is_declared = any(pa.types.is_dictionary(table.columns[name].type) for table, name in parts)
-    if not is_declared and all(_are_plain_numbers(table, name) for table, name in parts):
+    if not is_declared and all(_are_numbers(table, name) for table, name in parts):
         return ()
     counted: Counter[str] = Counter()
     for table, name in parts:
@@ -52,7 +51,6 @@ def _categories(parts: Sequence[tuple[Table, str]]) -> tuple[str, ...]:
         fitting = matches(values, pattern)[present]
         return any(2 * n[fitting].sum() >= n.sum() for n in (counts[present], present[present]))
 
-    table, name = parts[0]
     fix = "remove the column, or turn it into numbers"
     if not is_declared and present.any() and mostly(_DATE):
         for table, name in parts:
@@ -60,6 +58,7 @@ def _categories(parts: Sequence[tuple[Table, str]]) -> tuple[str, ...]:
     if not is_declared and mostly(NUMBER_LIKE):
         return ()
     if len(values) > min(max(counts.sum() / 2, _FEW_CATEGORIES), MOST_CATEGORIES):
+        table, name = parts[0]
         raise table.fault(
             f"the column {quoted(name)} has {len(values)} different texts for {counts.sum()} "
             f"nodes, too many to learn as categories; {fix}"
@@ -67,10 +66,13 @@ def _categories(parts: Sequence[tuple[Table, str]]) -> tuple[str, ...]:
     for table, name in parts:
         prose = matches(table.text(name), rf"[\r\n]|^.{{{_LONGEST_CATEGORY}}}.")
         table.refuse(name, prose, f"is free text; {fix}")
-    return tuple(sorted(counted))
+    if is_declared:
+        return tuple(sorted(counted))
+    # Of the spellings of one value, the commonest comes last and is kept.
+    spellings = {folded(value): value for value in sorted(counted, key=lambda v: (counted[v], v))}
+    return tuple(sorted(spellings.values()))
 
 
-def _are_plain_numbers(table: Table, name: str) -> bool:
-    with suppress(pa.ArrowInvalid):
-        return is_numeric(table.columns[name]) or table.text(name).cast(pa.float64()) is not None
-    return False
+def _are_numbers(table: Table, name: str) -> bool:
+    """A quick answer for most columns, which spares counting their values."""
+    return is_numeric(table.columns[name]) or matches(table.text(name), NUMBER_LIKE).mean() > 0.5

@@ -43,9 +43,13 @@ def _rows(table: Table, name: str, ids: Column) -> np.ndarray:
         wanted, ids = as_text(wanted), as_text(ids)
     rows = pc.index_in(wanted, ids)
     if rows.null_count:
-        bare = pc.utf8_trim_whitespace(as_text(ids))
-        # Spaces around an id are padding, unless they alone tell two nodes apart.
+        # Padding and the encoding of accents do not count, unless they tell two nodes apart.
+        bare, wanted = (_bare(column) for column in (ids, wanted))
         if len(pc.unique(bare)) == len(bare):
-            rows = pc.coalesce(rows, pc.index_in(table.text(name), bare))
+            rows = pc.coalesce(rows, pc.index_in(wanted, bare))
         table.refuse(name, rows.is_null(), "is not the id of a node")
     return np.asarray(rows)
+
+
+def _bare(ids: Column) -> Column:
+    return pc.utf8_normalize(pc.utf8_trim_whitespace(as_text(ids)), "NFD")

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regraft.errors import quoted
 from regraft.graphs.items import LONGEST_NAME
 from regraft.graphs.tables.labels import label_fields
 from regraft.graphs.tables.numbers import read_numbers
 from regraft.graphs.tables.table import Column, Table, as_text, holds_lists, is_numeric, matches
-from regraft.graphs.vocabulary import listed
+from regraft.graphs.vocabulary import folded, listed
 
 _MASKS = ("train_mask", "val_mask")
 
@@ -62,6 +63,9 @@ def _unique_ids(table: Table, name: str) -> np.ndarray:
         long = np.asarray(pc.utf8_length(ids)) > LONGEST_NAME
         table.refuse(name, long, f"is longer than {LONGEST_NAME} characters")
         table.refuse(name, matches(ids, r"\x00"), "is not valid text")
+        if folded(last := ids[-1].as_py()) in ("total", "totals", "grand total", "sum"):
+            place = f"{table.name}, {table.place(table.rows - 1)}"
+            table.warnings.append(f"{place}: {quoted(last)} is read as a node, not as a sum")
     return np.array(ids)
 
 
@@ -70,9 +74,14 @@ def _vectors(table: Table, name: str) -> np.ndarray:
     lengths = np.asarray(pc.list_value_length(column).fill_null(-1))
     table.refuse(name, lengths < 0, "is not a list of features")
     table.refuse(name, lengths != lengths[0], f"is not {lengths[0]} long, as the first is")
+    values = pc.list_flatten(column)
+    if not is_numeric(values):
+        raise table.fault(
+            f"the column {quoted(name)} must hold a flat list of numbers for each node"
+        )
     if others := [other for other in table.columns if other != name]:
         table.warnings.append(
             f"{table.name}: x holds the features, and {listed(others)} is ignored"
         )
     table.columns.clear()
-    return np.array(pc.list_flatten(column)).reshape(table.rows, lengths[0])
+    return np.array(values).reshape(table.rows, lengths[0])

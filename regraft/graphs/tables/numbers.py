@@ -23,8 +23,8 @@ _THOUSANDS = {".": ",", ",": "."}
 _NUMBER = {decimal: _number(decimal, thousands) for decimal, thousands in _THOUSANDS.items()}
 # What is meant as a number, though it may be none that can be read.
 NUMBER_LIKE = (
-    rf"(?i)^([-−+(\p{{Sc}}{_SPACERS}]*[.,]?\d[\d.,{_SPACERS}]*(e[+-]?\d+)?[-%)\p{{Sc}}{_SPACERS}]*"
-    r"|true|false|[-+]?inf)$"
+    rf"(?i)^([-−+(\p{{Sc}}{_SPACERS}]*[.,]?\p{{Nd}}[\p{{Nd}}.,{_SPACERS}]*(e[+-]?\d+)?"
+    rf"( [a-z]{{1,3}}|[-%)\p{{Sc}}{_SPACERS}]*)|true|false|[-+]?inf)$"
 )
 
 
@@ -39,7 +39,7 @@ def read_numbers(table: Table, names: Sequence[str]) -> dict[str, np.ndarray]:
         with np.errstate(over="ignore"):
             floats[name] = wide.astype(np.float32)
         table.refuse(name, np.isnan(wide), "is not a number; fill it in")
-        table.refuse(name, np.isinf(floats[name]), "is too large for float32")
+        table.refuse(name, np.isinf(floats[name]), "is infinite, or too large for float32")
     return floats
 
 
