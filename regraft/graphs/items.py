@@ -38,7 +38,10 @@ def are_numbers(array: np.ndarray) -> np.ndarray:
             sum(unread, 0.0)
         except (TypeError, OverflowError):
             count = unread.index - 1
-        floats = array.ravel()[:count].astype(np.float64)
+        try:
+            floats = array.ravel()[:count].astype(np.float64)
+        except (TypeError, ValueError):  # Python objects that add up, but are no real numbers
+            return of_type(array, float) | of_type(array, int) | of_type(array, bool)
         usable[:count] = ~((floats > _FLOAT32_MAX) | (floats < -_FLOAT32_MAX))
     return usable.reshape(array.shape)
 
