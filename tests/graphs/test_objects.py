@@ -81,7 +81,7 @@ def test_a_categorical_column_is_text_even_if_it_holds_numbers():
         (labelled([0, 1, 2], class_names=["a", "b"]), r"y\[2\] is 2, but class_names has 2"),
         (labelled(["b", "a", "a"], class_names=["b", "a"]), "class_names: leave it out"),
         ({"nodes": FRAME, "x": X, "edges": []}, "x: leave it out"),
-        ({"x": [sparse.eye(1)] * 2, "edges": []}, r"x\[0\] is .* not a number"),
+        ({"x": [sparse.eye(1)] * 2, "edges": []}, r"(?s)x\[0\] is .* not a number"),
         ({"x": [[pd.NA]], "edges": []}, r"x\[0\]\[0\] is null"),
         (labelled([0, 1, 1], class_names=["a", "a"]), "'a' appears more than once"),
     ],
