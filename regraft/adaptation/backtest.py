@@ -28,6 +28,7 @@ class DomainScores(Report):
 class Backtest(Report):
     method: str
     gate: str
+    class_mix: str
     seeds: int
     metric: Metric
     domains: list[DomainScores]
@@ -88,6 +89,7 @@ def backtest(
     return Backtest(
         method=runs[0].method,
         gate=runs[0].gate,
+        class_mix=runs[0].class_mix,
         seeds=len(runs),
         metric=metric,
         domains=[
