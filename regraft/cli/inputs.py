@@ -50,13 +50,13 @@ def ranking_note(classes: Sequence[str], metric: Metric) -> str | None:
     return None
 
 
-def refuse_overwriting(out: Path | None, inputs: Sequence[Path]) -> None:
+def refuse_overwriting(out: Path | None, inputs: Sequence[Path], flag: str = "--out") -> None:
     if out is None or not out.exists():
         return
     for path in inputs:
         if out.samefile(path):
-            raise InvalidInputError(f"--out: {out} is also an input; choose another file")
+            raise InvalidInputError(f"{flag}: {out} is also an input; choose another file")
         if path.is_dir() and any(file.exists() and out.samefile(file) for file in path.rglob("*")):
             raise InvalidInputError(
-                f"--out: {out} is a file of the input folder {path}; choose another, or remove it"
+                f"{flag}: {out} is a file of the input folder {path}; choose another, or remove it"
             )

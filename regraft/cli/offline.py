@@ -77,6 +77,7 @@ def adapt(
 @options.class_mix
 @options.metric(default=None, help="What to score by.  [default: the model's own]")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="Runs to average over.")
+@click.option("--html", type=options.OutputFile(), help="Also write a report that stands alone.")
 @options.as_json
 @options.device
 @options.allow_class
@@ -88,6 +89,7 @@ def evaluate(
     class_mix: str,
     metric: "Metric | None",
     seeds: int,
+    html: Path | None,
     as_json: bool,
     device: str,
 ) -> None:
@@ -97,13 +99,16 @@ def evaluate(
     """
     from regraft.adaptation.backtest import backtest, scoring_labels
     from regraft.adaptation.methods import find_method
-    from regraft.cli.inputs import ranking_note, read_graphs
+    from regraft.adaptation.report import html_report
+    from regraft.cli.inputs import ranking_note, read_graphs, refuse_overwriting
     from regraft.cli.tables import backtest_table
     from regraft.cli.terminal import progress, show, show_json
+    from regraft.files import write_atomically
     from regraft.graphs.objects import graph_name
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
 
+    refuse_overwriting(html, [bundle_path, *paths], "--html")
     bundle = _read_bundle(bundle_path)
     source, place = bundle.source, resolve_device(device)
     scored_by = metric or source.metric
@@ -132,6 +137,10 @@ def evaluate(
         show_json(results)
     else:
         show(*map(backtest_table, results))
+    if html:
+        title = f"Backtest of {bundle_path.stem}"
+        write_atomically(html, html_report(results, title).encode(errors="replace"))
+        click.echo(f"Wrote {html}.", err=True)
 
 
 @click.command()
