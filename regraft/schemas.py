@@ -14,6 +14,7 @@ from regraft.errors import ConflictError, InvalidInputError, quoted
 
 SOURCE = "source"
 CURRENT = "current"
+KIND_FLAG = 0.25  # a kind of shift with this score is taken to be present
 LARGEST_NUMBER = 2**63 - 1
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
 
@@ -179,6 +180,28 @@ class Estimate(Report):
     high: float
 
 
+class MovedFeature(Report):
+    column: int
+    name: str | None
+    score: float
+    mean_change: float
+
+
+class Resemblance(Report):
+    """Of the shift classifier's probabilities for one transform, over the nodes."""
+
+    mean: float
+    quantiles: tuple[float, float, float]
+    score: float | None
+
+
+class KindEvidence(Report):
+    features: dict[str, float]
+    structure: dict[str, float]
+    moved_features: list[MovedFeature]
+    transforms: dict[str, Resemblance]
+
+
 class ShiftReport(Report):
     w1: float
     w1_current: float
@@ -186,7 +209,8 @@ class ShiftReport(Report):
     shifted: bool | None
     p_value: float | None
     estimated_accuracy: Estimate
-    kinds: dict[str, float] | None = None
+    kinds: dict[str, float | None] | None = None
+    kind_evidence: KindEvidence | None = None
     warnings: list[str]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from regraft.diagnostics.calibration import Calibration
+from regraft.diagnostics.kinds.reference import Reference
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
@@ -56,6 +57,7 @@ class Source:
     calibration: Calibration
     sample: Sample | None
     memory_kind: str
+    reference: Reference | None  # for naming a shift; early bundles have none
 
     @property
     def metric(self) -> Metric:

@@ -54,7 +54,7 @@ def step(
     scaled = current.scale(graph)
     before = current.answer(scaled)
     reading = Reading.of(source.calibration, fitted, scaled, known_mix(settings.class_mix, source))
-    shift = measure_shift(reading, before)
+    shift = measure_shift(reading, before, source.reference)
     task = Task(source, version, current, reading, before, visible=scaled)
 
     with seeded(settings.seed, device):

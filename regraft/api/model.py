@@ -66,7 +66,7 @@ class Model:
         """How far the graph is from the source, and the estimated accuracy on it."""
         scaled = self._classifier.scale(self._read(graph))
         reading = Reading.of(self._source.calibration, self._source.fitted(self._device), scaled)
-        return measure_shift(reading, self._classifier.answer(scaled))
+        return measure_shift(reading, self._classifier.answer(scaled), self._source.reference)
 
     def adapt(
         self,

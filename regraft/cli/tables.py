@@ -1,18 +1,29 @@
 """Reports as tables for people. Scores are shown in percent, and their changes in points."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Group
 from rich.table import Table
 
-from regraft.schemas import Domain, Estimate, ForgettingReport, Model, StepReport, metric_name
+from regraft.errors import quoted
+from regraft.schemas import (
+    KIND_FLAG,
+    Domain,
+    Estimate,
+    ForgettingReport,
+    Model,
+    ShiftReport,
+    StepReport,
+    metric_name,
+)
 
 if TYPE_CHECKING:
     from regraft.adaptation.backtest import Backtest
 
 _UNKNOWN = "-"
+_FEATURES_NAMED = 3
 _SHIFT_COLUMNS = ("Ŵ1 (no shift)", "shifted", "estimated accuracy")
 
 
@@ -49,7 +60,8 @@ def models_table(models: Iterable[Model]) -> Table:
 def steps_table(steps: Sequence[tuple[str, StepReport]]) -> Group:
     rows = ((name, report.decision, *_shift_cells(report)) for name, report in steps)
     reasons = (f"{name}: {report.reason}" for name, report in steps)
-    return Group(table(("domain", "decision", *_SHIFT_COLUMNS), rows), "", *reasons)
+    kinds = _kind_lines((name, report.shift) for name, report in steps)
+    return Group(table(("domain", "decision", *_SHIFT_COLUMNS), rows), "", *kinds, *reasons)
 
 
 def domains_table(domains: Sequence[Domain]) -> Group:
@@ -63,7 +75,8 @@ def domains_table(domains: Sequence[Domain]) -> Group:
     ]
     reasons = (f"{d.name}: {d.reason or d.error}" for d in domains if d.reason or d.error)
     notes = (f"Note: {d.name}: {warning}." for d in domains for warning in d.warnings)
-    return Group(table(columns, rows), "", *reasons, *notes)
+    kinds = _kind_lines((d.name, d.shift) for d in domains if d.shift)
+    return Group(table(columns, rows), "", *kinds, *reasons, *notes)
 
 
 def forgetting_table(report: ForgettingReport) -> Group:
@@ -118,6 +131,32 @@ def _shift_cells(report: Domain | StepReport) -> tuple[str | None, ...]:
     baseline = _UNKNOWN if shift.w1_baseline is None else f"{shift.w1_baseline:.2f}"
     verdict = {True: "yes", False: "no", None: None}[shift.shifted]
     return f"{shift.w1:.2f} ({baseline})", verdict, interval(report.estimated_accuracy_after)
+
+
+def _kind_lines(shifts: Iterable[tuple[str, ShiftReport]]) -> list[str]:
+    lines = [f"  {name}: {kinds}" for name, shift in shifts if (kinds := _flagged_kinds(shift))]
+    return ["Kinds of shift, from 0 to 1:", *lines, ""] if lines else []
+
+
+def _flagged_kinds(shift: ShiftReport) -> str:
+    """The largest first, each with what lies behind it."""
+    behind: dict[str, list[str]] = {}
+    if evidence := shift.kind_evidence:
+        behind["features"] = [
+            f"column {feature.column}" if feature.name is None else quoted(feature.name, 30)
+            for feature in evidence.moved_features[:_FEATURES_NAMED]
+        ]
+        behind["structure"] = [name for name, _ in _flagged(evidence.structure)]
+    return "; ".join(
+        f"{kind.replace('_', ' ')} {score:.2f}"
+        + (f" ({', '.join(behind[kind])})" if behind.get(kind) else "")
+        for kind, score in _flagged(shift.kinds or {})
+    )
+
+
+def _flagged(scores: Mapping[str, float | None]) -> list[tuple[str, float]]:
+    flagged = [(name, score) for name, score in scores.items() if score and score >= KIND_FLAG]
+    return sorted(flagged, key=lambda pair: -pair[1])
 
 
 def interval(estimate: Estimate | None) -> str | None:

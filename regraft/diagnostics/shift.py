@@ -1,4 +1,4 @@
-"""The shift report: Gconda's Ŵ1, and tests for what it cannot see."""
+"""The shift report: Gconda's Ŵ1, tests for what it cannot see, and the kinds of shift."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from regraft.diagnostics import departures
 from regraft.diagnostics.accuracy import estimate_accuracy
 from regraft.diagnostics.beliefs import MOST_NODES, sampled_rows
 from regraft.diagnostics.departures import Departure
+from regraft.diagnostics.kinds.reference import Reference
+from regraft.diagnostics.kinds.report import name_shift
 from regraft.diagnostics.reading import Reading
 from regraft.models.transport import label_distance
 from regraft.schemas import ShiftReport
@@ -19,10 +21,11 @@ _BESIDE_W1 = {
 }
 
 
-def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
+def measure_shift(reading: Reading, log_p: np.ndarray, reference: Reference | None) -> ShiftReport:
     """``log_p`` are the answers of the version asked for."""
     summary, graph, fitted_log_p = reading.calibration.summary, reading.graph, reading.fitted_log_p
-    warnings = [*graph.warnings, "kinds is null: this release does not tell kinds of shift apart"]
+    named = name_shift(reading, reference)
+    warnings = [*graph.warnings, *named.warnings]
     rows = np.arange(graph.num_nodes)
     if graph.num_nodes > MOST_EXACT_NODES:
         rows = sampled_rows(graph.num_nodes, MOST_NODES)
@@ -51,6 +54,8 @@ def measure_shift(reading: Reading, log_p: np.ndarray) -> ShiftReport:
         shifted=shifted,
         p_value=p_value,
         estimated_accuracy=estimate_accuracy(reading, log_p),
+        kinds=named.kinds,
+        kind_evidence=named.evidence,
         warnings=warnings,
     )
 

@@ -24,6 +24,7 @@ _PER_SCORE = 120  # of a node for a class, in a JSON reply or a transport plan
 _PER_SCORE_IN_NETWORK = 64
 _PER_EDGE_AND_CLASS = 18  # both ends' scores, in a signature or a covariance
 _PER_FEATURE_AND_CLASS = 96
+_PER_BANDED_FEATURE = 112  # for each class, in naming the kind of shift
 _EDGES_COMPARED = 20_000  # whose ends' features a shift report copies
 _PER_ID = 180
 _PER_ID_CHARACTER = 40  # JSON can spend twelve bytes on one, in each of three copies
@@ -58,7 +59,8 @@ def working_bytes(
         _network_bytes(architecture, nodes, edges) + scores,
         scaling_step // 2 + (_PER_EDGE_AND_CLASS * classes + 48) * edges + scores,
         _PER_SCORE * nodes * classes + (0 if shift else _id_bytes(graph)),
-        (4 * widest_row * min(edges, _EDGES_COMPARED) + scores) if shift else 0,
+        (copy + 4 * widest_row * min(edges, _EDGES_COMPARED) + scores) if shift else 0,
+        (3 * copy + _PER_BANDED_FEATURE * architecture.features * (classes + 4)) if shift else 0,
     ]
     return _BASE + held + max(steps)
 

@@ -53,7 +53,8 @@ class Answerer:
 
     def shift(self, graph: Graph) -> ShiftReport:
         self._claim_memory(graph, shift=True)
-        report = measure_shift(*self.version.read(self.version.scale(graph)))
+        reading, log_p = self.version.read(self.version.scale(graph))
+        report = measure_shift(reading, log_p, self.version.source.reference)
         return report.model_copy(update={"warnings": [*report.warnings, *self.warnings]})
 
     def is_light(self, graphs: Sequence[Graph]) -> bool:

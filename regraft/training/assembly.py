@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regraft.adaptation.state import Sample, Source, Version
+from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.scores import TILTS
 from regraft.errors import InvalidInputError, check_choice
 from regraft.graphs.graph import NO_LABEL
@@ -56,8 +57,18 @@ def assemble(
         calibration=calibrate(classifier, labelled, settings.metric, rng),
         sample=_sample(labelled, rng) if settings.source_sample else None,
         memory_kind=settings.memory_kind,
+        reference=_reference(classifier, labelled, settings.seed),
     )
     return Bundle(source, Version(weights, memory))
+
+
+def _reference(classifier: Classifier, source: Sample, seed: int) -> Reference:
+    """It draws from a generator of its own, so that nothing else depends on it."""
+    scaled, classes, shape = classifier.scale(source.graph), source.labels, classifier.architecture
+    if (classes == NO_LABEL).any():
+        classes = np.where(classes == NO_LABEL, classifier.answer(scaled).argmax(axis=1), classes)
+    rng = np.random.default_rng([seed, 1])
+    return Reference.learn(scaled, shape.directed, rng, classes, len(shape.classes))
 
 
 def _sample(source: Sample, rng: np.random.Generator) -> Sample:

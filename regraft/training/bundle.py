@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 
 from regraft.adaptation.state import Sample, Source, Version
 from regraft.diagnostics.calibration import Calibration, Stored, Summary
+from regraft.diagnostics.kinds.reference import Reference
 from regraft.errors import InvalidBundleError, InvalidGraphError, describe_faults, quoted
 from regraft.graphs.archives import ArrayArchive
 from regraft.graphs.formats import from_archive, to_npz
@@ -36,6 +37,7 @@ _MANIFEST = "manifest.json"
 _SCALING = "scaling.safetensors"
 _LANDMARKS = "landmarks.safetensors"
 _CALIBRATION = "calibration.safetensors"
+_KINDS = "kinds.safetensors"
 _FITTED = "fitted.safetensors"
 _ADAPTED = "adapted.safetensors"
 _SAMPLE = "sample.npz"
@@ -52,11 +54,12 @@ class _Manifest(Stored):
     memories: int = Field(ge=1, le=MOST_MEMORIES)
     adapted: bool
     has_sample: bool
+    has_kinds: bool = False
 
     @property
     def denied_members(self) -> set[str]:
         """Passing over one of these would serve another model than the file holds."""
-        declared = {_ADAPTED: self.adapted, _SAMPLE: self.has_sample}
+        declared = {_ADAPTED: self.adapted, _SAMPLE: self.has_sample, _KINDS: self.has_kinds}
         return {_MEMORY.format(self.memories), *(name for name in declared if not declared[name])}
 
 
@@ -77,12 +80,14 @@ class Bundle:
             memories=len(memory),
             adapted=current != fitted,
             has_sample=source.sample is not None,
+            has_kinds=source.reference is not None,
         )
         members = {
             _MANIFEST: manifest.model_dump_json(indent=1).encode(),
             _SCALING: encode_record(source.scaling),
             _LANDMARKS: encode_record(source.landmarks),
             _CALIBRATION: encode_record(source.calibration),
+            **({_KINDS: encode_record(source.reference)} if source.reference else {}),
             _FITTED: fitted,
             **({_ADAPTED: current} if manifest.adapted else {}),
             **({_SAMPLE: to_npz(source.sample.graph)} if source.sample else {}),
@@ -141,6 +146,7 @@ def _read(archive: Zip) -> tuple[Source, Version]:
         ),
         sample=Sample(stored(_SAMPLE, from_archive)) if manifest.has_sample else None,
         memory_kind=manifest.memory_kind,
+        reference=member(_KINDS, partial(decode_record, Reference)) if manifest.has_kinds else None,
     )
     return source, member(_ADAPTED, read_version) if manifest.adapted else fitted
 

@@ -1,13 +1,19 @@
 """A bundle's parts must fit each other, or it would load now and fail in the middle of a stream."""
 
 import math
+from dataclasses import astuple
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
 from regraft.adaptation.state import Sample, Source, Version
+from regraft.diagnostics.kinds.columns import BAND_ENDS
+from regraft.diagnostics.kinds.descriptors import MOST_COLUMNS
+from regraft.diagnostics.kinds.network import FIRST_WIRES, SECOND_WIRES
+from regraft.diagnostics.kinds.reference import Reference
 from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.transforms import OUTPUTS
 from regraft.memory import MEMORY_KINDS
 from regraft.models.architecture import Architecture
 from regraft.models.corrections import MOST_CORRECTIONS
@@ -63,6 +69,8 @@ def check_parts(source: Source, version: Version) -> None:
     for memory in version.memory:
         _check_graph(architecture, memory.graph)
         _require(memory.log_p.shape[1] == classes, "a memory's answers do not fit the classes")
+    if source.reference:
+        _check_reference(source.reference, features, classes)
     if source.sample:
         _check_sample(architecture, source.sample)
         check_filling(source.sample.graph, scaling)
@@ -92,6 +100,28 @@ def _check_signature(signature: Signature, features: int) -> None:
 def _check_rescoring(rescoring: Rescoring, classes: int) -> None:
     _check_shape("sharpness", (LINKAGES,), rescoring.sharpness, largest=_SHARPEST)
     _check_shape("class offsets", (LINKAGES, classes), rescoring.offsets)
+
+
+def _check_reference(reference: Reference, features: int, classes: int) -> None:
+    columns, classifier = reference.columns, reference.classifier
+    shapes = [(classes, bands, features) for bands in BAND_ENDS]
+    _check_shape("kinds", shapes[columns.means.shape == shapes[1]], columns.means)
+    _check_shape("kinds", (features,), columns.variances)
+    _check_shape("kinds", (classes,), columns.sizes, columns.noise)
+    _check_shape("kinds", (OUTPUTS,), classifier.usual, classifier.variances, classifier.rises)
+    _check_shape("kinds", FIRST_WIRES.shape, classifier.network.first)
+    _check_shape("kinds", SECOND_WIRES.shape, classifier.network.second)
+    _check_shape("kinds", (), columns.freedom, columns.scale, classifier.nodes, largest=_LARGEST**2)
+    _check_shape("kinds", (7,), np.hstack(astuple(reference.links)), largest=_LARGEST**2)
+    amounts = (columns.variances, columns.sizes, columns.noise, columns.scale, classifier.variances)
+    counts = (columns.sizes.sum(), columns.freedom, classifier.nodes)
+    usable = all(np.min(amount) >= 0 for amount in amounts) and min(counts) >= 1
+    _require(usable, "kinds: a variance or a count is too low")
+    read = classifier.describer.columns
+    usable = read.dtype == np.int64 and read.ndim == 1 and 0 < len(read) <= MOST_COLUMNS
+    _require(usable and 0 <= read.min() <= read.max() < features, "kinds: a column does not exist")
+    _check_shape("kinds", read.shape, classifier.describer.centre)
+    _check_shape("kinds", read.shape * 2, classifier.describer.whitening)
 
 
 def _check_weights(architecture: Architecture, weights: Weights) -> None:

@@ -17,7 +17,7 @@ from tests.support import WORLD, drifted, reading, score, skewed, steady
 def report(bundle):
     def measure(graph, calibration=None):
         read = reading(bundle, graph, calibration)
-        return measure_shift(read, read.fitted_log_p)
+        return measure_shift(read, read.fitted_log_p, bundle.source.reference)
 
     return measure
 

@@ -27,7 +27,7 @@ def test_the_estimate_covers_a_prediction_or_a_report(bundle, shift):
 
     def work():
         log_p = predicted(source, bundle.version, graph)
-        return shift and measure_shift(reading(bundle, graph), log_p)
+        return shift and measure_shift(reading(bundle, graph), log_p, source.reference)
 
     estimate = working_bytes(source.architecture, source.scaling, graph, shift=shift)
     assert estimate / 10 < peak_of(work) < estimate

@@ -129,6 +129,7 @@ def test_a_bundle_is_weights_and_settings_with_no_code(bundle):
     assert sorted(members(bundle.to_bytes())) == [
         "calibration.safetensors",
         "fitted.safetensors",
+        "kinds.safetensors",
         "landmarks.safetensors",
         "manifest.json",
         "memory/0.npz",
@@ -204,7 +205,7 @@ def test_every_stored_array_is_checked(corrected, damage):
     arrays = [
         (member, name) for member in stored for name in safetensors.numpy.load(stored[member])
     ]
-    assert len(stored) == 5 and [where for where in arrays if not is_refused(*where)] == []
+    assert len(stored) == 6 and [where for where in arrays if not is_refused(*where)] == []
 
 
 def test_more_corrections_than_a_version_can_have_are_refused(corrected):
