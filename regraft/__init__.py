@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from regraft.adaptation.backtest import Backtest
     from regraft.adaptation.methods.custom import Task
+    from regraft.adaptation.report import html_report
     from regraft.api.contract import check_method
     from regraft.api.making import fit, load, wrap
     from regraft.api.model import Model
@@ -27,6 +28,7 @@ __all__ = [
     "Task",
     "check_method",
     "fit",
+    "html_report",
     "load",
     "wrap",
 ]
@@ -40,6 +42,7 @@ _HOMES = {
     "Task": "adaptation.methods.custom",
     "check_method": "api.contract",
     "fit": "api.making",
+    "html_report": "adaptation.report",
     "load": "api.making",
     "wrap": "api.making",
 }

@@ -21,6 +21,7 @@ NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}"
 Status = Literal["queued", "running", "done", "cancelled", "failed"]
 Decision = Literal["adapted", "proposed", "kept"]
 Publish = Literal["auto", "manual"]
+Classified = Literal["nodes", "graphs"]
 Sampling = Literal["random", "selected"]
 Metric = Literal["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"]
 VersionNumber = Annotated[int, Field(ge=0, le=LARGEST_NUMBER)]
@@ -78,6 +79,7 @@ class PageRequest(Request):
 class LateLabels(Request):
     labels: list[Any] = Field(description="Class names or numbers. null or -1 retracts a label.")
     node_ids: list[Any] | None = Field(default=None, description="Left out: every node, in order.")
+    graph_ids: list[Any] | None = Field(default=None, description="For a model of whole graphs.")
     sampling: Sampling = "random"
 
 
@@ -132,6 +134,7 @@ class Model(Report):
     backbone: str
     objective: str = Field(default="plain", description="What `fit` minimised.")
     directed: bool
+    task: Classified = "nodes"
     metric: Metric
     created_at: datetime
     publish: Publish = "auto"
@@ -171,6 +174,8 @@ class Prediction(Report):
     labels: list[int]
     probabilities: list[list[float]]
     node_ids: list[int | str] | None
+    graph_ids: list[int | str] | None = Field(default=None, description="If graphs are classified.")
+    edge_mask: list[float] | None = Field(default=None, description="If it was asked for.")
     warnings: list[str]
 
 
@@ -260,6 +265,7 @@ class Domain(Report):
     graph_hash: str
     nodes: int
     edges: int
+    graphs: int | None = None  # of a model that classifies them
     attempts: int = 0
     seconds: float | None = None
     created_at: datetime

@@ -28,7 +28,7 @@ class Stakes:
     def __init__(self, reading: Reading, served: np.ndarray) -> None:
         self._beliefs, self._if_not_misled = reading.beliefs, reading.beliefs_if_not_misled
         self._metric, self._served = reading.calibration.summary.metric, served
-        self._edges = reading.graph.edge_index
+        self._edges = reading.items.edge_index
         self._alike = max(reading.calibration.summary.edge_kappa or 0, 0) * reading.edge_trust
         self._now = self._beliefs.expected(self._metric, served)
         self._now_if_not_misled = self._if_not_misled.expected(self._metric, served)

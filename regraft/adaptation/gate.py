@@ -43,9 +43,10 @@ class Gate:
         self._reading, self._served, self._elsewhere, self._rng = reading, served, elsewhere, rng
         self._summary, self._classes = reading.calibration.summary, current.architecture.classes
         self._stakes = Stakes(reading, served)
-        hidden = _hide_edges(reading.graph, current.architecture.directed, rng)
-        self.visible = reading.graph.with_edges(~hidden)
-        self._hidden_edges = reading.graph.edge_index[:, hidden]
+        # A set of graphs has no edge between its items, and keeps all of its own.
+        hidden = _hide_edges(reading.items, current.architecture.directed, rng)
+        self.visible = reading.graph.with_edges(~hidden) if hidden.size else reading.graph
+        self._hidden_edges = reading.items.edge_index[:, hidden]
         self._believed = reading.believed_labels(
             reading.rescoring.apply(
                 elsewhere.fitted.uncorrected(reading.repair.scaled(self.visible)), self.visible
@@ -68,6 +69,8 @@ class Gate:
         evidence = Evidence(
             metric=self._summary.metric,
             nodes=len(log_p),
+            unit=self._reading.graph.unit,
+            is_groundless=self._reading.lacks_evidence and self._reading.known_mix is None,
             gain=gain,
             cautious_gain=min(self._cautious_gain(log_p, by_edges, by_luck), gain),
             mix_is_known=self._reading.known_mix is not None,

@@ -86,8 +86,8 @@ def _choose(
     method = find_method(settings.method, task.source)
     if method is None:
         return Choice("The method 'none' only measures.")
-    if task.visible.num_nodes == 1:
-        return Choice("One node is too little to adapt to.")
+    if task.visible.num_items == 1:
+        return Choice(f"One {task.visible.unit} is too little to adapt to.")
     if settings.gate == "off":
         return choose_unchecked(method.candidates(task))
     gate = Gate(task.reading, task.current, task.served, elsewhere, rng)

@@ -23,6 +23,8 @@ class Evidence:
     nodes: int
     gain: float
     cautious_gain: float
+    unit: str = "node"
+    is_groundless: bool = False
     mix_is_known: bool = False
     past_change: float | None = None  # the mean over earlier domains
     past_domains: int = 0
@@ -43,6 +45,11 @@ def verdict(evidence: Evidence) -> tuple[bool, str]:
 
 
 def _too_little(evidence: Evidence) -> str | None:
+    if evidence.is_groundless:
+        return (
+            "but there is no evidence for that: edges say nothing of a whole graph's class, and "
+            "no drift of the features was found to undo; send class_mix if you know it"
+        )
     if evidence.cautious_gain > LEAST_GAIN:
         return None
     if evidence.gain < _WORTH_ASKING:
@@ -72,8 +79,8 @@ def _harm(evidence: Evidence) -> str | None:
     rest = mean_of_known([evidence.past_change, evidence.source_change]) or 0
     if weight * evidence.cautious_gain + (1 - weight) * rest < 0:
         return (
-            f"but on only {evidence.nodes} nodes, and by {_points(rest)} on earlier graphs; "
-            "send several small graphs as one domain"
+            f"but on only {evidence.nodes} {evidence.unit}s, and by {_points(rest)} on earlier "
+            "graphs; send several small graphs as one domain"
         )
     return None
 

@@ -21,7 +21,7 @@ from regraft.training.wrapping import wrap as wrapping
 
 def fit(
     *graphs: GraphLike,
-    backbone: str = "appnp",
+    backbone: str | None = None,
     objective: str = "plain",
     directed: bool = False,
     metric: Metric = "accuracy",

@@ -55,11 +55,18 @@ class Model:
         """How often it has adapted since it was made or loaded."""
         return self._number
 
-    def predict(self, graph: GraphLike) -> Predictions:
-        read = self._read(graph)
-        log_p = self._classifier.log_probabilities(read)
+    def predict(self, graph: GraphLike, *, edge_mask: bool = False) -> Predictions:
+        shape, classifier = self._source.architecture, self._classifier
+        given = as_graph(graph, labels=False, vocabulary=shape.vocabulary)
+        log_p = classifier.answer(scaled := classifier.scale(shape.conform(given)))
         return Predictions(
-            self.version, self.classes, log_p.argmax(axis=1), np.exp(log_p), read.ids, read.warnings
+            version=self.version,
+            classes=self.classes,
+            labels=log_p.argmax(axis=1),
+            probabilities=np.exp(log_p),
+            ids=scaled.ids,
+            warnings=scaled.warnings,
+            edge_mask=classifier.edge_mask(scaled, given.edge_index) if edge_mask else None,
         )
 
     def shift(self, graph: GraphLike) -> ShiftReport:

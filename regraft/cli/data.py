@@ -19,8 +19,8 @@ import click
 def data(name: str, out: Path, folder: Path | None) -> None:
     """Write a dataset as one .npz file per domain.
 
-    NAME is twitch or citation, which are downloaded; pubmed, cora or citeseer, which need
-    converted files and --from; or csbm, a generated stream.
+    NAME is twitch, citation, bace or bbbp, which are downloaded; pubmed, cora or citeseer, which
+    need converted files and --from; or csbm, motifs or motif_stream, which are generated.
     """
     from regraft.cli.tables import table
     from regraft.cli.terminal import progress, show

@@ -18,7 +18,9 @@ _FEWEST_CONCEALED = 4
 @click.command()
 @options.graphs
 @options.bundle_out
-@click.option("--backbone", default="appnp", help="appnp, gcn, sage or gat.")
+@click.option(
+    "--backbone", help="appnp, gcn, sage, gat or gin.  [default: appnp; for whole graphs, gin]"
+)
 @click.option("--objective", default="plain", help="What training minimises: plain.")
 @click.option("--directed", is_flag=True, help="Messages pass only from source to target.")
 @click.option(
@@ -43,7 +45,7 @@ _FEWEST_CONCEALED = 4
 def fit(
     paths: tuple[Path, ...],
     out: Path,
-    backbone: str,
+    backbone: str | None,
     objective: str,
     directed: bool,
     memory: str | None,
@@ -87,16 +89,15 @@ def fit(
     ) as advance:
         bundle = training.fit(graphs, settings, resolve_device(device), advance)
     write_atomically(out, bundle.to_bytes())
-    summary = bundle.source.calibration.summary
+    summary, architecture = bundle.source.calibration.summary, bundle.source.architecture
     if no_source_sample:
         sizes = summary.shares * bundle.source.calibration.feature_means.nodes
         _warn_of_tiny_classes(zip(bundle.source.architecture.classes, sizes, strict=True))
     show(
-        f"Wrote {out}: {backbone}, {len(summary.class_shares)} classes. Judged by "
-        f"{summary.held_out_nodes} held-out nodes, expect its {metric_name(metric)} to be about "
-        f"{100 * summary.score:.0f}% on new graphs like these."
+        f"Wrote {out}: {architecture.backbone}, {len(summary.class_shares)} classes. Judged by "
+        f"{summary.held_out_nodes} held-out {architecture.task}, expect its {metric_name(metric)} "
+        f"to be about {100 * summary.score:.0f}% on new graphs like these."
     )
-    architecture = bundle.source.architecture
     if architecture.classes != numbered(len(architecture.classes)):
         show(f"Its classes are {listed(architecture.classes)}.")
     if note := ranking_note(architecture.classes, metric):

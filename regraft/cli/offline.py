@@ -147,21 +147,37 @@ def evaluate(
 @options.bundle
 @click.argument("path", metavar="GRAPH", type=options.GRAPH)
 @click.option("--out", type=options.OutputFile(), help="The file.  [default: standard output]")
+@click.option(
+    "--edge-mask",
+    "mask_path",
+    type=options.OutputFile(),
+    help="Also write how far each edge took part, if the model has an edge mask.",
+)
 @options.device
 @options.allow_class
-def predict(bundle_path: Path, path: Path, out: Path | None, device: str) -> None:
-    """Write each node's id, class and probabilities as CSV."""
+def predict(
+    bundle_path: Path, path: Path, out: Path | None, mask_path: Path | None, device: str
+) -> None:
+    """Write each node's or graph's id, class and probabilities as CSV."""
     from regraft.cli.inputs import read_graphs, refuse_overwriting
-    from regraft.cli.prediction_csv import prediction_csv
+    from regraft.cli.prediction_csv import edge_mask_csv, prediction_csv
     from regraft.files import write_atomically
     from regraft.models.devices import resolve_device
 
-    refuse_overwriting(out, [bundle_path, path])
+    for written in (out, mask_path):
+        refuse_overwriting(written, [bundle_path, path])
+    if out and mask_path and out.resolve() == mask_path.resolve():
+        raise click.UsageError("--out and --edge-mask name the same file")
     bundle = _read_bundle(bundle_path)
     architecture = bundle.source.architecture
     [graph] = read_graphs([path], architecture.vocabulary, architecture.conform)
     classifier = bundle.source.classifier(bundle.version, resolve_device(device))
     text = prediction_csv(graph.ids, architecture.classes, classifier.log_probabilities(graph))
+    if mask_path:
+        mask = classifier.edge_mask(classifier.scale(graph), graph.edge_index)
+        write_atomically(
+            mask_path, edge_mask_csv(graph.node_names[graph.edge_index], mask).encode()
+        )
     if out is None:
         click.echo(text.encode(), nl=False)
     else:

@@ -21,6 +21,16 @@ def prediction_csv(ids: np.ndarray, classes: Sequence[str], log_p: np.ndarray) -
     return text.getvalue()
 
 
+def edge_mask_csv(ends: np.ndarray, mask: np.ndarray) -> str:
+    """``ends`` are ``[2, E]`` node ids."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["source", "target", "mask"])
+    sources, targets = ([_inert(str(node)) for node in side] for side in ends.tolist())
+    writer.writerows(zip(sources, targets, map(str, mask), strict=True))
+    return text.getvalue()
+
+
 def _inert(cell: str) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

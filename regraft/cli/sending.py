@@ -11,7 +11,7 @@ from regraft.cli.inputs import naming, read_graphs
 from regraft.cli.terminal import progress
 from regraft.clients.http import Client
 from regraft.errors import BusyError, InvalidInputError
-from regraft.graphs.conform import conform
+from regraft.graphs.conform import conform, for_task
 from regraft.graphs.graph import Graph
 from regraft.graphs.objects import graph_name
 from regraft.graphs.vocabulary import Vocabulary
@@ -28,7 +28,7 @@ def checked_domains(
     graphs = read_graphs(
         paths,
         Vocabulary.of(view),
-        lambda g: conform(g, view.features, view.feature_names, view.directed),
+        lambda g: conform(for_task(g, view.task), view.features, view.feature_names, view.directed),
     )
     for path, graph in zip(paths, graphs, strict=True):
         with naming(path):

@@ -76,15 +76,20 @@ def settings(method: str, gate: Any, class_mix: str | Iterable[float], seed: int
         raise InvalidInputError(describe_faults(fault.errors())) from None
 
 
-def of_labels(labels: Iterable[Any], node_ids: Iterable[Any] | None, sampling: str) -> Body:
+def of_labels(
+    labels: Iterable[Any], ids: Iterable[Any] | None, sampling: str, describe: Callable[[], Model]
+) -> Body:
     if isinstance(labels, Mapping):
-        if node_ids is not None:
-            raise InvalidInputError("node_ids: the keys of the labels already name the nodes")
-        node_ids, labels = labels.keys(), labels.values()
-    elif node_ids is None and hasattr(labels, "to_frame") and hasattr(labels, "iloc"):  # a Series
-        node_ids = _ids_in_index(labels)
-    ids = None if node_ids is None else list(map(_as_id, _listed("node_ids", node_ids)))
-    return of_fields(labels=_listed("labels", labels), node_ids=ids, sampling=sampling)
+        if ids is not None:
+            raise InvalidInputError("ids: the keys of the labels are already the ids")
+        ids, labels = labels.keys(), labels.values()
+    elif ids is None and hasattr(labels, "to_frame") and hasattr(labels, "iloc"):  # a Series
+        ids = _ids_in_index(labels)
+    fields = {"labels": _listed("labels", labels), "sampling": sampling}
+    if ids is not None:
+        listed = list(map(_as_id, _listed("ids", ids)))
+        fields["node_ids" if describe().task == "nodes" else "graph_ids"] = listed
+    return of_fields(**fields)
 
 
 def of_fields(**fields: Any) -> Body:
@@ -111,7 +116,7 @@ def _ids_in_index(series: Any) -> Any:
     if type(series.index).__name__ == "RangeIndex" and series.index.name is None:
         raise InvalidInputError(
             "labels: a Series is read by node id, but its index only numbers its rows; pass "
-            "node_ids=, or set_index first, or give .to_numpy() for every node in order"
+            "ids=, or set_index first, or give .to_numpy() for every node in order"
         )
     return series.index
 

@@ -126,11 +126,16 @@ class Client:
         return self._pages(Page[Event], f"{_path(model)}/events", newest_first)
 
     def predict(
-        self, model: str, graph: "GraphLike", *, version: int | str | None = None
+        self,
+        model: str,
+        graph: "GraphLike",
+        *,
+        version: int | str | None = None,
+        edge_mask: bool = False,
     ) -> "Predictions":
-        """Each node's class and probabilities. A version is a number or an alias."""
+        """Each node's or graph's class and probabilities. A version is a number or an alias."""
         sent, path = self._unlabelled(model, graph), f"{_path(model)}/predict"
-        query = {"version": version}
+        query = {"version": version, "edge_mask": edge_mask or None}
         reply = self._server.send(
             "POST", path, bodies.of_graph(sent), query=query, accept=bodies.NPZ, repeatable=True
         )
@@ -203,14 +208,14 @@ class Client:
         name: str,
         labels: Iterable[Any],
         *,
-        node_ids: Iterable[int | str] | None = None,
+        ids: Iterable[int | str] | None = None,
         sampling: Sampling = "random",
     ) -> Domain:
-        """Late labels, as class names or numbers. None, NaN and -1 mean that a node has none.
+        """Late labels, as class names or numbers. None, NaN and -1 mean no label.
 
-        A dict or a pandas Series is by node id. A list is by ``node_ids``, or for all nodes.
+        A dict or a pandas Series is by the id of a node or graph. A list is by ``ids``, or for all.
         """
-        body = bodies.of_labels(labels, node_ids, sampling)
+        body = bodies.of_labels(labels, ids, sampling, lambda: self.model(model))
         path = f"{_domain_path(model, name)}/labels"
         return self._call(Domain, "PUT", path, body, repeatable=True)
 

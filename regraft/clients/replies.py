@@ -39,16 +39,19 @@ def report(schema: type[Reply], reply: httpx.Response) -> Reply:
 def predictions(reply: httpx.Response, graph: "Graph") -> "Predictions":
     """With the graph's own ids, since an archive would turn mixed ones into text."""
     from regraft.graphs.archives import ArrayArchive
+    from regraft.graphs.conform import for_task
     from regraft.graphs.predictions import Predictions
 
     try:
-        read = ArrayArchive(reply.content).read
+        archive = ArrayArchive(reply.content)
+        read, names = archive.read, archive.names
         return Predictions(
             version=int(read("version")),
             classes=tuple(read("classes").tolist()),
             labels=read("labels"),
             probabilities=read("probabilities"),
-            node_ids=graph.ids,
+            ids=for_task(graph, "graphs" if "graph_ids" in names else "nodes").ids,
+            edge_mask=read("edge_mask") if "edge_mask" in names else None,
             warnings=(*graph.warnings, *read("warnings").tolist()),
         )
     except errors.InvalidGraphError:

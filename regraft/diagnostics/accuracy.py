@@ -40,6 +40,8 @@ def _errors_from_edges(reading: Reading) -> tuple[float, float]:
 
     That may not hold of extra edges, nor of edges that merely join nodes with like features.
     """
+    if reading.graph.batch is not None:
+        return 0.0, 0.0
     summary = reading.calibration.summary
     extra = log_degrees(reading.graph).mean() - summary.log_degrees.mean
     copied = reading.least_feature_likeness - summary.feature_likeness

@@ -36,7 +36,7 @@ def of_features(reading: Reading) -> Departure:
 
     Columns are counted as if they all moved together, which is safe however they are correlated.
     """
-    known, x, mix = reading.calibration.feature_means, reading.graph.x, reading.means.shares
+    known, x, mix = reading.calibration.feature_means, reading.items.x, reading.means.shares
     usual_squares = known.class_variances + known.means**2
     squares, their_variances = column_moments(x, squared=True)
     # A small graph may miss the tails that give squares their variance.
@@ -51,8 +51,8 @@ def of_features(reading: Reading) -> Departure:
 
 def of_degrees(reading: Reading) -> Departure:
     usual, graph = reading.calibration.summary.log_degrees, reading.graph
-    degrees = log_degrees(graph)
-    variance = degrees.var() / len(degrees) + usual.variance * (1 / len(degrees) + 1 / usual.nodes)
+    degrees, count = log_degrees(graph), graph.num_items
+    variance = degrees.var() / count + usual.variance * (1 / count + 1 / usual.nodes)
     change = abs(degrees.mean() - usual.mean)
     error = math.sqrt(_NODES_PER_EDGE * variance)
     return Departure(_two_sided(change / max(error, 1e-9)), bool(change >= _LEAST_DEGREE_CHANGE))

@@ -11,12 +11,14 @@ from regraft.models.classifier import Classifier
 MOST_PROBES = 16
 _PROBE_NODES = 512
 _PROBE_EDGES = 8192
+_ROOM_FOR_GRAPHS = 8  # it takes many nodes to make one answer
 
 
 def take_probe(
     probes: Pool, classifier: Classifier, scaled: Graph, rng: np.random.Generator
 ) -> Sketch:
-    sample = local_sample(scaled, _PROBE_NODES, _PROBE_EDGES, rng)
+    room = 1 if scaled.batch is None else _ROOM_FOR_GRAPHS
+    sample = local_sample(scaled, room * _PROBE_NODES, room * _PROBE_EDGES, rng)
     return Sketch.answered(classifier, sample, next_arrival(probes))
 
 

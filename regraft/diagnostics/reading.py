@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from regraft.diagnostics import graph_sets
 from regraft.diagnostics.agreement import edge_kappa
 from regraft.diagnostics.beliefs import Beliefs, sampled_rows
 from regraft.diagnostics.calibration import Calibration
@@ -43,6 +44,7 @@ _SEEN_EDGE_TRUST = 0.5
 class Reading:
     calibration: Calibration
     graph: Graph  # with scaled features
+    items: Graph  # a row for each answer: `graph` itself, or `graph_sets.as_rows` of it
     fitted_log_p: np.ndarray
     means: MeansEstimate
     repair: Repair
@@ -50,6 +52,7 @@ class Reading:
     repaired_log_p: np.ndarray
     lone_scores: np.ndarray  # of the repaired graph without its edges
     known_mix: np.ndarray | None
+    lacks_evidence: bool = False  # a set of graphs, with no repair to vouch for
 
     @classmethod
     def of(
@@ -60,11 +63,13 @@ class Reading:
         known_mix: np.ndarray | None = None,
     ) -> Self:
         known, source = calibration.feature_means, calibration.summary.shares
+        known_mix = None if known_mix is None else floored(known_mix, source)
+        if scaled.batch is not None:
+            return cls._of_set(calibration, fitted, scaled, known_mix)
         bounds = calibration.ranges.bounds(scaled.x)
         binds = (np.abs(bounds) < LARGEST_SCALED).any()
         x = cut_off(scaled.x, bounds) if binds else scaled.x
         means = feature_means.estimate(known, source, x)
-        known_mix = None if known_mix is None else floored(known_mix, source)
         mix = shrunk(means.shares, source, means.doubt) if known_mix is None else known_mix
         scaling = feature_repair(known, mix, x)
         repair = Repair(scaling.centre, scaling.scale, bounds)
@@ -73,6 +78,7 @@ class Reading:
         return cls(
             calibration,
             scaled,
+            scaled,
             fitted.uncorrected(scaled),
             means,
             repair,
@@ -80,6 +86,30 @@ class Reading:
             fitted.uncorrected(repaired),
             centred(fitted.uncorrected(repaired.without_edges())),
             known_mix,
+        )
+
+    @classmethod
+    def _of_set(
+        cls, calibration: Calibration, fitted: Classifier, scaled: Graph, mix: np.ndarray | None
+    ) -> Self:
+        known, source = calibration.feature_means, calibration.summary.shares
+        rows, log_p = graph_sets.as_rows(fitted, scaled), fitted.uncorrected(scaled)
+        repair = graph_sets.vouched_repair(known, source, fitted, scaled, rows)
+        repaired = repair.scaled(scaled) if repair else scaled
+        repaired_rows = graph_sets.as_rows(fitted, repaired) if repair else rows
+        repaired_log_p = fitted.uncorrected(repaired) if repair else log_p
+        return cls(
+            calibration,
+            scaled,
+            rows,
+            log_p,
+            feature_means.estimate(known, source, repaired_rows.x),
+            repair or graph_sets.no_repair(scaled.num_features),
+            repaired,
+            repaired_log_p,
+            centred(repaired_log_p),
+            mix,
+            lacks_evidence=repair is None,
         )
 
     @cached_property
@@ -151,7 +181,7 @@ class Reading:
         The beliefs count every departure from them as a loss, and edges can win it back. A
         version's confidence plays no part.
         """
-        edges, believed = self.graph.edge_index, self._believed_kappa
+        edges, believed = self.items.edge_index, self._believed_kappa
         rise = (edge_kappa(log_p.argmax(axis=1), edges) or 0) - (believed or 0)
         by_edges = _SEEN_EDGE_TRUST * self.edge_worth(metric, believed, edges) * max(rise, 0)
         return np.minimum(self.beliefs.expected(metric, log_p) + by_edges, 1)
@@ -164,7 +194,7 @@ class Reading:
 
     @cached_property
     def _believed_kappa(self) -> float | None:
-        return edge_kappa(self.believed_labels(self.scores), self.graph.edge_index)
+        return edge_kappa(self.believed_labels(self.scores), self.items.edge_index)
 
     @cached_property
     def _answered_mix(self) -> np.ndarray:
@@ -177,7 +207,7 @@ class Reading:
     @cached_property
     def _plausible_mixes(self) -> tuple[np.ndarray, np.ndarray]:
         calibration, summary = self.calibration, self.calibration.summary
-        nodes, measured = self.graph.num_nodes, not calibration.feature_means.mostly_counts
+        nodes, measured = self.items.num_nodes, not calibration.feature_means.mostly_counts
         rows = sampled_rows(nodes, _MOST_WITNESS_NODES)
         by_scores = reweighted(self.scores[rows], summary.shares)
         heard = [
@@ -186,7 +216,7 @@ class Reading:
         ]
         # Measurements can all be pushed one way, which only the clusters see through.
         if measured:
-            linked = self.edge_trust > 0.5 and self.graph.num_edges > 0
+            linked = self.edge_trust > 0.5 and self.items.num_edges > 0
             by_clusters = clusters.estimate(
                 calibration.clusters if linked else calibration.lone_clusters,
                 (self.repaired_log_p if linked else self.lone_scores)[rows],

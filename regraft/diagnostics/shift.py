@@ -14,6 +14,7 @@ from regraft.schemas import ShiftReport
 
 SIGNIFICANCE = 0.01
 MOST_EXACT_NODES = 100_000
+_UNTESTED = "w1_baseline, shifted and p_value are null"
 _BESIDE_W1 = {
     "the features have moved": departures.of_features,
     "the number of edges per node has changed": departures.of_degrees,
@@ -26,18 +27,18 @@ def measure_shift(reading: Reading, log_p: np.ndarray, reference: Reference | No
     summary, graph, fitted_log_p = reading.calibration.summary, reading.graph, reading.fitted_log_p
     named = name_shift(reading, reference)
     warnings = [*graph.warnings, *named.warnings]
-    rows = np.arange(graph.num_nodes)
-    if graph.num_nodes > MOST_EXACT_NODES:
-        rows = sampled_rows(graph.num_nodes, MOST_NODES)
-        warnings.append(f"w1 was computed on a fixed sample of {len(rows)} nodes")
+    rows = np.arange(graph.num_items)
+    if graph.num_items > MOST_EXACT_NODES:
+        rows = sampled_rows(graph.num_items, MOST_NODES)
+        warnings.append(f"w1 was computed on a fixed sample of {len(rows)} {graph.unit}s")
     shares = summary.shares
     w1 = label_distance(fitted_log_p[rows], shares)
     unchanged = np.array_equal(fitted_log_p, log_p)
     baseline = shifted = p_value = None
     if not summary.no_shift:
-        warnings.append("w1_baseline, shifted and p_value are null: fit held out too few nodes")
+        warnings.append(f"{_UNTESTED}: fit held out too few {graph.unit}s")
     elif len(rows) < (fewest := summary.no_shift[0].nodes):
-        warnings.append(f"w1_baseline, shifted and p_value are null: they need {fewest} nodes")
+        warnings.append(f"{_UNTESTED}: they need {fewest} {graph.unit}s")
     else:
         baseline, _ = departures.no_shift_score(summary, len(rows))
         of_w1 = departures.of_w1(summary, w1, len(rows))

@@ -69,7 +69,7 @@ def match_classes(graph: Graph, classes: Sequence[str]) -> Graph:
     matched = np.array([*places, NO_LABEL])[y]
     if matched[row := int(matched.argmax())] == len(classes):
         raise InvalidGraphError(
-            f"the label {quoted(names[y[row]])} of node {quoted(graph.ids.item(row))} is not one "
-            f"of the model's classes: {listed(classes)}"
+            f"the label {quoted(names[y[row]])} of {graph.unit} {quoted(graph.ids.item(row))} "
+            f"is not one of the model's classes: {listed(classes)}"
         )
     return replace(graph, y=matched, class_names=classes)

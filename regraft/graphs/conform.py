@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.graph import Graph, compact
+from regraft.schemas import Classified
 
 
 def conform(
@@ -13,6 +16,18 @@ def conform(
 ) -> Graph:
     """``graph`` with its columns in the model's order and its edges simplified."""
     return simplify_edges(match_columns(graph, features, feature_names), directed)
+
+
+def for_task(graph: Graph, task: Classified) -> Graph:
+    """A model of graphs takes one without ``batch`` as a set of one."""
+    if (graph.batch is None) == (task == "nodes"):
+        return graph
+    if graph.y is not None and graph.num_nodes > (1 if graph.batch is None else graph.num_items):
+        raise InvalidGraphError(f"y: it labels each {graph.unit}, but the model classifies {task}")
+    if task == "graphs":
+        return replace(graph, batch=np.zeros(graph.num_nodes, dtype=np.int64))
+    warnings = (*graph.warnings, "batch is ignored: the model classifies nodes")
+    return replace(graph, batch=None, graph_ids=None, warnings=warnings)
 
 
 def match_columns(graph: Graph, features: int, feature_names: Sequence[str] | None) -> Graph:

@@ -68,7 +68,8 @@ def _refuse_two_weights(
     clashes = np.flatnonzero((keys[1:] == keys[:-1]) & (weights[1:] != weights[:-1]))
     if len(clashes):
         at = clashes[0]
-        one, other = graph.ids[list(divmod(keys[at], 2 ** graph.num_nodes.bit_length()))].tolist()
+        rows = divmod(keys[at], 2 ** graph.num_nodes.bit_length())
+        one, other = graph.node_names[list(rows)].tolist()
         hint = "" if directed else " (this model's graphs are undirected; see fit --directed)"
         raise InvalidGraphError(
             f"edge_weight: the edge from node {quoted(one)} to node {quoted(other)} has two "

@@ -106,8 +106,11 @@ def rows_of(field: str, wanted: np.ndarray, node_ids: np.ndarray) -> np.ndarray:
     order = np.argsort(keys)
     rows = order[np.searchsorted(keys, wanted_keys, sorter=order).clip(max=len(keys) - 1)]
     if (place := first_place(keys[rows] != wanted_keys)) is not None:
+        absence = (
+            "the set has no such graph" if field == "graph_ids" else "the graph has no such node"
+        )
         raise InvalidGraphError(
-            f"{_at(field, place)} is {quoted(wanted.item(place))}, but the graph has no such node"
+            f"{_at(field, place)} is {quoted(wanted.item(place))}, but {absence}"
         )
     return rows
 

@@ -11,7 +11,7 @@ from regraft.graphs import shapes
 from regraft.graphs.archives import ArrayArchive, write_arrays
 from regraft.graphs.graph import Graph
 from regraft.graphs.json_text import load_object
-from regraft.graphs.validation import KEYS, LABEL_KEYS, UNREAD_KEYS, check_keys, graph_from_fields
+from regraft.graphs.validation import KEYS, LABEL_KEYS, check_keys, graph_from_fields
 from regraft.graphs.zips import ZIP_SIGNATURE
 from regraft.limits import claim_memory
 
@@ -58,10 +58,10 @@ def from_npz(data: bytes, labels: bool = True) -> Graph:
 def from_archive(archive: ArrayArchive, labels: bool = True) -> Graph:
     """Shapes are checked and memory is claimed by the headers, before the arrays are read."""
     keys, warnings = sort_names(archive.names, labels)
-    headers = {key: archive.header(key) for key in keys if key not in UNREAD_KEYS}
+    headers = {key: archive.header(key) for key in keys}
     shapes.refuse_excess(headers, extent_of(archive))
     claim_memory(sum(shapes.checking_bytes(key, header) for key, header in headers.items()))
-    arrays = dict.fromkeys(keys, np.zeros(0)) | archive.read_all(headers)
+    arrays = archive.read_all(headers)
     return graph_from_fields(arrays, labels=labels, warnings=warnings)
 
 
@@ -102,6 +102,8 @@ def to_npz(graph: Graph, **extra: np.ndarray) -> bytes:
         "edge_index": graph.edge_index,
         "edge_weight": graph.edge_weight,
         "node_ids": None if graph.node_ids is None else storable_ids(graph.node_ids),
+        "batch": graph.batch,
+        "graph_ids": None if graph.graph_ids is None else storable_ids(graph.graph_ids),
         "feature_names": graph.feature_names,
         "y": graph.y,
         "class_names": graph.class_names,

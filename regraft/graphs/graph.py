@@ -23,14 +23,18 @@ _PER_ENTRY_MADE_SPARSE = 36  # bytes: SciPy goes by way of coordinates
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """N nodes with F features, and E edges. Its arrays are shared and never written to."""
+    """N nodes with F features, and E edges. Its arrays are shared and never written to.
+
+    An item is what gets a class: a node, or with ``batch`` a whole graph. Labels and masks are
+    by item.
+    """
 
     x: Features  # [N, F] float32, finite, in the layout that `compact` chooses
     edge_index: np.ndarray  # [2, E] int64 row numbers: sources, then targets
     edge_weight: np.ndarray | None = None  # [E] float32, finite and not negative
     node_ids: np.ndarray | None = None  # [N] integers, strings, or objects when mixed
     feature_names: tuple[str, ...] | None = None
-    y: np.ndarray | None = None  # [N] int64 class numbers or NO_LABEL
+    y: np.ndarray | None = None  # int64 class numbers or NO_LABEL
     train_mask: np.ndarray | None = None
     val_mask: np.ndarray | None = None
     warnings: tuple[str, ...] = ()
@@ -38,12 +42,16 @@ class Graph:
     # The values of each text column, which has become one feature for each of them.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     environment: np.ndarray | None = None  # [N] int64, negative for a node that has none
+    batch: np.ndarray | None = None  # [N] int64 graph numbers from 0, with no gaps
+    graph_ids: np.ndarray | None = None
     # A copy made by `replace` shares each of these, unless the arrays behind it have changed.
     of_features: Derived = field(default_factory=Derived, repr=False)
     of_edges: Derived = field(default_factory=Derived, repr=False)
 
     def __post_init__(self) -> None:
-        edges = self.of_edges.following(self.num_nodes, self.edge_index, self.edge_weight)
+        edges = self.of_edges.following(
+            self.num_nodes, self.edge_index, self.edge_weight, self.batch
+        )
         object.__setattr__(self, "of_features", self.of_features.following(self.x))
         object.__setattr__(self, "of_edges", edges)
 
@@ -66,9 +74,30 @@ class Graph:
         return self.of_edges.get("degrees", count)
 
     @property
+    def num_items(self) -> int:
+        if (batch := self.batch) is None:
+            return self.num_nodes
+        return self.of_edges.get("graphs", lambda: int(batch.max()) + 1)
+
+    @property
+    def unit(self) -> str:
+        return "node" if self.batch is None else "graph"
+
+    @property
     def ids(self) -> np.ndarray:
-        """What the caller knows each node by: its id, or else its row number."""
+        """What the caller knows each item by: its id, or else its number."""
+        if self.batch is None:
+            return self.node_names
+        return np.arange(self.num_items) if self.graph_ids is None else self.graph_ids
+
+    @property
+    def node_names(self) -> np.ndarray:
         return np.arange(self.num_nodes) if self.node_ids is None else self.node_ids
+
+    def labels_of(self, items: np.ndarray) -> "Graph":
+        """Half of a selection: the labels and masks are those of ``items``, the rest unchanged."""
+        by_item = ("y", "train_mask", "val_mask", "environment")
+        return replace(self, **{name: taken(getattr(self, name), items) for name in by_item})  # type: ignore[arg-type]
 
     def without_labels(self) -> "Graph":
         return replace(
@@ -79,7 +108,7 @@ class Graph:
         """The same nodes with the edges that ``keep``, a mask or an index, selects."""
         keep = np.flatnonzero(keep) if keep.dtype == bool else keep
         edges = self.edge_index.take(keep, axis=1)
-        return replace(self, edge_index=edges, edge_weight=_take(self.edge_weight, keep))
+        return replace(self, edge_index=edges, edge_weight=taken(self.edge_weight, keep))
 
     def without_edges(self) -> "Graph":
         return self.with_edges(np.zeros(0, dtype=np.int64))
@@ -90,15 +119,16 @@ class Graph:
         new_row[nodes] = np.arange(len(nodes))
         is_kept = new_row >= 0
         inner = self.with_edges(is_kept[self.edge_index[0]] & is_kept[self.edge_index[1]])
+        items, batch = nodes, None
+        if self.batch is not None:
+            items, batch = np.unique(self.batch[nodes], return_inverse=True)
         return replace(
-            inner,
+            inner.labels_of(items),
             x=compact(self.x[nodes]),
             edge_index=new_row[inner.edge_index],
-            node_ids=_take(self.node_ids, nodes),
-            y=_take(self.y, nodes),
-            train_mask=_take(self.train_mask, nodes),
-            val_mask=_take(self.val_mask, nodes),
-            environment=_take(self.environment, nodes),
+            node_ids=taken(self.node_ids, nodes),
+            batch=batch,
+            graph_ids=taken(self.graph_ids, items),
         )
 
     def digest(self) -> str:
@@ -108,7 +138,7 @@ class Graph:
         ids = list(map(str, self.ids.tolist()))
         header = [self.num_nodes, self.num_features, self.num_edges, ids]
         digest = hashlib.sha256(json.dumps(header).encode())
-        for array in (*features, self.edge_index, self.edge_weight):
+        for array in (*features, self.edge_index, self.edge_weight, self.batch):
             if array is not None:
                 dtype = np.float32 if array.dtype.kind == "f" else np.int64
                 digest.update(np.ascontiguousarray(array, dtype=dtype).data)
@@ -186,8 +216,11 @@ def disjoint_union(graphs: Sequence[Graph]) -> Graph:
     else:
         parts = [sparse.csr_array(g.x) if isinstance(g.x, np.ndarray) else g.x for g in graphs]
         x = sparse.vstack(parts, format="csr")
+    firsts = np.cumsum([0] + [graph.num_items for graph in graphs[:-1]])
+    batches = zip((graph.batch for graph in graphs), firsts, strict=True)
     return Graph(
         x=compact(x),
+        batch=joined([None if batch is None else batch + first for batch, first in batches]),
         edge_index=np.hstack([g.edge_index + at for g, at in zip(graphs, offsets, strict=True)]),
         edge_weight=weights,
         feature_names=graphs[0].feature_names,
@@ -203,5 +236,5 @@ def weights_or_ones(graph: Graph) -> np.ndarray:
     return graph.edge_weight
 
 
-def _take(array: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
+def taken(array: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
     return None if array is None else array[index]

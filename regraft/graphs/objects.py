@@ -104,13 +104,24 @@ def _read(given: Any, labels: bool) -> Draft:
 
             return of_node_link(given, labels)
         return of_mapping(given, labels)
-    # A PyG dataset shows the attributes of all its graphs run together.
-    if hasattr(given, "edge_index") and not hasattr(given, "len"):
+    is_list = isinstance(given, list) and given and all(hasattr(g, "to_dict") for g in given)
+    if (is_list and hasattr(given[0], "edge_index")) or hasattr(given, "len"):  # or a PyG dataset
+        return of_mapping(data_fields(_batched(list(given))), labels)
+    if hasattr(given, "edge_index"):
         return of_mapping(data_fields(given), labels)
     raise InvalidGraphError(
         f"a {type(given).__name__} is not a graph; give a path, a PyG Data, a NetworkX graph, a "
         "tuple (nodes, edges) of data frames or (x, adjacency) of matrices, or a dict of fields"
     )
+
+
+def _batched(graphs: list[Any]) -> Any:
+    from torch_geometric.data import Batch
+
+    try:
+        return Batch.from_data_list(graphs)
+    except (KeyError, RuntimeError, IndexError, TypeError) as fault:
+        raise InvalidGraphError(f"the graphs do not make one set: {fault!r:.200}") from None
 
 
 def _path_of(given: object) -> str | None:

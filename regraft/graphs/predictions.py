@@ -11,21 +11,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One row per node, in the order of the graph."""
+    """One row per node in the order given, or per graph if the model classifies graphs."""
 
     version: int
     classes: tuple[str, ...]
     labels: np.ndarray  # [N] positions in `classes`
     probabilities: np.ndarray  # [N, C]
-    node_ids: np.ndarray  # [N] as given, or else row numbers
+    ids: np.ndarray  # [N] as given, or else numbers from 0
     warnings: tuple[str, ...] = ()
+    edge_mask: np.ndarray | None = None  # [E] for the edges as given, if it was asked for
 
     def to_frame(self) -> "pd.DataFrame":
-        """Each node's id, class name and probabilities, as ``regraft predict`` writes them."""
+        """Each row's id, class name and probabilities, as ``regraft predict`` writes them."""
         import pandas as pd
 
         columns = {
             f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T, strict=True)
         }
         names = np.array(self.classes, dtype=object)[self.labels]
-        return pd.DataFrame({"id": self.node_ids, "class": names, **columns})
+        return pd.DataFrame({"id": self.ids, "class": names, **columns})

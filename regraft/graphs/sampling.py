@@ -7,6 +7,7 @@ from scipy.sparse import csgraph
 
 from regraft.graphs.edges import adjacency_matrix
 from regraft.graphs.graph import Graph
+from regraft.graphs.sets import first_that_fit
 
 _NODES_PER_REGION = 64
 _MOST_DIVIDED_NODES = 50_000
@@ -36,7 +37,9 @@ def local_order(graph: Graph, rng: np.random.Generator) -> np.ndarray:
 
 
 def local_sample(graph: Graph, size: int, most_edges: int, rng: np.random.Generator) -> Graph:
-    """At most ``size`` nodes, in neighbourhoods."""
+    """At most ``size`` nodes, in neighbourhoods, or in whole graphs of a set."""
+    if graph.batch is not None:
+        return first_that_fit(graph, rng.permutation(graph.num_items), size, most_edges)
     is_huge = graph.num_nodes > _MOST_DIVIDED_NODES
     nodes = _grown(graph, size, rng) if is_huge else local_order(graph, rng)[:size]
     return bounded_subgraph(graph, np.sort(nodes), most_edges, rng)

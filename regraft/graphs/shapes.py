@@ -14,7 +14,7 @@ from regraft.limits import check_limit, claim_memory
 MOST_FEATURES = 2**22
 
 _FLOAT_KEYS = ("x", "x_data", "edge_weight")
-_NAME_KEYS = ("edges", "node_ids", "feature_names", "class_names")
+_NAME_KEYS = ("edges", "node_ids", "graph_ids", "feature_names", "class_names")
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def refuse_excess(headers: Mapping[str, Header], extent: Extent) -> None:
     """Refuse arrays that are longer than the graph has a use for. Shorter ones cost little."""
     expected = {
         **dict.fromkeys(("node_ids", "y", "train_mask", "val_mask"), (extent.nodes, "node")),
-        "environment": (extent.nodes, "node"),
+        **dict.fromkeys(("environment", "batch", "graph_ids"), (extent.nodes, "node")),
         "feature_names": (extent.features, "column"),
         "edge_weight": (extent.edges, "edge"),
         "x_indptr": (extent.nodes + 1, "node and one more"),

@@ -9,17 +9,16 @@ from scipy import sparse
 from regraft.errors import InvalidGraphError
 from regraft.graphs import fields, shapes
 from regraft.graphs.graph import NO_LABEL, Features, Graph, compact
+from regraft.graphs.sets import read_batch
 from regraft.limits import claim_memory
 
 CSR_KEYS = ("x_data", "x_indices", "x_indptr", "x_shape")
 LABEL_KEYS = ("y", "class_names", "train_mask", "val_mask", "environment")
-_GRAPH_SET_KEYS = ("batch", "graph_ids")
-UNREAD_KEYS = _GRAPH_SET_KEYS
 KEYS = (
     *("x", "feature_names", "edge_index", "edges", "node_ids", "edge_weight"),
     *CSR_KEYS,
     *LABEL_KEYS,
-    *_GRAPH_SET_KEYS,
+    *("batch", "graph_ids"),
 )
 
 MOST_CLASSES = 1000
@@ -49,13 +48,19 @@ def graph_from_fields(
         edge_weight = fields.finite_floats("edge_weight", given["edge_weight"])
         fields.one_each("edge_weight", edge_weight, edge_index.shape[1], "edge")
         fields.within("edge_weight", edge_weight, 0, np.inf, "a weight cannot be negative")
+    batch, graph_ids = read_batch(given, num_nodes, edge_index)
+    y = _labels(given)
+    items = (num_nodes, "node") if batch is None else (int(batch.max()) + 1, "graph")
+    if y is not None and len(y) == num_nodes != items[0]:
+        batch, graph_ids, items = None, None, (num_nodes, "node")
+        warnings = (*warnings, "batch is ignored: y has a label for each node")
+    if y is not None:
+        fields.one_each("y", y, *items)
     masks = {
-        key: fields.one_each(key, fields.mask(key, given[key]), num_nodes, "node")
+        key: fields.one_each(key, fields.mask(key, given[key]), *items)
         for key in ("train_mask", "val_mask")
         if key in given
     }
-    y = _labels(given, num_nodes)
-    unused = [key for key in _GRAPH_SET_KEYS if key in given]
     return Graph(
         x=x,
         edge_index=edge_index,
@@ -66,8 +71,10 @@ def graph_from_fields(
         class_names=_class_names(given, y),
         train_mask=masks.get("train_mask"),
         val_mask=masks.get("val_mask"),
-        environment=_environment(given, num_nodes),
-        warnings=(*warnings, *(f"{key} is ignored: regraft classifies nodes" for key in unused)),
+        environment=_environment(given, num_nodes) if batch is None else None,
+        batch=batch,
+        graph_ids=graph_ids,
+        warnings=warnings,
     )
 
 
@@ -144,16 +151,12 @@ def _edge_index(
     return fields.within("edge_index", index.reshape(2, -1), 0, num_nodes - 1, rule)
 
 
-def _labels(given: Mapping[str, Any], num_nodes: int) -> np.ndarray | None:
+def _labels(given: Mapping[str, Any]) -> np.ndarray | None:
     if "y" not in given:
         return None
     y = fields.integers("y", given["y"])
-    if y.shape == (num_nodes, 1):
-        y = y[:, 0]
-    if "batch" in given and y.shape != (num_nodes,):
-        raise InvalidGraphError("y: needs one label per node; whole graphs cannot be classified")
+    y = y.ravel() if y.shape[1:] in ((), (1,)) else y
     rule = f"class numbers run from 0 to {MOST_CLASSES - 1}, with -1 for no label"
-    fields.one_each("y", y, num_nodes, "node")
     return fields.within("y", y, NO_LABEL, MOST_CLASSES - 1, rule)
 
 

@@ -19,10 +19,12 @@ from regraft.models.backbones.gcn import GCNLayer
 from regraft.models.classifier import Classifier
 from regraft.models.losses import information_loss
 from regraft.models.network import Network
+from regraft.models.pooling import Pooling
 from regraft.models.tensors import GraphTensors
 
 MOST_NODES = 64  # it scores every pair of them, and their features are dense
 STEPS = 30
+_NODES_PER_GRAPH = 8  # a memory of a set of graphs is a set too
 _LEARNING_RATE = 3e-3
 _WIDTH = 64
 _EDGE_TEMPERATURE = 0.5
@@ -85,6 +87,14 @@ def relaxed_edges(edge_logits: Tensor, uniform: Tensor) -> Tensor:
     return ((edge_logits + uniform.logit(eps=1e-6)) / _EDGE_TEMPERATURE).sigmoid()
 
 
+def _divided(edges: Tensor, like: GraphTensors) -> tuple[Tensor, Pooling | None]:
+    """Into small graphs, with no edge between them, if ``like`` is a set."""
+    if like.pooling is None:
+        return edges, None
+    batch = torch.arange(len(edges), device=edges.device) // _NODES_PER_GRAPH
+    return edges * (batch[:, None] == batch), Pooling(batch, -(-len(edges) // _NODES_PER_GRAPH))
+
+
 class GeneratorObjective:
     """How far a sampled memory is from standing in for ``graph``, as ``network`` sees them."""
 
@@ -103,7 +113,8 @@ class GeneratorObjective:
         z = mean + (log_variance / 2).exp() * torch.randn_like(mean)
         logits = generator.edge_logits(z)
         upper = relaxed_edges(logits, torch.rand_like(logits)).triu(diagonal=1)
-        memory = GraphTensors(generator.features(z), DenseAdjacency(upper + upper.T))
+        upper, pooling = _divided(upper, self._graph)
+        memory = GraphTensors(generator.features(z), DenseAdjacency(upper + upper.T), pooling)
         hidden, gradients = self._observe(memory, create_graph=True)
         # Means, not the paper's sums: summed, K × F divergences drown the other two losses.
         cosine_count = sum(len(gradient) for gradient in gradients)
@@ -140,7 +151,11 @@ def generate_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
         x, chances = generator.features(mean), generator.edge_logits(mean).sigmoid()
     if not (x.isfinite().all() and chances.isfinite().all()):
         raise NumericalError("the memory generator diverged")
-    edges = chances.bernoulli().triu(diagonal=1)
+    edges, pooling = _divided(chances.bernoulli().triu(diagonal=1), graph)
     if classifier.architecture.directed:
         edges = edges + edges.T
-    return Graph(x=compact(x.cpu().numpy()), edge_index=edges.nonzero().T.cpu().numpy())
+    return Graph(
+        x=compact(x.cpu().numpy()),
+        edge_index=edges.nonzero().T.cpu().numpy(),
+        batch=pooling.batch.cpu().numpy() if pooling else None,
+    )

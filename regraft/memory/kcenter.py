@@ -1,4 +1,4 @@
-"""K-Center memory: the real nodes that best cover the model's hidden space."""
+"""K-Center memory: the real nodes, or graphs, that best cover the model's hidden space."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from regraft.graphs.graph import Graph
+from regraft.graphs.sets import first_that_fit
 from regraft.models.classifier import Classifier
 
 _MOST_CONSIDERED = 16_384
@@ -16,8 +17,10 @@ def select_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
     with torch.no_grad():
         hidden, _ = classifier.network.eval().hidden_and_logits(classifier.tensors(scaled))
     rows = torch.randperm(len(hidden))[:_MOST_CONSIDERED]
-    nodes = rows[farthest_first(hidden[rows.to(hidden.device)], size)].numpy()
-    return replace(scaled.subgraph(np.sort(nodes)), node_ids=None)
+    chosen = rows[farthest_first(hidden[rows.to(hidden.device)], min(size, len(rows)))].numpy()
+    if scaled.batch is not None:
+        return first_that_fit(scaled, chosen, size, scaled.num_edges)
+    return replace(scaled.subgraph(np.sort(chosen)), node_ids=None)
 
 
 def farthest_first(points: Tensor, count: int) -> list[int]:

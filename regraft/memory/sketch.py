@@ -39,8 +39,8 @@ class Sketch:
     def from_archive(cls, archive: ArrayArchive) -> Self:
         graph = from_archive(archive, labels=False)
         answers, arrival = archive.header("log_p"), archive.header("arrival")
-        if answers.shape[:-1] != (graph.num_nodes,) or answers.shape[1] > MOST_CLASSES:
-            raise InvalidGraphError("log_p: expected one row per node, and one column per class")
+        if answers.shape[:-1] != (graph.num_items,) or answers.shape[1] > MOST_CLASSES:
+            raise InvalidGraphError("log_p: expected one row per answer, and one column per class")
         if arrival.size != 1:
             raise InvalidGraphError("arrival: expected one number")
         claim_memory(shapes.checking_bytes("x", answers) + shapes.checking_bytes("y", arrival))

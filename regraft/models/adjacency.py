@@ -26,6 +26,9 @@ class Adjacency(Protocol):
     def neighbour_mean(self, h: Tensor) -> Tensor:
         """The weighted mean of each node's neighbours, and zero where it has none."""
 
+    def neighbour_sum(self, h: Tensor) -> Tensor:
+        """``A h``"""
+
     def attend(self, h: Tensor, sending: Tensor, receiving: Tensor) -> Tensor:
         """Node i averages ``h[j]`` with weights ``(A + I)[i, j] exp(e_ij)``, head by head.
 
@@ -51,6 +54,9 @@ class SparseAdjacency:
     def neighbour_mean(self, h: Tensor) -> Tensor:
         return self._mean @ h
 
+    def neighbour_sum(self, h: Tensor) -> Tensor:
+        return self._plain @ h
+
     def attend(self, h: Tensor, sending: Tensor, receiving: Tensor) -> Tensor:
         # Importing torch_geometric takes seconds, and only this backbone needs it.
         from torch_geometric.utils import softmax
@@ -69,10 +75,14 @@ class SparseAdjacency:
     @cached_property
     def _listed(self) -> tuple[Tensor, Tensor | None]:
         """Sorted by target, which some of PyG's aggregations need."""
+        target, source = self._plain.pattern.coordinates
+        weights = None if np.isscalar(self._weights) else self._plain.values
+        return torch.stack([source, target]), weights
+
+    @cached_property
+    def _plain(self) -> SparseMatrix:
         weights = np.broadcast_to(self._weights, self._source.shape)
-        matrix = self._matrix(weights, weights, None)
-        target, source = matrix.pattern.coordinates
-        return torch.stack([source, target]), None if np.isscalar(self._weights) else matrix.values
+        return self._matrix(weights, weights, None)
 
     @cached_property
     def _symmetric(self) -> SparseMatrix:
@@ -126,6 +136,9 @@ class DenseAdjacency:
 
     def neighbour_mean(self, h: Tensor) -> Tensor:
         return self._weights @ h / self._weights.sum(dim=1, keepdim=True).clamp_min(1e-6)
+
+    def neighbour_sum(self, h: Tensor) -> Tensor:
+        return self._weights @ h
 
     def attend(self, h: Tensor, sending: Tensor, receiving: Tensor) -> Tensor:
         scores = leaky_relu(receiving[:, None] + sending[None, :], _ATTENTION_SLOPE)

@@ -7,7 +7,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from regraft.errors import quoted
-from regraft.graphs.conform import conform
+from regraft.graphs.conform import conform, for_task
 from regraft.graphs.graph import Graph
 from regraft.graphs.shapes import MOST_FEATURES
 from regraft.graphs.validation import MOST_CLASSES
@@ -17,6 +17,7 @@ from regraft.models.backbones.base import Backbone
 from regraft.models.network import Network, Weights
 from regraft.models.wrapped.blueprint import Blueprint
 from regraft.models.wrapped.network import Wrapped
+from regraft.schemas import Classified
 
 WRAPPED = "wrapped"
 _UNWEIGHTED = "edge_weight is ignored: the wrapped module does not take edge weights"
@@ -29,6 +30,7 @@ class Architecture(BaseModel):
     features: int = Field(ge=1, le=MOST_FEATURES)
     classes: tuple[str, ...] = Field(min_length=2, max_length=MOST_CLASSES)
     directed: bool = False
+    task: Classified = "nodes"
     feature_names: tuple[str, ...] | None = None
     categories: dict[str, tuple[str, ...]] = {}  # each text column's values
     module: Blueprint | None = None
@@ -51,7 +53,9 @@ class Architecture(BaseModel):
         return Vocabulary.of(self)
 
     def conform(self, graph: Graph) -> Graph:
-        graph = conform(graph, self.features, self.feature_names, self.directed)
+        graph = conform(
+            for_task(graph, self.task), self.features, self.feature_names, self.directed
+        )
         if self.module and not self.module.takes_weights and graph.edge_weight is not None:
             return replace(graph, warnings=tuple(dict.fromkeys([*graph.warnings, _UNWEIGHTED])))
         return graph

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 from regraft.errors import NumericalError
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import Graph, row_blocks
 from regraft.models.architecture import Architecture
 from regraft.models.corrections import Chooser, Correction, Corrections
 from regraft.models.network import Network
@@ -58,6 +58,17 @@ class Classifier:
         if not self.corrections:
             return None
         return self._chooser.nearest(self.landmarks.sign(scaled), scaled.num_nodes)
+
+    def edge_mask(self, scaled: Graph, edge_index: np.ndarray) -> np.ndarray:
+        """``[E]``, from 0 to 1: how far each of these edges took part in the answer."""
+        correction = self.correction_for(scaled)
+        seen = correction.repair.scaled(scaled) if correction else scaled
+        with torch.no_grad():
+            keys = self.network.eval().edge_keys(self.tensors(seen)).cpu().numpy()
+        products = (
+            np.einsum("ek,ek->e", *keys[edge_index[:, run]]) for run in row_blocks(edge_index.T)
+        )
+        return expit(np.concatenate(list(products)))
 
     def answer_each(self, scaled: Graph, sizes: np.ndarray) -> np.ndarray:
         """Of graphs with these sizes that lie side by side. Each gets its own correction."""

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from regraft.errors import InvalidInputError
 from regraft.models.tensors import GraphTensors
 
 Weights = dict[str, Tensor]
@@ -10,12 +11,16 @@ Weights = dict[str, Tensor]
 
 class Network(nn.Module):
     def forward(self, graph: GraphTensors) -> Tensor:
-        """``[N, C]`` logits."""
+        """``[N, C]`` logits. For a set of graphs, N is their number, here and below."""
         raise NotImplementedError
 
     def hidden_and_logits(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
         """The ``[N, width]`` vectors that enter the last layer, and what it makes of them."""
         raise NotImplementedError
+
+    def edge_keys(self, graph: GraphTensors) -> Tensor:
+        """A row for each node. An edge's mask is the sigmoid of the product of its ends' rows."""
+        raise InvalidInputError("edge_mask: this model has none; fit one with --objective vivace")
 
     def log_probabilities(self, graph: GraphTensors) -> Tensor:
         """``[N, C]`` as they are served. Leaves the network in evaluation mode."""

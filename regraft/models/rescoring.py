@@ -16,8 +16,11 @@ LINKAGES = len(_KNOTS)
 def linkage(graph: Graph) -> np.ndarray:
     """``[N, LINKAGES]`` rows that add up to 1: how far each node is like a hub, or alone.
 
-    A node hears from its neighbours' neighbours, so a hub's leaf counts as well linked.
+    A node hears from its neighbours' neighbours, so a hub's leaf counts as well linked. A whole
+    graph counts as alone.
     """
+    if graph.batch is not None:
+        return np.tile(np.eye(LINKAGES)[-1], (graph.num_items, 1))
     return graph.of_edges.get(linkage, partial(_linkage, graph))
 
 

@@ -67,6 +67,7 @@ class Landmarks:
 
     @classmethod
     def learn(cls, scaled: Graph, labels: np.ndarray) -> Self:
+        labels = labels if scaled.batch is None else labels[scaled.batch]
         classes = np.unique(labels[labels != NO_LABEL])
         means = np.column_stack([column_moments(scaled.x[labels == c])[0] for c in classes])
         directions = (means - means.mean(axis=1, keepdims=True)).astype(np.float32)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from regraft.graphs.graph import Features, Graph
 from regraft.models.adjacency import Adjacency, SparseAdjacency
+from regraft.models.pooling import Pooling
 from regraft.models.sparse import SparseMatrix
 
 
@@ -16,19 +17,25 @@ from regraft.models.sparse import SparseMatrix
 class GraphTensors:
     x: Tensor | SparseMatrix
     adjacency: Adjacency
+    pooling: Pooling | None = None  # of a set of graphs
     as_sent: Tensor | SparseMatrix | None = None  # `x` before scaling, for a wrapped module
 
     @property
     def num_nodes(self) -> int:
         return (self.x if isinstance(self.x, Tensor) else self.x.pattern).shape[0]
 
+    def pooled(self, rows: Tensor) -> Tensor:
+        return self.pooling.mean(rows) if self.pooling else rows
+
     @classmethod
     def of(cls, graph: Graph, directed: bool, device: torch.device) -> "GraphTensors":
         """``graph`` has simplified edges and scaled features. Each goes to the device once."""
         adjacency = partial(SparseAdjacency, graph, directed, device)
+        batch = None if graph.batch is None else torch.tensor(graph.batch, device=device)
         return cls(
             graph.of_features.get(device, partial(on_device, graph.x, device)),
             graph.of_edges.get((device, directed), adjacency),
+            None if batch is None else Pooling(batch, graph.num_items),
         )
 
 

@@ -1,12 +1,12 @@
 """One version's predictions and shift reports, each with its memory claimed first."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regraft.diagnostics.shift import measure_shift
-from regraft.graphs.conform import match_columns
+from regraft.graphs.conform import for_task, match_columns
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
 from regraft.models.footprint import working_bytes
@@ -24,6 +24,9 @@ class Answer:
     classes: list[str]
     log_p: np.ndarray
     warnings: list[str]
+    node_ids: np.ndarray | None  # as they were sent
+    graph_ids: np.ndarray | None  # of a model that classifies graphs: as sent, or else numbers
+    edge_mask: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +34,25 @@ class Answerer:
     version: Loaded
     warnings: tuple[str, ...] = ()
 
-    def predict(self, graph: Graph) -> Answer:
+    def predict(self, graph: Graph, edge_mask: bool = False) -> Answer:
         self._claim_memory(graph, shift=False)
-        scaled = self.version.scale(graph)
-        return self._answer(scaled, self.version.classifier.answer(scaled))
+        scaled, classifier = self.version.scale(graph), self.version.classifier
+        mask = classifier.edge_mask(scaled, graph.edge_index) if edge_mask else None
+        return replace(self._answer(scaled, classifier.answer(scaled)), edge_mask=mask)
 
     @property
     def takes_company(self) -> bool:
-        """A user's module may normalise over all the nodes that it is given, or be slow."""
-        return self.version.source.architecture.module is None
+        """A user's module may normalise over all the nodes that it is given, or be slow.
+
+        A set of graphs is a batch already.
+        """
+        shape = self.version.source.architecture
+        return shape.module is None and shape.task == "nodes"
 
     def predict_together(self, graphs: Sequence[Graph]) -> list[Answer]:
         """As ``predict`` for each, in one pass. One bad graph fails them all."""
         shape, sizes = self.version.source.architecture, np.array([g.num_nodes for g in graphs])
+        graphs = [for_task(graph, shape.task) for graph in graphs]
         union = disjoint_union(
             [match_columns(g, shape.features, shape.feature_names) for g in graphs]
         )
@@ -69,7 +78,8 @@ class Answerer:
 
     def _answer(self, graph: Graph, log_p: np.ndarray) -> Answer:
         classes = list(self.version.source.architecture.classes)
-        return Answer(self.version.number, classes, log_p, [*graph.warnings, *self.warnings])
+        ids = (graph.node_ids, None) if graph.batch is None else (None, graph.ids)
+        return Answer(self.version.number, classes, log_p, [*graph.warnings, *self.warnings], *ids)
 
     def _claim_memory(self, graph: Graph, shift: bool) -> None:
         source, calibration = self.version.source, self.version.source.calibration

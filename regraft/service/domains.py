@@ -61,6 +61,7 @@ class Domains:
             graph_hash=graph.digest(),
             nodes=graph.num_nodes,
             edges=graph.num_edges,
+            graphs=None if graph.batch is None else graph.num_items,
             created_at=now(),
             warnings=list(graph.warnings),
         )
@@ -93,10 +94,10 @@ class Domains:
         state = self._store.read(model_name)
         domain = state.domain(name)
         claim_memory(_COPIES_OF_A_STORED_GRAPH * domain.graph_bytes)
-        node_ids = self._library.graph(blob := queueing.require_graph(domain)).ids
+        graph = self._library.graph(blob := queueing.require_graph(domain))
         while True:  # again only when another change landed in between
             labels = Labels.stored(state, domain.view)
-            data = labels.merged(late, node_ids, state.model.view.classes).to_bytes()
+            data = labels.merged(late, graph, state.model.view.classes).to_bytes()
             if self._store.change(state.model, queueing.swap_labels, domain, data, actor):
                 return self.view(state, state.domain(name))
             if queueing.require_graph(domain := state.domain(name)) != blob:

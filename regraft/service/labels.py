@@ -51,14 +51,15 @@ class Labels(_Arrays):
     def stored(cls, state: ModelState, domain: Domain) -> Self:
         if data := state.labels(domain.name):
             return cls.from_bytes(data)
-        return cls(np.full(domain.nodes, NO_LABEL, np.int16), np.zeros(domain.nodes, dtype=bool))
+        items = domain.graphs or domain.nodes
+        return cls(np.full(items, NO_LABEL, np.int16), np.zeros(items, dtype=bool))
 
     def sampled(self, sampling: Sampling) -> np.ndarray:
         return np.where(self.selected == (sampling == "selected"), self.classes, NO_LABEL)
 
-    def merged(self, late: LateLabels, node_ids: np.ndarray, names: list[str]) -> "Labels":
+    def merged(self, late: LateLabels, graph: Graph, names: list[str]) -> "Labels":
         try:
-            rows, values = _parse(late, node_ids, names)
+            rows, values = _parse(late, graph, names)
         except InvalidGraphError as fault:
             raise InvalidInputError(str(fault)) from None
         classes, selected = self.classes.copy(), self.selected.copy()
@@ -91,13 +92,15 @@ def labelled_domains(state: ModelState, library: Library, before: str) -> dict[s
     return found
 
 
-def _parse(
-    late: LateLabels, node_ids: np.ndarray, names: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
+def _parse(late: LateLabels, graph: Graph, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    given = {"node_ids": late.node_ids, "graph_ids": late.graph_ids}
+    ids = given.pop(key := f"{graph.unit}_ids")
+    if wrong := [other for other in given if given[other] is not None]:
+        raise InvalidInputError(f"{wrong[0]}: the model classifies {graph.unit}s; give {key}")
     values = class_numbers(late.labels, names)
-    if late.node_ids is None:
-        unit = "node, unless node_ids names some"
-        return np.arange(len(node_ids)), fields.one_each("labels", values, len(node_ids), unit)
-    fields.one_each("labels", values, len(late.node_ids), "entry of node_ids")
-    named = fields.unique_names("node_ids", late.node_ids, len(values), "label")
-    return fields.rows_of("node_ids", named, node_ids), values
+    if ids is None:
+        unit = f"{graph.unit}, unless {key} names some"
+        return np.arange(graph.num_items), fields.one_each("labels", values, graph.num_items, unit)
+    fields.one_each("labels", values, len(ids), f"entry of {key}")
+    named = fields.unique_names(key, ids, len(values), "label")
+    return fields.rows_of(key, named, graph.ids), values

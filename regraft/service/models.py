@@ -25,7 +25,7 @@ from regraft.service.stores.state import ModelState
 from regraft.training.bundle import Bundle
 
 # Clients, queued graphs and late labels all rely on these staying as they are.
-_FIXED = {"features", "feature_names", "categories", "classes", "directed", "metric"}
+_FIXED = {"features", "feature_names", "categories", "classes", "directed", "task", "metric"}
 
 
 class Models:

@@ -1,6 +1,6 @@
 """A trained network becomes a bundle: it is calibrated, and given a memory of the source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,8 +8,9 @@ from regraft.adaptation.state import Sample, Source, Version
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.scores import TILTS
 from regraft.errors import InvalidInputError, check_choice
-from regraft.graphs.graph import NO_LABEL
+from regraft.graphs.graph import NO_LABEL, disjoint_union
 from regraft.graphs.sampling import bounded_subgraph, local_order
+from regraft.graphs.sets import first_that_fit
 from regraft.memory import MEMORY_KINDS
 from regraft.memory.pool import remember
 from regraft.models.classifier import Classifier
@@ -19,6 +20,7 @@ from regraft.training.calibration import calibrate
 
 SAMPLE_NODES = 4096
 _SAMPLE_EDGES = 100_000
+NODES_OF_SAMPLED_GRAPHS = 12_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,8 @@ def _reference(classifier: Classifier, source: Sample, seed: int) -> Reference:
     scaled, classes, shape = classifier.scale(source.graph), source.labels, classifier.architecture
     if (classes == NO_LABEL).any():
         classes = np.where(classes == NO_LABEL, classifier.answer(scaled).argmax(axis=1), classes)
+    if scaled.batch is not None:  # its nodes are compared, each in its graph's class
+        scaled, classes = replace(scaled.without_labels(), batch=None), classes[scaled.batch]
     rng = np.random.default_rng([seed, 1])
     return Reference.learn(scaled, shape.directed, rng, classes, len(shape.classes))
 
@@ -74,6 +78,11 @@ def _reference(classifier: Classifier, source: Sample, seed: int) -> Reference:
 def _sample(source: Sample, rng: np.random.Generator) -> Sample:
     """A bounded part of the source. Its labelled nodes come first where they are scarce."""
     graph = source.graph
+    if graph.batch is not None:
+        room = (NODES_OF_SAMPLED_GRAPHS // 2, _SAMPLE_EDGES // 2)
+        sides = (source.training_labels, source.held_out_labels)
+        orders = (rng.permutation(np.flatnonzero(labels != NO_LABEL)) for labels in sides)
+        return Sample(disjoint_union([first_that_fit(graph, order, *room) for order in orders]))
     order = local_order(graph, rng)
     first = np.zeros(graph.num_nodes, dtype=bool)
     for labels in (source.training_labels, source.held_out_labels):

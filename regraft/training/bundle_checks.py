@@ -8,6 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from regraft.adaptation.state import Sample, Source, Version
+from regraft.diagnostics.graph_sets import as_rows
 from regraft.diagnostics.kinds.columns import BAND_ENDS
 from regraft.diagnostics.kinds.descriptors import MOST_COLUMNS
 from regraft.diagnostics.kinds.network import FIRST_WIRES, SECOND_WIRES
@@ -43,9 +44,10 @@ def check_parts(source: Source, version: Version) -> None:
     _check_shape("class shares", (classes,), summary.class_shares, summary.lone_scores.mean)
     for clusters in (calibration.clusters, calibration.lone_clusters):
         _check_shape("clusters", (classes, classes - 1), clusters.whitening, clusters.centres)
-    _check_shape("feature means", (2, features, classes), means.halves)
-    _check_shape("class variances", (features, classes), means.class_variances)
-    _check_shape("feature variances", (features,), means.variances, means.entries)
+    columns = features if architecture.task == "nodes" else _hidden_width(source)
+    _check_shape("feature means", (2, columns, classes), means.halves)
+    _check_shape("class variances", (columns, classes), means.class_variances)
+    _check_shape("feature variances", (columns,), means.variances, means.entries)
     ranges = calibration.ranges
     _check_shape("ranges", (features,), ranges.medians, ranges.deviations)
     _check_shape("ranges", (2, features), ranges.extremes)
@@ -74,6 +76,12 @@ def check_parts(source: Source, version: Version) -> None:
     if source.sample:
         _check_sample(architecture, source.sample)
         check_filling(source.sample.graph, scaling)
+
+
+def _hidden_width(source: Source) -> int:
+    zero = np.zeros(1, dtype=np.int64)
+    x = np.ones((1, source.architecture.features), dtype=np.float32)
+    return as_rows(source.fitted(CPU), Graph(x, np.zeros((2, 0), int), batch=zero)).num_features
 
 
 def _check_shape(
@@ -150,6 +158,7 @@ def _check_sample(architecture: Architecture, sample: Sample) -> None:
 
 def _check_graph(architecture: Architecture, graph: Graph) -> None:
     simple = np.array_equal(architecture.conform(graph).edge_index, graph.edge_index)
+    _require(f"{graph.unit}s" == architecture.task, "a stored graph does not fit the task")
     _require(simple, "a stored graph's edges are not in canonical form")
 
 

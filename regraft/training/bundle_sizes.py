@@ -18,7 +18,7 @@ from regraft.graphs.validation import MOST_CLASSES
 from regraft.models.architecture import Architecture
 from regraft.models.scaling import FeatureScaling
 
-MOST_STORED_NODES = 2**14
+MOST_STORED_NODES = 2**16
 MOST_STORED_EDGES = 2**19
 # Scaling fills only columns that were over half full in the source, and so about doubles them.
 _MOST_FILLING = 8

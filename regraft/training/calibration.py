@@ -19,10 +19,12 @@ from regraft.diagnostics.class_mix.clusters import Clusters
 from regraft.diagnostics.class_mix.feature_means import FeatureMeans
 from regraft.diagnostics.departures import log_degrees, stabilised
 from regraft.diagnostics.edge_trust import covariance_along, feature_likeness
+from regraft.diagnostics.graph_sets import as_rows
 from regraft.diagnostics.scores import TILTS, accuracy, score
 from regraft.diagnostics.spikes import Ranges
 from regraft.graphs.graph import NO_LABEL, Graph, compact
 from regraft.graphs.sampling import local_order
+from regraft.graphs.sets import chosen_graphs
 from regraft.models.classifier import Classifier
 from regraft.models.rescoring import LINKAGES, Rescoring, centred, linkage
 from regraft.models.transport import label_distance
@@ -39,6 +41,8 @@ _DONOR_WINDOW = 16  # neighbours that shared one donor could not average its noi
 def calibrate(
     classifier: Classifier, source: Sample, metric: Metric, rng: np.random.Generator
 ) -> Calibration:
+    if source.graph.batch is not None:
+        return _calibrate_on_graphs(classifier, source, metric, rng)
     classes, order = len(classifier.architecture.classes), local_order(source.graph, rng)
     twin = unseen_twin(classifier, source, order)
     rows = order[source.labels[order] != NO_LABEL]
@@ -54,24 +58,15 @@ def calibrate(
         usual_offsets=-np.log(class_weights(y, classes, metric)),
         evidence=len(views) * held_out,
     )
-    shares = np.bincount(y, minlength=classes) / len(y)
-    chance = 1 / np.count_nonzero(shares)
-    degrees, scaled = log_degrees(source.graph), classifier.scale(source.graph)
-    summary = Summary(
-        metric=metric,
-        class_shares=tuple(shares),
+    scaled = classifier.scale(source.graph)
+    summary = _summary(
+        Sample(scaled),
+        metric,
+        log_p[order],
+        source.labels[order],
+        rng,
         edge_kappa=label_kappa(source.graph, source.labels),
-        held_out_nodes=held_out,
-        accuracy=accuracy(log_p[rows].argmax(axis=1), y),
-        score=score(metric, log_p[rows], y) or 0,
-        skill=((score("balanced_accuracy", log_p[rows], y) or 0) - chance) / (1 - chance),
         lone_scores=_lone_scores(centred(lone), twin.edge_index),
-        feature_likeness=feature_likeness(scaled)[0],
-        log_degrees=LogDegrees(mean=degrees.mean(), variance=degrees.var(), nodes=len(degrees)),
-        no_shift=_no_shift_scores(log_p[order], shares, rng)
-        if held_out >= _SMALLEST_SAMPLE
-        else (),
-        baseline_error=_baseline_error(log_p[rows], y, held_out, rng),
     )
     means = FeatureMeans.learn(scaled.x[rows], y, classes, rng)
     return Calibration(
@@ -81,6 +76,58 @@ def calibrate(
         Clusters.learn(lone[rows], y),
         means,
         Ranges.learn(scaled.x),
+    )
+
+
+def _calibrate_on_graphs(
+    classifier: Classifier, source: Sample, metric: Metric, rng: np.random.Generator
+) -> Calibration:
+    """Held-out graphs hear nothing from the training graphs, so they need no twin."""
+    classes, scaled = len(classifier.architecture.classes), classifier.scale(source.graph)
+    order = rng.permutation(np.flatnonzero(source.held_out_labels != NO_LABEL))
+    unseen, y = chosen_graphs(scaled, order), source.labels[order]
+    log_p, rows = classifier.uncorrected(unseen).astype(np.float64), as_rows(classifier, unseen)
+    usual_offsets = -np.log(class_weights(source.labels, classes, metric))
+    lone_scores, clusters = _lone_scores(centred(log_p), rows.edge_index), Clusters.learn(log_p, y)
+    return Calibration(
+        _summary(Sample(scaled), metric, log_p, y, rng, edge_kappa=None, lone_scores=lone_scores),
+        _recalibration(centred(log_p), linkage(unseen), y, usual_offsets, evidence=len(y)),
+        clusters,
+        clusters,
+        FeatureMeans.learn(rows.x, y, classes, rng),
+        Ranges.learn(scaled.x),
+    )
+
+
+def _summary(
+    scaled: Sample,
+    metric: Metric,
+    log_p: np.ndarray,
+    labels: np.ndarray,
+    rng: np.random.Generator,
+    edge_kappa: float | None,
+    lone_scores: LoneScores,
+) -> Summary:
+    """``log_p`` are answers as on a graph never seen, with neighbours in neighbouring rows."""
+    scored, y = log_p[labels != NO_LABEL], labels[labels != NO_LABEL]
+    counts = np.bincount(scaled.labels[scaled.labels != NO_LABEL], minlength=log_p.shape[1])
+    shares, chance = counts / counts.sum(), 1 / np.count_nonzero(counts)
+    degrees, held_out = log_degrees(scaled.graph), int((scaled.held_out_labels != NO_LABEL).sum())
+    return Summary(
+        metric=metric,
+        class_shares=tuple(shares),
+        edge_kappa=edge_kappa,
+        held_out_nodes=held_out,
+        accuracy=accuracy(scored.argmax(axis=1), y),
+        score=score(metric, scored, y) or 0,
+        skill=((score("balanced_accuracy", scored, y) or 0) - chance) / (1 - chance),
+        lone_scores=lone_scores,
+        feature_likeness=feature_likeness(scaled.graph)[0],
+        log_degrees=LogDegrees(
+            mean=degrees.mean(), variance=degrees.var(), nodes=scaled.graph.num_items
+        ),
+        no_shift=_no_shift_scores(log_p, shares, rng) if held_out >= _SMALLEST_SAMPLE else (),
+        baseline_error=_baseline_error(scored, y, held_out, rng),
     )
 
 

@@ -1,6 +1,5 @@
 """From labelled graphs to a bundle."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +8,7 @@ import torch
 from torch.nn.functional import nll_loss
 
 from regraft.adaptation.state import Sample
-from regraft.errors import NumericalError, check_choice
+from regraft.errors import check_choice
 from regraft.graphs.classes import match_classes, numbered, shared_classes
 from regraft.graphs.conform import conform
 from regraft.graphs.graph import NO_LABEL, Graph, compact
@@ -26,15 +25,19 @@ from regraft.training.bundle import Bundle
 from regraft.training.calibration import class_weights, label_kappa
 from regraft.training.objectives import OBJECTIVES, find_objective
 from regraft.training.objectives.base import Lesson, Objective
+from regraft.training.set_training import train_on_graphs
 from regraft.training.split import (
     source_categories,
     source_classes,
     source_columns,
     source_environments,
+    source_task,
     split_source,
 )
+from regraft.training.stopping import BestEpoch
 
 MOST_EPOCHS = 300
+_USUAL_BACKBONES = {"nodes": "appnp", "graphs": "gin"}
 _PATIENCE = 20
 _LEAST_IMPROVEMENT = 1e-4
 _LEARNING_RATE = 1e-2
@@ -44,13 +47,14 @@ _MOMENTUM = 0.9
 
 @dataclass(frozen=True)
 class FitSettings(SourceSettings):
-    backbone: str = "appnp"
+    backbone: str | None = None
     positive: str | None = None  # which of two classes a ranking looks for
     objective: str = "plain"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("backbone", self.backbone, BACKBONES)
+        if self.backbone is not None:
+            check_choice("backbone", self.backbone, BACKBONES)
         check_choice("objective", self.objective, OBJECTIVES)
 
 
@@ -61,7 +65,7 @@ def fit(
     on_epoch: Callable[[], None] = lambda: None,
 ) -> Bundle:
     """Train a backbone, calibrate it on held-out nodes, and give it a memory of the source."""
-    objective = find_objective(settings.objective, "nodes")
+    objective = find_objective(settings.objective, task := source_task(graphs))
     rng = np.random.default_rng(settings.seed)
     features, names = source_columns(graphs)
     if classes := source_classes(graphs, settings.metric, settings.positive):
@@ -70,7 +74,8 @@ def fit(
     graph = split_source([conform(g, features, names, settings.directed) for g in graphs], rng)
     labelled = Sample(graph)
     architecture = Architecture(
-        backbone=settings.backbone,
+        backbone=settings.backbone or _USUAL_BACKBONES[task],
+        task=task,
         objective=settings.objective,
         features=features,
         classes=classes or numbered(labelled.labels.max() + 1),
@@ -82,10 +87,14 @@ def fit(
     landmarks = Landmarks.learn(scaling.scaled(graph), labelled.labels)
     with seeded(settings.seed, device):
         network = architecture.new_backbone().to(device)
-        network.suit_edges(label_kappa(graph, labelled.labels))
         classifier = Classifier(architecture, scaling, network, landmarks)
-        lesson = _lesson(classifier, labelled, source_environments(graphs), settings)
-        network.load_state_dict(_train(objective, lesson, labelled, on_epoch))
+        if task == "graphs":
+            weights = train_on_graphs(objective, classifier, labelled, settings, on_epoch)
+        else:
+            network.suit_edges(label_kappa(graph, labelled.labels))
+            lesson = _lesson(classifier, labelled, source_environments(graphs), settings)
+            weights = _train(objective, lesson, labelled, on_epoch)
+        network.load_state_dict(weights)
         return assemble(classifier, labelled, settings, rng)
 
 
@@ -118,7 +127,7 @@ def _train(
         network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
     )
     average = MovingAverage(network, _MOMENTUM)
-    best, best_loss, best_epoch = None, math.inf, 0
+    best = BestEpoch(_PATIENCE, _LEAST_IMPROVEMENT)
     for epoch in range(MOST_EPOCHS):
         optimiser.zero_grad()
         training_loss(epoch).backward()
@@ -127,10 +136,6 @@ def _train(
         log_p = average.network.log_probabilities(whole)
         loss = nll_loss(log_p, held_out, weight, ignore_index=NO_LABEL).item()
         on_epoch()
-        if loss < best_loss - _LEAST_IMPROVEMENT:
-            best, best_loss, best_epoch = average.network.weights(), loss, epoch
-        elif epoch - best_epoch >= _PATIENCE:
+        if best.has_passed(loss, average.network):
             break
-    if best is None:
-        raise NumericalError("training diverged: the held-out loss was never finite")
-    return best
+    return best.weights

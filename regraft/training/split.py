@@ -10,7 +10,7 @@ from regraft.errors import InvalidGraphError, InvalidInputError, quoted
 from regraft.graphs.classes import are_numbers, match_classes, shared_classes
 from regraft.graphs.graph import NO_LABEL, Graph, disjoint_union
 from regraft.graphs.vocabulary import listed, positions
-from regraft.schemas import Metric
+from regraft.schemas import Classified, Metric
 
 HELD_OUT_SHARE = 0.2
 
@@ -20,12 +20,20 @@ def split_source(graphs: Sequence[Graph], rng: np.random.Generator) -> Graph:
     graph = disjoint_union([_split(graph, rng) for graph in graphs])
     assert graph.y is not None and graph.train_mask is not None and graph.val_mask is not None
     if len(np.unique(graph.y[graph.train_mask])) < 2:
-        raise InvalidGraphError("y: the training nodes must have labels of two classes or more")
+        raise InvalidGraphError(
+            f"y: the training {graph.unit}s must have labels of two classes or more"
+        )
     if not graph.val_mask.any():
         raise InvalidGraphError(
-            "y: no labelled node is left to hold out; label more nodes, or mark some in val_mask"
+            f"y: no labelled {graph.unit} is left to hold out; label more, or mark some in val_mask"
         )
     return graph
+
+
+def source_task(graphs: Sequence[Graph]) -> Classified:
+    if len({graph.unit for graph in graphs}) > 1:
+        raise InvalidGraphError("y: some sources label their nodes, and others whole graphs")
+    return "nodes" if graphs[0].batch is None else "graphs"
 
 
 def source_columns(graphs: Sequence[Graph]) -> tuple[int, tuple[str, ...] | None]:

@@ -75,11 +75,11 @@ def test_a_class_is_allowed_as_itself_or_by_its_path(custom, allow):
 
 
 def test_an_allowed_class_that_is_missing_or_has_changed_is_named(custom):
-    with pytest.raises(InvalidBundleError, match="gone.Net cannot be imported.*PYTHONPATH"):
+    with pytest.raises(InvalidBundleError, match=r"gone.Net cannot be imported.*PYTHONPATH"):
         regraft.load(edited(custom, "gone.Net"), allow="gone.Net")
     with pytest.raises(InvalidBundleError, match=r"do not fit what tests\.nets\.Net builds"):
         regraft.load(edited(custom, hidden=13), allow=Net)
-    with pytest.raises(InvalidBundleError, match="cannot be built from its arguments.*width"):
+    with pytest.raises(InvalidBundleError, match=r"cannot be built from its arguments.*width"):
         regraft.load(edited(custom, width=3), allow=Net)
 
 
@@ -108,7 +108,7 @@ def test_a_class_from_a_script_warns_on_saving_and_loads_only_as_itself(tmp_path
 )
 def test_a_stock_models_arguments_are_bounded(stock, arguments):
     regraft.load(edited(stock))
-    with pytest.raises(InvalidBundleError, match="torch_geometric.nn.GCN"):
+    with pytest.raises(InvalidBundleError, match=r"torch_geometric.nn.GCN"):
         regraft.load(edited(stock, **arguments))
 
 

@@ -53,7 +53,7 @@ def test_the_public_surface_is_pinned():
     assert parameters(regraft.check_method) == "(method)"
     assert surface(regraft.Model) == {
         **dict.fromkeys(["classes", "feature_names", "version"]),
-        "predict": "(graph)",
+        "predict": "(graph, *, edge_mask=False)",
         "shift": "(graph)",
         "adapt": "(graph, *, method='auto', gate='on', class_mix='unknown', seed=0)",
         "evaluate": "(*graphs, names=None, method='auto', gate='on', class_mix='unknown', "

@@ -105,7 +105,7 @@ def test_a_file_name_is_shown_as_it_is(regraft):
         ("fit cut.npz --out out", "cut.npz: the .npz archive cannot be read"),
         ("fit unlabelled.json --out out", "unlabelled.json: y: missing"),
         ("fit b.npz narrow.npz --out out", "narrow.npz: x: nodes have 2 features"),
-        ("fit b.npz --out out --backbone gin", "backbone: 'gin' is not one of appnp"),
+        ("fit b.npz --out out --backbone mlp", "backbone: 'mlp' is not one of appnp"),
         ("fit b.npz --out out --metric recall", "'recall' is not one of 'accuracy'"),
         ("fit b.npz --out nowhere/out", "the folder nowhere does not exist"),
         ("fit b.npz --out out --device tpu", "device: expected auto"),

@@ -32,7 +32,7 @@ def test_arrays_in_any_form_take_one_request_with_no_labels(client, wire, bundle
         found = client.predict("m", given)
         np.testing.assert_allclose(found.probabilities, expected, atol=1e-5)
         assert np.array_equal(found.labels, expected.argmax(axis=1))
-        assert found.node_ids.tolist() == list(range(60)) and len(wire.requests) == count
+        assert found.ids.tolist() == list(range(60)) and len(wire.requests) == count
     client.shift("m", data)
     client.submit("m", "a", path)
     sent = {name for request in wire.requests for name in ArrayArchive(request.content).names}
@@ -43,7 +43,7 @@ def test_ids_come_back_as_given_and_what_was_left_out_is_told(client):
     ids = [7, "007", "é", 2**60]
     given = {"x": GRAPH.x[:4], "node_ids": ids, "edges": [[7, "é"]], "edge_attr": [[1]]}
     found = client.predict("m", given)
-    assert found.node_ids.tolist() == found.to_frame()["id"].tolist() == ids
+    assert found.ids.tolist() == found.to_frame()["id"].tolist() == ids
     for report in (found, client.shift("m", given), client.submit("m", "a", given)):
         assert "edge_attr is ignored" in report.warnings[0]
 
@@ -91,7 +91,7 @@ def test_labels_in_any_form_measure_the_same(client, label):
         (series, {}),
         (series.astype("category"), {}),
         (series.str.upper().astype("string").reindex(IDS), {}),
-        (series.reset_index(drop=True), {"node_ids": series.index}),
+        (series.reset_index(drop=True), {"ids": series.index}),
         (dict(zip(series.index.to_numpy(str), GRAPH.y[rows], strict=True)), {}),
         (dict(zip(series.index, names, strict=True)), {}),
         (with_gaps, {}),

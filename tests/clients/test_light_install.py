@@ -25,7 +25,7 @@ with Client(url, key) as client:
     client.upload("copy", client.download("m"))
     client.submit("copy", "a", graph)
     client.add_labels("copy", "a", {"b": 1})
-    print(client.predict("copy", graph).node_ids.tolist(), client.domain("copy", "a").status)
+    print(client.predict("copy", graph).ids.tolist(), client.domain("copy", "a").status)
     client.predict("m", tables)
 """
 

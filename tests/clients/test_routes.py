@@ -25,14 +25,14 @@ upload(model, bundle)
 configure(model, *, publish=Ellipsis, paused=Ellipsis, retention=Ellipsis, note=None)
 remove(model)
 events(model, *, newest_first=False)
-predict(model, graph, *, version=None)
+predict(model, graph, *, version=None, edge_mask=False)
 shift(model, graph, *, version=None)
 submit(model, name, graph, *, method='auto', gate='on', class_mix='unknown', seed=0)
 wait(model, name, *, timeout=None, progress=None)
 domains(model, *, newest_first=False, since=None)
 domain(model, name)
 cancel_or_erase(model, name)
-add_labels(model, name, labels, *, node_ids=None, sampling='random')
+add_labels(model, name, labels, *, ids=None, sampling='random')
 forgetting(model, *, version=None, brief=False)
 versions(model, *, newest_first=False)
 upload_version(model, bundle)
@@ -74,6 +74,8 @@ def tour(client, work, retrained, bundle_file):
     client.set_alias("m", "fitted", 0)
     assert {alias.name: alias.version for alias in client.aliases("m")}["fitted"] == 0
     assert [client.predict("m", GRAPH, version=v).version for v in (None, 0, "fitted")] == [1, 0, 0]
+    with pytest.raises(errors.InvalidInputError, match="this model has none"):
+        client.predict("m", GRAPH, edge_mask=True)
     assert client.shift("m", GRAPH, version=0).w1_current != client.shift("m", GRAPH).w1_current
     assert client.download("m", version="fitted") == client.download("m", version=0)
     assert client.download("m") == client.download("m", version=1) != bundle_file.read_bytes()

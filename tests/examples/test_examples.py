@@ -74,7 +74,8 @@ def test_the_custom_method_is_found_through_its_entry_point(command, tmp_path, m
     monkeypatch.syspath_prepend(about.parent)
     monkeypatch.setattr(methods, "_installed", methods._installed.__wrapped__)
 
-    [result] = json.loads(command("evaluate m.regraft a.npz --method neighbourly --json").stdout)
+    line = "evaluate m.regraft a.npz --method neighbourly --gate off --json"
+    [result] = json.loads(command(line).stdout)
     assert result["domains"][-1]["adapted"] > result["domains"][-1]["frozen"] + 0.02
     [step] = json.loads(command("adapt m.regraft b.npz --out o --method neighbourly --json").stdout)
     assert step["candidates"][0]["passed"] is False

@@ -65,7 +65,10 @@ def test_a_categorical_column_is_text_even_if_it_holds_numbers():
     ("given", "message"),
     [
         (HeteroData(), "a HeteroData has several types"),
-        (KarateClub(), "a KarateClub is not a graph"),
+        (
+            [KarateClub()[0], KarateClub()[0].subgraph(torch.arange(3)).update({"z": 1})][::-1],
+            "do not make one set",
+        ),
         (FRAME, "a DataFrame is not a graph"),
         (Data(edge_index=torch.tensor([[0], [0]])), "x: the features are missing"),
         ((X, [[0, 1], [1, 2]]), r"adjacency: expected the shape \[3, 3\]"),

@@ -73,7 +73,6 @@ CSR = {
         ({"feature_names": ["a", "a"]}, "feature_names: 'a' appears more than once"),
         ({"y": [0, 1]}, "y: expected a list of 3"),
         ({"y": [0, -2, 1]}, "y[1] is -2, but class numbers run from 0"),
-        ({"y": [0], "batch": [0, 0, 0]}, "whole graphs cannot be classified"),
         ({"train_mask": [0, 2, 1]}, "train_mask[1] is 2, not true or false"),
         ({"edge_weights": [1, 1]}, "unknown key 'edge_weights'; did you mean edge_weight?"),
         ({"links": [[0, 1]]}, "unknown key 'links'"),

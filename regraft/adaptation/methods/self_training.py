@@ -82,8 +82,8 @@ class _Loss:
     def _pseudo_labels(self, network: Network) -> Tensor:
         """Its predictions, smoothed over the graph and transported to the mix."""
         p = self._rescored(network.log_probabilities(self._graph)).softmax(dim=1)
-        smooth = propagate(p, self._graph.adjacency, self._teleport).clamp_min(1e-30)
-        log_p = smooth.log().cpu().numpy()
+        smooth = p if self._graph.pooling else propagate(p, self._graph.adjacency, self._teleport)
+        log_p = smooth.clamp_min(1e-30).log().cpu().numpy()
         return p.new_tensor(soft_pseudo_labels(log_p, self._mix, self._regularisation))
 
 

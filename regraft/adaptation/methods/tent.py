@@ -1,7 +1,7 @@
 """Tent (Wang et al., ICLR 2021): less entropy, by scaling and shifting hidden channels only.
 
-Tent trains the affine part of normalisation layers, under the domain's own statistics. Our
-backbones have none, so there it gets one scale and shift per channel of the first layer, which are
+Tent trains the affine part of normalisation layers, under the domain's own statistics. Where a
+backbone has none, it gets one scale and shift per channel of the first layer, which are
 then folded into that layer's weights.
 """
 
@@ -18,7 +18,7 @@ from regraft.models.devices import CPU
 from regraft.models.losses import mean_entropy
 from regraft.models.network import Network, Weights
 from regraft.models.tensors import GraphTensors
-from regraft.models.wrapped.network import Wrapped
+from regraft.models.wrapped.network import running_norms
 
 _STEPS = 10
 _LEARNING_RATE = 1e-3
@@ -26,7 +26,7 @@ _LEARNING_RATE = 1e-3
 
 def candidates(task: Task) -> dict[str, Version]:
     network = copy.deepcopy(task.current.network).eval()
-    if isinstance(network, Wrapped):
+    if _affine(network):
         return {"tent": task.version_with(_renormalised(network, task.graph))}
     return {"tent": task.version_with(_modulated(network, task.graph))}
 
@@ -37,8 +37,8 @@ def lacks_normalisation(source: Source) -> str | None:
     return "a normalisation layer with weights, and the wrapped module has none; use another method"
 
 
-def _renormalised(network: Wrapped, graph: GraphTensors) -> Weights:
-    for layer in network.running_norms():
+def _renormalised(network: Network, graph: GraphTensors) -> Weights:
+    for layer in running_norms(network):
         layer.train().momentum = 1.0  # each pass leaves its own statistics behind
     _lower_entropy(_affine(network), lambda: network(graph))
     with torch.no_grad():

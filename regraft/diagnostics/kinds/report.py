@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,8 @@ def name_shift(reading: Reading, reference: Reference | None) -> NamedShift:
     graph = reading.graph
     if graph.num_nodes < FEWEST_NODES:
         return NamedShift(None, None, [f"kinds is null: it needs {FEWEST_NODES} nodes"])
-    comparison = reference and reference.compare(graph, reading.beliefs.mix)
+    nodes = graph if graph.batch is None else replace(graph, batch=None, graph_ids=None)
+    comparison = reference.compare(nodes, reading.beliefs.mix) if reference else None
     return described(comparison, _class_mix(reading, reference, comparison), graph.feature_names)
 
 
@@ -58,15 +60,18 @@ def _class_mix(
     summary, believed = reading.calibration.summary, reading.beliefs.mix
     labelled = reading.calibration.feature_means.nodes[0]
     if reading.known_mix is not None:
-        return class_mix_score(believed, summary.shares, reading.graph.num_nodes, labelled)
+        return class_mix_score(believed, summary.shares, reading.graph.num_items, labelled)
     # Counting a weak model's answers is as noisy as counting the labels of far fewer nodes.
-    nodes = reading.graph.num_nodes * max(summary.skill, _LEAST_SKILL) ** 2
+    nodes = reading.graph.num_items * max(summary.skill, _LEAST_SKILL) ** 2
     if reference is None or comparison is None:
         return class_mix_score(believed, summary.shares, nodes, labelled)
     columns, doubt = reference.columns, _DOUBT_PER_DRIFT * comparison.columns.overall
+    by_beliefs = class_mix_score(believed, summary.shares, nodes, labelled, doubt)
+    if reading.graph.batch is not None:  # a whole graph's class need not show in its nodes' columns
+        return by_beliefs
     # Stray edges, or labels that were no fair sample, mislead the beliefs but not the columns.
     return min(
-        class_mix_score(believed, summary.shares, nodes, labelled, doubt),
+        by_beliefs,
         class_mix_score(comparison.columns.mix, columns.shares, nodes, columns.sizes.sum()),
     )
 

@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from regraft.graphs.csbm import drifting_stream
-from regraft.graphs.datasets import citation, converted, twitch
+from regraft.graphs.datasets import citation, converted, molecules, twitch
 from regraft.graphs.graph import Graph
+from regraft.graphs.motifs import biased_splits, drifting_motifs
 
 # A loader takes the folder to read from, or None to download, and yields domains by name.
 Loader = Callable[[Path | None], Iterator[tuple[str, Graph]]]
@@ -18,4 +19,8 @@ DATASETS: dict[str, Loader] = {
     "cora": partial(converted.load_planetoid, "cora"),
     "citeseer": partial(converted.load_planetoid, "citeseer"),
     "csbm": lambda _folder: iter(drifting_stream().items()),
+    "bace": partial(molecules.load, "bace"),
+    "bbbp": partial(molecules.load, "bbbp"),
+    "motifs": lambda _folder: iter(biased_splits().items()),
+    "motif_stream": lambda _folder: iter(drifting_motifs().items()),
 }

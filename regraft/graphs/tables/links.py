@@ -25,13 +25,16 @@ def with_edges(graph: Graph, table: Table) -> Graph:
         table.warnings.append(
             f"{table.name}: the model uses only source, target and weight, not {listed(others)}"
         )
-    ids, weights = column_of(graph.ids.tolist()), None
+    ids, weights = column_of(graph.node_names.tolist()), None
     if weight:
         weights = read_numbers(table, [weight])[weight]
         table.refuse(weight, weights < 0, "is negative, and a weight cannot be")
+    edge_index = np.array([_rows(table, name, ids) for name in ends], dtype=np.int64)
+    if graph.batch is not None:
+        table.refuse(ends[1], np.not_equal(*graph.batch[edge_index]), "lies in another graph")
     return replace(
         graph,
-        edge_index=np.array([_rows(table, name, ids) for name in ends], dtype=np.int64),
+        edge_index=edge_index,
         edge_weight=weights,
         warnings=(*graph.warnings, *table.warnings),
     )

@@ -30,7 +30,9 @@ def node_fields(table: Table, labels: bool) -> dict[str, Any]:
             table.refuse(name, (mask != 0) & (mask != 1), "is not true or false")
     if labels and table.find("test_mask") and "train_mask" not in fields:
         table.warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
-    for key in ("id", "label", "test_mask", *_MASKS):
+    if name := table.find("graph"):
+        fields |= _by_graph(table, name, fields)
+    for key in ("id", "graph", "label", "test_mask", *_MASKS):
         table.columns.pop(table.find(key) or "", None)
     if not table.columns:
         raise table.fault("it has no feature; a node needs more than its id and its label")
@@ -51,6 +53,21 @@ def read_ids(table: Table, name: str) -> Column:
         with suppress(pa.ArrowException):
             return column.cast(pa.int64())
     return as_text(column)
+
+
+def _by_graph(table: Table, name: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Graphs are numbered as they first appear. Their nodes all repeat their labels and masks."""
+    ids = read_ids(table, name)
+    distinct = pc.unique(ids)
+    batch = np.array(pc.index_in(ids, distinct))
+    firsts = np.unique(batch, return_index=True)[1]
+    by_graph = {key: fields[key][firsts] for key in ("y", *_MASKS) if key in fields}
+    for key, values in by_graph.items():
+        cause = f"differs from that of its graph's first node; to classify nodes, remove {name}"
+        table.refuse(
+            table.require("label" if key == "y" else key), values[batch] != fields[key], cause
+        )
+    return by_graph | {"batch": batch, "graph_ids": np.array(distinct)}
 
 
 def _unique_ids(table: Table, name: str) -> np.ndarray:

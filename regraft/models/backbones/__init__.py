@@ -6,6 +6,7 @@ from regraft.models.backbones.appnp import APPNP
 from regraft.models.backbones.base import Backbone
 from regraft.models.backbones.gat import GAT
 from regraft.models.backbones.gcn import GCN
+from regraft.models.backbones.gin import GIN
 from regraft.models.backbones.sage import SAGE
 
 # Each is built from the number of features and the number of classes.
@@ -14,4 +15,5 @@ BACKBONES: dict[str, Callable[[int, int], Backbone]] = {
     "gcn": GCN,
     "sage": SAGE,
     "gat": GAT,
+    "gin": GIN,
 }

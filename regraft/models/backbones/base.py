@@ -1,4 +1,4 @@
-"""What every backbone shares: two layers, with ReLU and dropout between them."""
+"""What every backbone shares: two parts, with ReLU and dropout between them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -69,7 +69,7 @@ class Layer(nn.Module):
 
 
 class Backbone(Network):
-    def __init__(self, first: Layer, last: Layer) -> None:
+    def __init__(self, first: nn.Module, last: Layer) -> None:
         super().__init__()
         self.first, self.last = first, last
 
@@ -77,17 +77,18 @@ class Backbone(Network):
         if not self.training:
             return self.classify(self.embed(graph), graph)
         hidden = _ReluThenDropHalf.apply(self.first(graph.x, graph.adjacency))
-        return self.last(hidden, graph.adjacency)
+        return graph.pooled(self.last(hidden, graph.adjacency))
 
     def hidden_and_logits(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
-        return (hidden := self.embed(graph)), self.classify(hidden, graph)
+        return graph.pooled(hidden := self.embed(graph)), self.classify(hidden, graph)
 
     def embed(self, graph: GraphTensors) -> Tensor:
-        """``[N, HIDDEN]`` vectors that enter the last layer."""
+        """``[N, width]`` vectors that enter the last layer."""
         return self.first(graph.x, graph.adjacency).relu_()
 
     def classify(self, hidden: Tensor, graph: GraphTensors) -> Tensor:
-        return self.last(drop_half(hidden) if self.training else hidden, graph.adjacency)
+        hidden = drop_half(hidden) if self.training else hidden
+        return graph.pooled(self.last(hidden, graph.adjacency))
 
     def suit_edges(self, edge_kappa: float | None) -> None:
         """Before training, set whatever depends on how far the source's labels follow its edges."""

@@ -46,12 +46,9 @@ class Wrapped(Network):
     def train(self, mode: bool = True) -> Self:
         """Dropout alone. Statistics gathered on noised and replayed graphs would suit no domain."""
         super().train(mode)
-        for layer in self.running_norms():
+        for layer in running_norms(self):
             layer.eval()
         return self
-
-    def running_norms(self) -> Iterator[_NormBase]:
-        return (m for m in self.modules() if isinstance(m, _NormBase) and m.track_running_stats)
 
     def forward(self, graph: GraphTensors) -> Tensor:
         return as_logits(self.output(graph), self.blueprint.output)
@@ -95,6 +92,10 @@ class Wrapped(Network):
         if isinstance(x, Tensor):
             return torch.addcmul(self.centre, x, self.scale)
         return dense_copy(x).mul_(self.scale).add_(self.centre)
+
+
+def running_norms(network: nn.Module) -> Iterator[_NormBase]:
+    return (m for m in network.modules() if isinstance(m, _NormBase) and m.track_running_stats)
 
 
 def dense_copy(x: Tensor | SparseMatrix) -> Tensor:

@@ -22,6 +22,8 @@ GRAPH_SCHEMA = {
         "edges": _list_of(_list_of(_NAME), "[E, 2] node ids."),
         "edge_weight": _list_of(_NUMBER, "[E], not negative."),
         "node_ids": _list_of(_NAME, "[N], unique."),
+        "batch": _list_of(_ROW, "[N] graph numbers from 0, for a model that classifies graphs."),
+        "graph_ids": _list_of(_NAME, "[G], unique."),
         "feature_names": _list_of(_NAME, "[F], unique."),
     },
     "examples": [{"x": [[0.5, 1.0], [0.0, 2.0]], "edge_index": [[0], [1]]}],

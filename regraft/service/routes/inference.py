@@ -1,33 +1,21 @@
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache
-from typing import Annotated, TypeVar
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
-from anyio import to_thread
 from fastapi import APIRouter, Query, Response
 from fastapi import Request as HttpRequest
 from fastapi.routing import APIRoute
 from pydantic import Field
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from regraft.errors import TooLargeError
 from regraft.graphs.archives import write_arrays
 from regraft.graphs.formats import JSON, NPZ, storable_ids
-from regraft.graphs.graph import Graph
-from regraft.limits import Limits, current_limits, relimited
-from regraft.models.devices import release_card_memory
 from regraft.schemas import CURRENT, NAME, Prediction, Request, ShiftReport
 from regraft.service.answerer import Answer
 from regraft.service.routes.inputs import BYTES, GRAPH_BODY, Body, Service, parse_graph, read_body
+from regraft.service.routes.predicting import computed, number_or_alias, predicted
 from regraft.service.routes.roles import open_to
-
-Reply = TypeVar("Reply")
-
-_SMALL_BYTES = 2**18
-_SMALL_NODES = 512
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"])
 
@@ -37,10 +25,11 @@ class _VersionQuery(Request):
 
     @property
     def asked(self) -> int | str:
-        return int(self.version) if self.version.isdigit() else self.version
+        return number_or_alias(self.version)
 
 
-_Asked = Annotated[_VersionQuery, Query()]
+class _PredictionQuery(_VersionQuery):
+    edge_mask: bool = Field(False, description="Also return how far each edge took part.")
 
 
 @router.post(
@@ -50,18 +39,35 @@ _Asked = Annotated[_VersionQuery, Query()]
     openapi_extra=GRAPH_BODY,
 )
 @open_to("predict")
-async def predict(model: str, body: Body, query: _Asked, http: HttpRequest) -> Response:
-    """Each node's class and probabilities, in input order, all from one version."""
+async def predict(
+    service: Service,
+    model: str,
+    body: Body,
+    query: Annotated[_PredictionQuery, Query()],
+    http: HttpRequest,
+) -> Response:
+    """Each node's or graph's class and probabilities, in input order, all from one version."""
+
+    def with_mask() -> Response:
+        answerer = service.serving.resolve(model, query.asked)
+        return _encoded(http, answerer.predict(parse_graph(http, body), edge_mask=True))
+
+    if query.edge_mask:
+        return await computed(http, with_mask)
     return await _prediction(http, model, body, query.asked)
 
 
 @router.post("/shift", openapi_extra=GRAPH_BODY)
 @open_to("predict")
 async def measure_shift(
-    service: Service, model: str, body: Body, query: _Asked, http: HttpRequest
+    service: Service,
+    model: str,
+    body: Body,
+    query: Annotated[_VersionQuery, Query()],
+    http: HttpRequest,
 ) -> ShiftReport:
     """How far the graph is from the source, and the estimated accuracy on it. Changes nothing."""
-    return await _computed(
+    return await computed(
         http, lambda: service.serving.resolve(model, query.asked).shift(parse_graph(http, body))
     )
 
@@ -85,56 +91,26 @@ def with_shortcut(app: ASGIApp) -> ASGIApp:
 
 
 async def _prediction(http: HttpRequest, model: str, body: bytes, asked: int | str) -> Response:
-    as_npz, state = NPZ in http.headers.get("accept", "").lower(), http.app.state
-    if graph := _if_small(http, body):
-        return _encoded(await state.batches.predict(model, graph, asked), graph.node_ids, as_npz)
-
-    def respond() -> Response:
-        graph = parse_graph(http, body)
-        return _encoded(
-            state.core.serving.resolve(model, asked).predict(graph), graph.node_ids, as_npz
-        )
-
-    return await _computed(http, respond)
+    reply = partial(_encoded, http)
+    return await predicted(http, model, asked, body, lambda: (parse_graph(http, body), reply))
 
 
-def _if_small(http: HttpRequest, body: bytes) -> Graph | None:
-    """Read on the event loop, which for so little costs less than handing it to a thread."""
-    if len(body) <= _SMALL_BYTES:
-        with suppress(TooLargeError), relimited(_narrowed(current_limits())):
-            return parse_graph(http, body)
-    return None
-
-
-@cache
-def _narrowed(limits: Limits) -> Limits:
-    unpacked, nodes = min(limits.unpacked, _SMALL_BYTES), min(limits.nodes, _SMALL_NODES)
-    return replace(limits, unpacked=unpacked, nodes=nodes)
-
-
-async def _computed(http: HttpRequest, compute: Callable[[], Reply]) -> Reply:
-    def run() -> Reply:
-        try:
-            return compute()
-        finally:
-            release_card_memory()
-
-    return await to_thread.run_sync(run, limiter=http.app.state.inference_threads)
-
-
-def _encoded(answer: Answer, ids: np.ndarray | None, as_npz: bool) -> Response:
-    reply = {
+def _encoded(http: HttpRequest, answer: Answer) -> Response:
+    reply: dict[str, Any] = {
         "version": answer.version,
         "classes": answer.classes,
         "labels": answer.log_p.argmax(axis=1),
         "probabilities": np.exp(answer.log_p),
         "warnings": answer.warnings,
     }
-    if as_npz:
+    if answer.edge_mask is not None:
+        reply["edge_mask"] = answer.edge_mask
+    named = {"node_ids": answer.node_ids, "graph_ids": answer.graph_ids}
+    ids = {key: array for key, array in named.items() if array is not None}
+    if NPZ in http.headers.get("accept", "").lower():
         arrays = {key: np.asarray(value) for key, value in reply.items()}
         arrays["warnings"] = arrays["warnings"].astype(str)
-        if ids is not None:
-            arrays["node_ids"] = storable_ids(ids)
+        arrays |= {key: storable_ids(array) for key, array in ids.items()}
         return Response(write_arrays(arrays), media_type=NPZ)
-    reply["node_ids"] = None if ids is None else ids.tolist()
+    reply |= {"node_ids": None} | {key: array.tolist() for key, array in ids.items()}
     return Response(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)

@@ -1,11 +1,12 @@
 """What ``fit`` can minimise. A new objective is a file here and a line in OBJECTIVES."""
 
 from regraft.errors import InvalidInputError, check_choice
+from regraft.schemas import Classified
 from regraft.training.objectives import plain
-from regraft.training.objectives.base import Classified, Objective
+from regraft.training.objectives.base import Objective
 
 OBJECTIVES: dict[str, Objective] = {
-    "plain": Objective(("nodes", "graphs"), plain.loss),
+    "plain": Objective(("nodes", "graphs"), plain.loss, plain.course),
 }
 
 

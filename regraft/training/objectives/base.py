@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from torch.nn.functional import cross_entropy
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.models.classifier import Classifier
 from regraft.models.tensors import GraphTensors
+from regraft.schemas import Classified
+from regraft.training.objectives.batches import Course, SetLesson
 
-Classified: TypeAlias = Literal["nodes", "graphs"]
 # Of the classifier's network in training mode, at an epoch counted from 0.
 Loss: TypeAlias = Callable[[int], Tensor]
 
@@ -49,3 +50,4 @@ class Lesson:
 class Objective:
     tasks: tuple[Classified, ...]
     for_nodes: Callable[[Lesson], Loss] | None = None
+    for_graphs: Callable[[SetLesson], Course] | None = None

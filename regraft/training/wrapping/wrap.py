@@ -45,6 +45,11 @@ def wrap(
         raise InvalidInputError(
             f"module: expected a torch.nn.Module with weights, not a {type(module).__name__}"
         )
+    if source.batch is not None:
+        raise InvalidInputError(
+            "source: it labels whole graphs, and only a module that classifies nodes can be "
+            "wrapped; use regraft.fit"
+        )
     module = getattr(module, "_orig_mod", module)  # what torch.compile was given
     simple, loops = simplify_edges(source, settings.directed), _has_every_loop(source)
     tensors = GraphTensors.of(simple, settings.directed, CPU)

@@ -81,7 +81,7 @@ function Report({ domain, metric }) {
       ${candidates.map((candidate) => html`<${Candidate} candidate=${candidate} />`)}`}
     <h3>What ran</h3>
     <${Facts} pairs=${[
-      ["Graph", `${count(domain.nodes, "node")}, ${count(domain.edges, "edge")}`],
+      ["Graph", `${domain.graphs ? `${count(domain.graphs, "graph")}, ` : ""}${count(domain.nodes, "node")}, ${count(domain.edges, "edge")}`],
       ["Method", `${settings.method}, gate ${settings.gate}, seed ${settings.seed}`],
       ["Class mix", settings.class_mix],
       ["Sent", html`<${When} date=${domain.created_at} />`],

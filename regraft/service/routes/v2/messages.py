@@ -12,7 +12,7 @@ from regraft.service.routes.inputs import documented_body
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
-InputName = Literal["x", "edge_index", "edge_weight"]
+InputName = Literal["x", "edge_index", "edge_weight", "batch"]
 OutputName = Literal["labels", "probabilities"]
 Datatype = Literal[
     "FP32", "FP64", "FP16", "BF16", "BOOL",

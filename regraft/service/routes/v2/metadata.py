@@ -6,6 +6,7 @@ from regraft.models.architecture import Architecture
 
 _PLATFORM = "regraft"
 _ANY_LENGTH = -1
+_OPTIONAL = ("edge_weight", "batch")
 
 _Tensor = tuple[str, str, list[int]]  # its name, datatype and shape
 
@@ -33,7 +34,7 @@ def as_triton_config(name: str, architecture: Architecture) -> dict[str, Any]:
         "platform": _PLATFORM,
         "backend": _PLATFORM,
         "max_batch_size": 0,  # the tensors have no batch axis
-        "input": [tensor | {"optional": tensor["name"] == "edge_weight"} for tensor in inputs],
+        "input": [tensor | {"optional": tensor["name"] in _OPTIONAL} for tensor in inputs],
         "output": described(_outputs(architecture)),
     }
 
@@ -43,6 +44,7 @@ def _inputs(architecture: Architecture) -> list[_Tensor]:
         ("x", "FP32", [_ANY_LENGTH, architecture.features]),
         ("edge_index", "INT64", [2, _ANY_LENGTH]),
         ("edge_weight", "FP32", [_ANY_LENGTH]),
+        *([("batch", "INT64", [_ANY_LENGTH])] if architecture.task == "graphs" else []),
     ]
 
 

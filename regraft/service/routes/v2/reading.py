@@ -59,7 +59,9 @@ def _check_shapes(given: dict[str, tuple[int, ...]]) -> None:
         raise InvalidGraphError("x: this input is missing")
     if "edge_index" not in given:
         raise InvalidGraphError("edge_index: this input is missing; with no edges, send [2, 0]")
-    shapes.check_features("x", given["x"])
+    nodes, _ = shapes.check_features("x", given["x"])
+    if "batch" in given:
+        fields.check_length("batch", given["batch"], nodes, "node")
     if (shape := given["edge_index"])[:-1] != (2,):
         raise InvalidGraphError(f"edge_index: expected the shape [2, E], not {list(shape)}")
     edges = shapes.check_edges("edge_index", shape)

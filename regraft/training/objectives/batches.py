@@ -1,0 +1,36 @@
+"""What an objective for whole graphs is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from regraft.graphs.graph import Graph
+from regraft.graphs.sets import chosen_graphs
+from regraft.models.classifier import Classifier
+from regraft.models.tensors import GraphTensors
+
+BATCH = 64
+
+
+@dataclass(frozen=True, eq=False)
+class SetLesson:
+    classifier: Classifier
+    graphs: Graph  # scaled: the training graphs alone, with their labels
+    class_weights: Tensor  # [C]
+    rng: np.random.Generator
+
+    def batch(self, numbers: np.ndarray) -> tuple[GraphTensors, Tensor]:
+        chosen = chosen_graphs(self.graphs, numbers)
+        return self.classifier.tensors(chosen), torch.tensor(
+            chosen.y, device=self.classifier.device
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    losses: Callable[[int], Iterator[Tensor]]  # one for each mini-batch of the given epoch
+    scaffold: nn.Module = field(default_factory=nn.Module)  # trained too, and then thrown away
+    warm_up: int = 0  # epochs whose weights are never kept
