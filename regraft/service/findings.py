@@ -82,6 +82,7 @@ def _of_labels(facts: Facts) -> Iterator[Finding]:
                 f"On {measured.labels:,} late labels of {name!r}, {metric} is {score:.0%}, "
                 f"against {facts.baseline_score:.0%} with no shift."
             )
+            message += _won_back(measured.before, score)
             yield Finding(level="alarm", kind="measured_fall", message=message, domain=name)
     for name, measured, score in served:
         if measured.before is not None and _is_loss(measured.before, score, measured):
@@ -112,6 +113,13 @@ def _is_loss(expected: float, score: float, measured: Measured) -> bool:
     return expected - score > max(_CLEAR_LOSS, 1 / sqrt(measured.labels))
 
 
+def _won_back(before: float | None, after: float) -> str:
+    """So that a fall is not blamed on the update which softened it."""
+    if before is None or after - before < 0.01:
+        return ""
+    return f" Adapting raised it from {before:.0%}."
+
+
 def _of_latest(facts: Facts) -> Finding:
     latest, estimate, baseline = facts.latest, facts.estimate, facts.baseline_accuracy
     if not (latest and latest.shift and estimate) or baseline is None:
@@ -121,6 +129,7 @@ def _of_latest(facts: Facts) -> Finding:
         f"Accuracy on {latest.name!r} is estimated at {estimate.value:.0%} "
         f"({estimate.low:.0%} to {estimate.high:.0%}), against {baseline:.0%} with no shift."
     )
+    message += _won_back(latest.shift.estimated_accuracy.value, estimate.value)
     adapted = latest.parent != latest.version == facts.model.version
     kind = "adapted" if adapted else "shifted" if latest.shift.shifted else "steady"
     finding = Finding(level="well", kind=kind, message=message, domain=latest.name)

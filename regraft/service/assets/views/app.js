@@ -49,8 +49,7 @@ function CutOff() {
   const since = state.answeredAt && new Date(state.answeredAt).toLocaleTimeString();
   return html`
     <p class="refusal" role="alert">
-      <strong>No word from the server.</strong>
-      ${state.fault && ` ${capital(state.fault.message)}.`}
+      <strong>${capital(state.fault?.message ?? "the page is out of date")}.</strong>
       ${since && ` What you see is from ${since}.`} Trying again.
     </p>`;
 }

@@ -58,7 +58,7 @@ export class Chart extends Component {
     const axis = { stroke: colour("quiet"), font: "12px system-ui", ticks: { show: false } };
     const tick = (x) => {
       const name = this.props.domains[x - this.props.first]?.name ?? "";
-      return name.length > LONGEST_TICK ? `…${name.slice(1 - LONGEST_TICK)}` : name;
+      return name.length > LONGEST_TICK ? `${name.slice(0, LONGEST_TICK / 2)}…${name.slice(1 - LONGEST_TICK / 2)}` : name;
     };
     const series = (line, at) => ({
       label: line.label,

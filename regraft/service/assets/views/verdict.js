@@ -19,7 +19,7 @@ const HEADLINES = {
   steady: "Well",
   unreachable: "Unknown",
 };
-const UNREACHABLE = { level: "unknown", kind: "unreachable", message: "The server has not answered." };
+const UNREACHABLE = { level: "unknown", kind: "unreachable", message: "There is no fresh word of this model." };
 
 export const findingsOf = (status) => (isLive() ? status.findings : [UNREACHABLE]);
 export const verdictOf = (status) => findingsOf(status)[0];
