@@ -41,7 +41,9 @@ class Facts:
 
 def findings(facts: Facts) -> list[Finding]:
     """Worst first, and never none."""
-    found = [*_of_work(facts), *_of_labels(facts), _of_latest(facts)]
+    found, latest = [*_of_work(facts), *_of_labels(facts)], _of_latest(facts)
+    if not any((f.kind, f.domain) == ("measured_fall", latest.domain) for f in found):
+        found.append(latest)
     if any(finding.level != "well" for finding in found):
         found = [finding for finding in found if finding.level != "well"]
     return sorted(found, key=lambda finding: _WORST_FIRST.index(finding.level))

@@ -55,6 +55,8 @@ def test_a_proposal_is_approved_on_the_gates_evidence(page, site, api, adapt):
     [taken] = (candidate for candidate in domain["candidates"] if candidate["served"])
     evidence = page.locator(".candidate", has_text="taken")
     expect(evidence).to_contain_text(f"Cautious count{100 * taken['estimated_least_gain']:+.1f}")
+    kind = f"Shift in features, 0 to 1{domain['shift']['kinds']['features']:.2f}"
+    expect(page.get_by_role("dialog")).to_contain_text(kind)
     page.keyboard.press("Escape")
 
     legend, before = page.locator(".u-legend").first, domain["shift"]["estimated_accuracy"]
@@ -65,7 +67,7 @@ def test_a_proposal_is_approved_on_the_gates_evidence(page, site, api, adapt):
     page.keyboard.press("Enter")
     expect(current(page)).to_contain_text("Version 1")
     expect(legend).to_contain_text(f"Measured{measured['after']:.0%}")
-    expect(page.locator(".findings")).to_contain_text(f"raised it from {before['value']:.0%}")
+    expect(page.locator(".findings")).to_contain_text(f"raised it from {measured['before']:.0%}")
     expect(page.get_by_text("A proposal awaits approval")).to_have_count(0)
     event = api.get("m/events").json()["items"][-1]
     assert (event["action"], event["version"], event["note"]) == ("alias.set", 1, "looks right")

@@ -52,6 +52,8 @@ def test_late_labels_outrank_the_estimate_both_ways(api, adapt):
 
     adapt("drifted", graph := drifted(), method="none")
     assert [kind for _, kind in found(api)] == ["estimated_fall"]
+    label(api, "drifted", (graph.y + 1) % 3)
+    assert found(api) == [("alarm", "measured_fall")]
     label(api, "drifted", np.array(api.post(f"{M}/predict", json=document(graph)).json()["labels"]))
     assert found(api) == [("well", "shifted")]
 

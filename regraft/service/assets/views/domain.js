@@ -52,8 +52,7 @@ function Report({ domain, metric }) {
   const { shift, settings, candidates } = domain;
   const measured = (scores) =>
     scores ? html`${beforeAndAfter(domain, scores)}<p class="quiet">${count(scores.labels, "late label")}</p>` : "no late labels";
-  const isShown = (warning) => !warning.startsWith("kinds is null"); // nor is that field
-  const warnings = new Set([...domain.warnings, ...(shift?.warnings ?? [])].filter(isShown));
+  const warnings = new Set([...domain.warnings, ...(shift?.warnings ?? [])]);
   return html`
     ${domain.error && html`<p class="refusal">${domain.error}</p>`}
     ${domain.reason && html`<p class="reason">${domain.reason}</p>`}
@@ -71,6 +70,8 @@ function Report({ domain, metric }) {
         ["Differs from the source", { true: "yes", false: "no", null: "too small to tell" }[shift.shifted]],
         ["Ŵ1 (with no shift)", `${decimal(shift.w1)} (${decimal(shift.w1_baseline)})`],
         ["p-value", shift.p_value == null ? UNKNOWN : shift.p_value < 0.001 ? "under 0.001" : shift.p_value.toFixed(3)],
+        ...Object.entries(shift.kinds ?? {}).map(([kind, score]) =>
+          [`Shift in ${kind.replaceAll("_", " ")}, 0 to 1`, decimal(score)]),
       ]} />`}
     ${candidates.length > 0 && html`
       <h3>The gate's evidence</h3>
