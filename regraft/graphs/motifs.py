@@ -67,13 +67,19 @@ def biased_splits(seed: int = 0) -> dict[str, Graph]:
 
 
 def drifting_motifs(seed: int = 0, count: int = 600) -> dict[str, Graph]:
-    """A labelled source, then domains whose noisy features drift further in offset and in gain."""
+    """A labelled source, then domains whose features drift further in offset and in gain.
+
+    The features are noisy hints of the class. A model would learn to ignore mere noise, and then
+    have nothing to lose by its drift.
+    """
     rng = np.random.default_rng(seed)
     offsets, gains = rng.normal(size=(2, _FEATURES))
+    hints = 0.3 * rng.normal(size=(len(MOTIFS), _FEATURES))
 
     def drawn(size: int, drift: float) -> Graph:
         graphs = motif_graphs(size, 1 / 3, rng)[0]
-        noisy = graphs.x + 0.3 * rng.normal(size=graphs.x.shape)
+        assert graphs.y is not None
+        noisy = graphs.x + hints[graphs.y[graphs.batch]] + rng.normal(size=graphs.x.shape)
         return replace(graphs, x=compact(noisy * np.exp(0.3 * drift * gains) + drift * offsets))
 
     drifts = {"1-steady": 0, "2-drifted": 0.5, "3-drifted-more": 1, "4-drifted-back": -1}
