@@ -11,6 +11,7 @@ from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.scores import change, change_error, score
 from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool
+from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
 
 # A loss on late labels is a veto when it is this large, and this many standard errors.
@@ -25,7 +26,7 @@ class Elsewhere:
         self, source: Source, current: Classifier, probes: Pool, labelled: Mapping[str, Graph]
     ) -> None:
         self.fitted, self._source, self._labelled = source.fitted(current.device), source, labelled
-        self.probes = [probe.graph for probe in probes]
+        self.probes = probes
         self._read = cache(partial(Reading.of, source.calibration, self.fitted))
         self._current_answer = cache(current.answer)
         self._scale = cache(current.scale)
@@ -55,9 +56,11 @@ class Elsewhere:
                 losses[name] = moved
         return min(losses.items(), key=lambda loss: loss[1]) if losses else (None, None)
 
-    def _estimated_change(self, probe: Graph, candidate: Classifier) -> float:
-        old, new = self._answers(probe, candidate)
-        return 0.0 if np.array_equal(old, new) else self._read(probe).change(old, new)
+    def _estimated_change(self, probe: Sketch, candidate: Classifier) -> float:
+        old, new = (
+            answer(probe.graph, probe.whole) for answer in (self._current_answer, candidate.answer)
+        )
+        return 0.0 if np.array_equal(old, new) else self._read(probe.graph).change(old, new)
 
     def _answers(self, scaled: Graph, candidate: Classifier) -> tuple[np.ndarray, np.ndarray]:
         return self._current_answer(scaled), candidate.answer(scaled)

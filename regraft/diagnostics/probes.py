@@ -7,6 +7,7 @@ from regraft.graphs.sampling import local_sample
 from regraft.memory.pool import Pool, admit, next_arrival
 from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
+from regraft.models.signatures import Whole
 
 MOST_PROBES = 16
 _PROBE_NODES = 512
@@ -19,7 +20,8 @@ def take_probe(
 ) -> Sketch:
     room = 1 if scaled.batch is None else _ROOM_FOR_GRAPHS
     sample = local_sample(scaled, room * _PROBE_NODES, room * _PROBE_EDGES, rng)
-    return Sketch.answered(classifier, sample, next_arrival(probes))
+    whole = Whole(classifier.landmarks.sign(scaled), scaled.num_nodes)
+    return Sketch.answered(classifier, sample, next_arrival(probes), whole)
 
 
 def add_probe(probes: Pool, probe: Sketch) -> Pool:

@@ -13,6 +13,9 @@ from regraft.graphs.graph import Graph
 from regraft.graphs.validation import MOST_CLASSES
 from regraft.limits import claim_memory
 from regraft.models.classifier import Classifier
+from regraft.models.signatures import Signature, Whole
+
+_SIGNED = ("means", "squares", "edges")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,18 +25,30 @@ class Sketch:
     graph: Graph  # scaled features, simplified edges, no labels
     log_p: np.ndarray  # [K, C]
     arrival: int  # rises along a pool, from 0
+    whole: Whole | None = None  # of a probe; early ones lack it
 
     @classmethod
-    def answered(cls, classifier: Classifier, scaled: Graph, arrival: int) -> Self:
+    def answered(
+        cls, classifier: Classifier, scaled: Graph, arrival: int, whole: Whole | None = None
+    ) -> Self:
         graph = replace(scaled.without_labels(), feature_names=None, warnings=())
-        return cls(graph, classifier.answer(graph), arrival)
+        return cls(graph, classifier.answer(graph, whole), arrival, whole)
 
     def to_bytes(self) -> bytes:
-        return to_npz(self.graph, log_p=self.log_p, arrival=np.array([self.arrival]))
+        arrays = {"log_p": self.log_p, "arrival": np.array([self.arrival])}
+        if self.whole:
+            arrays |= {f"whole_{name}": getattr(self.whole.signature, name) for name in _SIGNED}
+            arrays["whole_size"] = np.array([self.whole.nodes])
+        return to_npz(self.graph, **arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls.from_archive(ArrayArchive(data))
+        """Of a store's own blob."""
+        sketch = cls.from_archive(archive := ArrayArchive(data))
+        if "whole_size" not in archive.names:
+            return sketch
+        signature = Signature(*(archive.read(f"whole_{name}") for name in _SIGNED))
+        return replace(sketch, whole=Whole(signature, archive.read("whole_size").item()))
 
     @classmethod
     def from_archive(cls, archive: ArrayArchive) -> Self:

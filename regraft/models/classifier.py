@@ -14,7 +14,7 @@ from regraft.models.corrections import Chooser, Correction, Corrections
 from regraft.models.network import Network
 from regraft.models.rescoring import Rescoring
 from regraft.models.scaling import FeatureScaling
-from regraft.models.signatures import Landmarks, Signature
+from regraft.models.signatures import Landmarks, Signature, Whole
 from regraft.models.tensors import GraphTensors, on_device
 
 _AS_SENT = "as sent"
@@ -51,8 +51,11 @@ class Classifier:
         """``[N, C]`` float32, as they are served."""
         return self.answer(self.scale(graph))
 
-    def answer(self, scaled: Graph) -> np.ndarray:
-        return self.corrected(scaled, self.correction_for(scaled))
+    def answer(self, scaled: Graph, part_of: Whole | None = None) -> np.ndarray:
+        """A part gets the correction of its whole, which its own statistics might miss."""
+        if part_of is None:
+            return self.corrected(scaled, self.correction_for(scaled))
+        return self.corrected(scaled, self._chooser.nearest(part_of.signature, part_of.nodes))
 
     def correction_for(self, scaled: Graph) -> Correction | None:
         if not self.corrections:

@@ -56,6 +56,14 @@ class Signature:
         return cls(*map(np.array, parts))
 
 
+@dataclass(frozen=True, eq=False)
+class Whole:
+    """The graph that a sample was drawn from, as far as choosing its correction goes."""
+
+    signature: Signature
+    nodes: int
+
+
 def _edges(covariance: float, spread: float, count: int) -> np.ndarray:
     return np.array([covariance / spread, 2 / math.sqrt(count)] if spread else [0, 2], np.float64)
 

@@ -99,7 +99,7 @@ class Forgetting:
     def _probe(self, name: str, blob: str, current: VersionRecord) -> Revisit:
         def revisit() -> Revisit:
             [probe] = self._library.pool([blob])
-            reading, now = self._library.loaded(current).read(probe.graph)
+            reading, now = self._library.loaded(current).read(probe.graph, probe.whole)
             return revisit_probe(name, reading, probe.log_p, now)
 
         return self._cached((current.weights_blob, blob + name, 0), revisit)

@@ -19,6 +19,7 @@ from regraft.limits import limited
 from regraft.memory.pool import Pool
 from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
+from regraft.models.signatures import Whole
 from regraft.service.blobs import Upload
 from regraft.service.storage import Storage
 from regraft.service.stores.records import VersionRecord
@@ -40,10 +41,10 @@ class Loaded:
     fitted: Classifier
     classifier: Classifier
 
-    def read(self, scaled: Graph) -> tuple[Reading, np.ndarray]:
+    def read(self, scaled: Graph, part_of: Whole | None = None) -> tuple[Reading, np.ndarray]:
         """The fitted model's reading of a graph, and this version's log-probabilities on it."""
         reading = Reading.of(self.source.calibration, self.fitted, scaled)
-        return reading, self.classifier.answer(scaled)
+        return reading, self.classifier.answer(scaled, part_of)
 
     def scale(self, graph: Graph) -> Graph:
         return self.classifier.scale(self.source.architecture.conform(graph))

@@ -13,6 +13,7 @@ from regraft.adaptation.stream import Stream
 from regraft.errors import InvalidInputError
 from regraft.graphs.csbm import BlockModel
 from regraft.memory.replay import Replay
+from regraft.memory.sketch import Sketch
 from regraft.models.backbones import BACKBONES
 from regraft.models.devices import CPU
 from regraft.schemas import Settings
@@ -241,3 +242,14 @@ def test_a_backtest_scores_what_the_stream_would_have_served(bundle):
     assert result.average_performance == pytest.approx((source.final + a.final + b.final) / 3)
     losses = source.final - source.frozen, a.final - a.adapted
     assert result.average_forgetting == pytest.approx(np.mean(losses))
+
+
+def test_a_probe_gets_the_correction_of_its_whole_graph_and_keeps_that_when_stored(bundle):
+    outcome = step(bundle.source, bundle.version, (), drifted(), Settings(gate="off"))
+    serving = bundle.source.classifier(outcome.version, CPU)
+    probe = Sketch.from_bytes(outcome.probe.to_bytes())
+    np.testing.assert_array_equal(serving.answer(probe.graph, probe.whole), probe.log_p)
+    one_class = probe.graph.subgraph(np.flatnonzero(probe.log_p.argmax(axis=1) == 1))
+    assert serving.correction_for(one_class) is None
+    corrected = serving.corrected(one_class, *outcome.version.corrections)
+    np.testing.assert_array_equal(serving.answer(one_class, probe.whole), corrected)
