@@ -54,7 +54,9 @@ def _motifs(marked: bool, training: str, seed: int) -> Figures:
     is_right = model.answer(scaled).argmax(axis=1) == test.y
     figures = {"accuracy": is_right.mean(), "on other bases": is_right[bases != test.y].mean()}
     if training != "plain":
-        figures["mask's ROC-AUC"] = roc_auc_score(in_motif, model.edge_mask(scaled, test.edge_index))
+        figures["mask's ROC-AUC"] = roc_auc_score(
+            in_motif, model.edge_mask(scaled, test.edge_index)
+        )
     return figures
 
 
@@ -112,7 +114,11 @@ def _streams(seed: int) -> dict[str, Figures]:
     bundle, rng, rows = _fitted(source, "plain", seed), np.random.default_rng(seed), {}
     for name, change in _STREAMS.items():
         frozen, auto = _scores(bundle, [change(d, rng) for d in domains], Settings(seed=seed))
-        rows[name] = {"frozen": frozen.mean(), "auto": auto.mean(), "least gain": min(auto - frozen)}
+        rows[name] = {
+            "frozen": frozen.mean(),
+            "auto": auto.mean(),
+            "least gain": min(auto - frozen),
+        }
     return rows
 
 

@@ -54,7 +54,11 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
             return import_module(f"regraft.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'regraft' has no attribute {name!r}")
-        return getattr(import_module(f"regraft.{_HOMES[name]}"), name)
+        try:
+            return getattr(import_module(f"regraft.{_HOMES[name]}"), name)
+        except ModuleNotFoundError as fault:
+            fault.add_note(f"regraft.{name} needs the whole of regraft, and not its client alone.")
+            raise
 
 
 def __dir__() -> list[str]:

@@ -56,7 +56,8 @@ def invite(url: str, graph: Graph, path: Path) -> None:
     path.write_text(json.dumps(document), encoding="utf-8")
     program = Path(sys.executable).with_name("regraft")
     click.echo(
-        "\nStill serving; Ctrl-C stops it. In another terminal, try:\n\n"
+        f"\nStill serving, with a dashboard at {url}. Ctrl-C stops it.\n"
+        "In another terminal, try:\n\n"
         f"curl -H 'Content-Type: application/json' --data-binary {shlex.quote(f'@{path}')} "
         f"{url}/v1/models/{_MODEL}/predict\n"
         f"{shlex.quote(str(program)) if program.exists() else 'regraft'} status {_MODEL} "
