@@ -55,8 +55,6 @@ def test_a_proposal_is_approved_on_the_gates_evidence(page, site, api, adapt):
     [taken] = (candidate for candidate in domain["candidates"] if candidate["served"])
     evidence = page.locator(".candidate", has_text="taken")
     expect(evidence).to_contain_text(f"Cautious count{100 * taken['estimated_least_gain']:+.1f}")
-    kind = f"Shift in features, 0 to 1{domain['shift']['kinds']['features']:.2f}"
-    expect(page.get_by_role("dialog")).to_contain_text(kind)
     page.keyboard.press("Escape")
 
     legend, before = page.locator(".u-legend").first, domain["shift"]["estimated_accuracy"]
@@ -126,6 +124,24 @@ def test_users_text_stays_text(page, site, api, adapt, bundle, monkeypatch):
     expect(page.get_by_label("Classes").locator(".tag")).to_have_text([MARKUP, "b", "c"])
     expect(page.get_by_label("Features")).to_contain_text(f"{MARKUP}15")
     expect(page.locator("main img, main b")).to_have_count(0)
+
+
+def test_a_shift_is_named_and_a_moved_features_name_stays_text(page, site, api, adapt, bundle):
+    names = tuple(f"{MARKUP}{n}" for n in range(16))
+    shape = bundle.source.architecture.model_copy(update={"feature_names": names})
+    named = replace(bundle, source=replace(bundle.source, architecture=shape))
+    api.put("named", content=named.to_bytes())
+    graph = steady(nodes=300)
+    graph.x[:, 7] -= 3
+    shift = adapt("a", graph, model="named", method="none")["shift"]
+    page.goto(f"{site.url}/#/models/named")
+    expect(row(page, "a").locator(".tag")).to_have_text(["kept", "features"])
+    row(page, "a").get_by_role("link").click()
+    kinds, [moved] = page.get_by_label("Kinds of shift"), shift["kind_evidence"]["moved_features"]
+    expect(kinds.locator("dt")).to_have_text(["Features", "Structure", "Class mix", f"{MARKUP}7"])
+    expect(kinds.locator("dd").first).to_contain_text(f"{shift['kinds']['features']:.2f}")
+    expect(kinds.locator("dd").last).to_contain_text(f"mean down by {-moved['mean_change']:.2f}")
+    expect(kinds.locator("img, b")).to_have_count(0)
 
 
 def test_it_follows_changes_and_keeps_the_readers_place(page, site, api, adapt):

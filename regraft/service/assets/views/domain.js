@@ -3,6 +3,7 @@ import { modelPath, request } from "../api.js";
 import { capital, count, decimal, interval, metricName, percent, points, UNKNOWN } from "../format.js";
 import { Component, html } from "../html.js";
 import { linkTo } from "../route.js";
+import { Kinds } from "./kinds.js";
 import { beforeAndAfter, Dialog, Facts, Outcome, When } from "./parts.js";
 
 const EVIDENCE = [
@@ -70,9 +71,8 @@ function Report({ domain, metric }) {
         ["Differs from the source", { true: "yes", false: "no", null: "too small to tell" }[shift.shifted]],
         ["Ŵ1 (with no shift)", `${decimal(shift.w1)} (${decimal(shift.w1_baseline)})`],
         ["p-value", shift.p_value == null ? UNKNOWN : shift.p_value < 0.001 ? "under 0.001" : shift.p_value.toFixed(3)],
-        ...Object.entries(shift.kinds ?? {}).map(([kind, score]) =>
-          [`Shift in ${kind.replaceAll("_", " ")}, 0 to 1`, decimal(score)]),
       ]} />`}
+    ${shift?.kinds && html`<${Kinds} shift=${shift} />`}
     ${candidates.length > 0 && html`
       <h3>The gate's evidence</h3>
       <p class="quiet">

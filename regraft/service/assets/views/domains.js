@@ -2,6 +2,7 @@
 import { count, decimal, interval, metricName, UNKNOWN } from "../format.js";
 import { Component, html } from "../html.js";
 import { linkTo } from "../route.js";
+import { ShiftTags } from "./kinds.js";
 import { beforeAndAfter, Outcome, When } from "./parts.js";
 
 const OUTCOMES = ["adapted", "proposed", "kept", "failed", "cancelled", "running", "queued"];
@@ -54,7 +55,7 @@ function Row({ model, domain }) {
       <td class="roomy">${parent === version ? (version ?? UNKNOWN) : `${parent} → ${version}`}</td>
       <td class="roomy">
         ${shift ? `${decimal(shift.w1)} (${decimal(shift.w1_baseline)})` : UNKNOWN}
-        ${shift?.shifted && html` <span class="tag">shifted</span>`}
+        ${shift && html`<${ShiftTags} shift=${shift} />`}
       </td>
       <td>${interval(domain.estimated_accuracy_after)}</td>
       <td class="roomy">${beforeAndAfter(domain, domain.measured)}</td>
