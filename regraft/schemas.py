@@ -5,12 +5,13 @@ Scores are fractions. A figure that used no target labels is ``estimated_*``, an
 """
 
 import re
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from regraft.errors import ConflictError, InvalidInputError, quoted
+from regraft.errors import ConflictError, InvalidInputError, describe_faults, quoted
 
 SOURCE = "source"
 CURRENT = "current"
@@ -68,6 +69,29 @@ class Settings(Request):
     def _restore_plus_signs(cls, method: str) -> str:
         """In a query string, the unescaped plus signs of gconda++ arrive as spaces."""
         return "gconda++" if method == "gconda  " else method
+
+
+def settings_of(
+    method: str, gate: Any, class_mix: Any, seed: int, classes: Callable[[], Sequence[str]]
+) -> Settings:
+    """Of a Python caller's arguments. Shares in a dict or a Series go by class, not by order."""
+    if hasattr(class_mix, "items"):
+        shares, names = {str(key): share for key, share in class_mix.items()}, classes()
+        orders = names, [str(at) for at in range(len(names))]
+        if not (order := next((o for o in orders if shares.keys() <= set(o)), None)):
+            raise InvalidInputError(
+                f"class_mix: {quoted(min(shares.keys() - set(names)))} is not one of the model's "
+                f"classes, {quoted(list(names), 200)}"
+            )
+        class_mix = [shares.get(name, 0) for name in order]
+    try:
+        if not isinstance(class_mix, str):
+            class_mix = ",".join(str(float(share)) for share in class_mix)
+        return Settings(method=method, gate=gate, class_mix=class_mix, seed=seed)
+    except ValidationError as fault:
+        raise InvalidInputError(describe_faults(fault.errors())) from None
+    except (TypeError, ValueError):
+        raise InvalidInputError("class_mix: expected unknown, source, or shares") from None
 
 
 class PageRequest(Request):

@@ -5,8 +5,6 @@ Run export.py first, and have `regraft serve` running. REGRAFT_URL names another
 
 from pathlib import Path
 
-import pandas as pd
-
 import regraft
 
 first, *later = sorted(Path("months").glob("????-??"))
@@ -19,6 +17,5 @@ with regraft.Client() as client:
         client.predict("fraud", month).to_frame().to_csv(f"scores-{month.name}.csv", index=False)
 
     for month in later:  # weeks afterwards
-        audit = pd.read_csv(f"months/audit-{month.name}.csv", dtype=str, index_col="id")
-        measured = client.add_labels("fraud", month.name, audit["label"]).measured
+        measured = client.add_labels("fraud", month.name, f"months/audit-{month.name}.csv").measured
         print(f"{month.name}: macro-F1 went from {measured.before:.1%} to {measured.after:.1%}")

@@ -10,7 +10,7 @@ from torch import nn
 
 from regraft.api.model import Model
 from regraft.errors import InvalidBundleError
-from regraft.graphs.objects import GraphLike, as_graphs
+from regraft.graphs.objects import GraphLike, as_graphs, is_pyg
 from regraft.models.devices import resolve_device
 from regraft.models.wrapped import allowed
 from regraft.schemas import Metric
@@ -61,7 +61,7 @@ def wrap(
     seed: int = 0,
     device: str = "auto",
 ) -> Model:
-    """A model that starts out with the answers of a trained ``module(x, edge_index)``.
+    """A model with the answers of a trained ``module(x, edge_index)`` or ``module(data)``.
 
     Args:
         source: A labelled graph that it was trained on. Its ``val_mask`` marks nodes that it
@@ -72,8 +72,7 @@ def wrap(
         directed: By default, whether the source has an ``edge_index`` with a one-way edge.
     """
     place, [graph] = resolve_device(str(device)), as_graphs([source])
-    keys = source if isinstance(source, Mapping) else ()
-    as_listed = "edge_index" in keys or hasattr(source, "to_dict")
+    as_listed = is_pyg(source) or (isinstance(source, Mapping) and "edge_index" in source)
     if directed is None:
         is_digraph = hasattr(source, "is_multigraph") and source.is_directed()  # type: ignore[union-attr]
         directed = (as_listed or is_digraph) and wrapping.lists_an_edge_one_way(graph)

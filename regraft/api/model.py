@@ -2,18 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from regraft.adaptation.backtest import Backtest, backtest, scoring_labels
-from regraft.adaptation.methods import find_method
+from regraft.adaptation.methods import find_method, name_of
 from regraft.adaptation.methods.custom import MethodFunction
 from regraft.adaptation.stream import Stream
-from regraft.api.settings import ClassMix, Gate, settings_of
 from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.scores import TILTS
 from regraft.diagnostics.shift import measure_shift
@@ -24,8 +24,11 @@ from regraft.graphs.objects import GraphLike, as_graph, graph_name
 from regraft.graphs.predictions import Predictions
 from regraft.models.wrapped.allowed import is_importable
 from regraft.models.wrapped.network import module_weights
-from regraft.schemas import Metric, ShiftReport, StepReport
+from regraft.schemas import Metric, ShiftReport, StepReport, settings_of
 from regraft.training.bundle import Bundle
+
+Gate = Literal["on", "off"]
+ClassMix = str | Sequence[float] | Mapping[Any, float]
 
 
 class Model:
@@ -85,7 +88,7 @@ class Model:
         seed: int = 0,
     ) -> StepReport:
         """Take the next version if one passes the gate, and say why. No label is read."""
-        settings = settings_of(method, gate, class_mix, seed)
+        settings = settings_of(name_of(method), gate, class_mix, seed, lambda: self.classes)
         outcome = self._stream.advance(self._read(graph), settings)
         if outcome.version is not None:
             self._classifier = self._source.classifier(outcome.version, self._device)
@@ -105,16 +108,24 @@ class Model:
         """Would adapting to these graphs, in order, have helped? Their labels only score it."""
         metric = metric or self._source.metric
         check_choice("metric", metric, TILTS)
-        if not graphs or seeds < 1:
-            raise InvalidInputError("give at least one graph and one seed")
+        if not graphs:
+            raise InvalidInputError("give at least one graph")
+        if not isinstance(seeds, int | np.integer) or seeds < 1:
+            raise InvalidInputError("seeds: expected how many to run, from 1")
+        names = [names] if isinstance(names, str) else names
         if names is not None and len(names) != len(graphs):
             raise InvalidInputError(f"names: there are {len(names)} for {len(graphs)} graphs")
-        runs = [settings_of(method, gate, class_mix, seed) for seed in range(seeds)]
+        runs = [
+            settings_of(name_of(method), gate, class_mix, seed, lambda: self.classes)
+            for seed in range(seeds)
+        ]
         find_method(runs[0].method, self._source)
         domains = []
         for at, given in enumerate(graphs):
             usual = graph_name(given) if isinstance(given, str | os.PathLike) else f"graph {at + 1}"
-            domains.append((str(names[at]) if names else usual, self._read(given, labels=True)))
+            domains.append(
+                (usual if names is None else str(names[at]), self._read(given, labels=True))
+            )
             try:
                 scoring_labels(domains[-1][1], len(self.classes), metric)
             except InvalidInputError as fault:

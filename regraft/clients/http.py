@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from time import monotonic
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from regraft.clients import bodies
 from regraft.clients.bodies import BundleLike
 from regraft.clients.connection import Connection
+from regraft.clients.labels import LabelsLike, read_labels
 from regraft.clients.replies import Reply, predictions, report
-from regraft.errors import NotFoundError, UnavailableError, quoted
+from regraft.errors import InvalidInputError, NotFoundError, UnavailableError, quoted
 from regraft.schemas import (
     CURRENT,
     Alias,
@@ -28,6 +30,7 @@ from regraft.schemas import (
     ShiftReport,
     Version,
     check_name,
+    settings_of,
 )
 
 if TYPE_CHECKING:
@@ -156,11 +159,11 @@ class Client:
         *,
         method: str = "auto",
         gate: Literal["on", "off"] = "on",
-        class_mix: str | Sequence[float] = "unknown",
+        class_mix: str | Sequence[float] | Mapping[Any, float] = "unknown",
         seed: int = 0,
     ) -> Domain:
         """Queue a graph for adaptation. Sending the same again repeats no work."""
-        query = dict(bodies.settings(method, gate, class_mix, seed))
+        query = dict(settings_of(method, gate, class_mix, seed, lambda: self.model(model).classes))
         return self._send_graph(Domain, "PUT", _domain_path(model, name), model, graph, **query)
 
     def wait(
@@ -206,18 +209,24 @@ class Client:
         self,
         model: str,
         name: str,
-        labels: Iterable[Any],
+        labels: LabelsLike,
         *,
         ids: Iterable[int | str] | None = None,
         sampling: Sampling = "random",
     ) -> Domain:
         """Late labels, as class names or numbers. None, NaN and -1 mean no label.
 
-        A dict or a pandas Series is by the id of a node or graph. A list is by ``ids``, or for all.
+        A file or a data frame has the columns ``id`` and ``label``. A dict or a pandas Series is
+        by the id of a node or graph. A list is by ``ids``, or for all.
         """
-        body = bodies.of_labels(labels, ids, sampling, lambda: self.model(model))
-        path = f"{_domain_path(model, name)}/labels"
-        return self._call(Domain, "PUT", path, body, repeatable=True)
+        path, describe = f"{_domain_path(model, name)}/labels", cache(lambda: self.model(model))
+        late = read_labels(labels, ids, describe)
+        fields: dict[str, Any] = {"labels": late.values, "sampling": sampling}
+        if late.ids is not None:
+            fields["node_ids" if describe().task == "nodes" else "graph_ids"] = late.ids
+        domain = self._call(Domain, "PUT", path, bodies.of_fields(**fields), repeatable=True)
+        domain.warnings[:0] = late.warnings
+        return domain
 
     def forgetting(
         self, model: str, *, version: int | str | None = None, brief: bool = False
@@ -314,13 +323,19 @@ class Client:
         return True
 
 
+def _checked(kind: Literal["model", "domain", "alias"], name: object) -> str:
+    if not isinstance(name, str):
+        raise InvalidInputError(f"{kind} name: expected a string, not {quoted(name)}")
+    return check_name(kind, name)
+
+
 def _path(model: str) -> str:
-    return f"/v1/models/{check_name('model', model)}"
+    return f"/v1/models/{_checked('model', model)}"
 
 
 def _domain_path(model: str, name: str) -> str:
-    return f"{_path(model)}/domains/{check_name('domain', name)}"
+    return f"{_path(model)}/domains/{_checked('domain', name)}"
 
 
 def _alias_path(model: str, name: str) -> str:
-    return f"{_path(model)}/aliases/{check_name('alias', name)}"
+    return f"{_path(model)}/aliases/{_checked('alias', name)}"

@@ -13,6 +13,7 @@ from regraft.graphs.draft import Draft, learn
 from regraft.graphs.graph import Graph
 from regraft.graphs.mappings import is_frame, of_mapping
 from regraft.graphs.paths import read_path
+from regraft.graphs.rare_classes import with_rare_classes_told
 from regraft.graphs.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
@@ -69,13 +70,17 @@ def as_graphs(sources: Sequence[GraphLike]) -> list[Graph]:
     if not any(graph.class_names for graph in graphs):
         return graphs
     classes = shared_classes(graphs)
-    return each(lambda graph: match_classes(graph, classes), graphs)
+    return with_rare_classes_told(each(lambda graph: match_classes(graph, classes), graphs))
 
 
 def graph_name(path: str | os.PathLike[str]) -> str:
     """A file's stem, or the whole name of a folder, such as 2024.01."""
     path = Path(os.path.abspath(path))  # noqa: PTH100  (a link is known by its own name)
     return path.name if path.is_dir() else path.stem
+
+
+def is_pyg(given: Any) -> bool:
+    return _is_pyg_set(given) or hasattr(given, "edge_index")
 
 
 def _read(given: Any, labels: bool) -> Draft:
@@ -92,7 +97,14 @@ def _read(given: Any, labels: bool) -> Draft:
         from regraft.graphs.tables.networks import of_networkx
 
         return of_networkx(given, labels)
+    if is_pyg(given):
+        data = _batched(list(given)) if _is_pyg_set(given) else given
+        return of_mapping(data_fields(data), labels)
     if isinstance(given, tuple) and len(given) == 2:
+        if any(map(_path_of, given)):
+            raise InvalidGraphError(
+                "a pair of paths is not a graph; give the folder that holds nodes.csv and edges.csv"
+            )
         if all(map(is_frame, given)):
             return _read({"nodes": given[0], "edges": given[1]}, labels)
         return of_mapping(
@@ -104,15 +116,19 @@ def _read(given: Any, labels: bool) -> Draft:
 
             return of_node_link(given, labels)
         return of_mapping(given, labels)
-    is_list = isinstance(given, list) and given and all(hasattr(g, "to_dict") for g in given)
-    if (is_list and hasattr(given[0], "edge_index")) or hasattr(given, "len"):  # or a PyG dataset
-        return of_mapping(data_fields(_batched(list(given))), labels)
-    if hasattr(given, "edge_index"):
-        return of_mapping(data_fields(given), labels)
+    if isinstance(given, list) and any(map(_path_of, given)):
+        raise InvalidGraphError("a list of paths is not a graph; pass them as separate arguments")
     raise InvalidGraphError(
-        f"a {type(given).__name__} is not a graph; give a path, a PyG Data, a NetworkX graph, a "
-        "tuple (nodes, edges) of data frames or (x, adjacency) of matrices, or a dict of fields"
+        f"a {type(given).__name__} is not a graph; give a path, a PyG Data or dataset, a NetworkX "
+        "graph, a tuple (nodes, edges) of data frames or (x, adjacency) of matrices, or a dict"
     )
+
+
+def _is_pyg_set(given: Any) -> bool:
+    """Several ``Data``, a dataset, or a part of one as ``random_split`` makes it."""
+    if isinstance(given, list | tuple):
+        return {hasattr(g, "to_dict") and hasattr(g, "edge_index") for g in given} == {True}
+    return hasattr(given, "len") or (hasattr(given, "dataset") and hasattr(given, "indices"))
 
 
 def _batched(graphs: list[Any]) -> Any:

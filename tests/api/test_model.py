@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -98,9 +99,18 @@ def test_a_kept_domain_changes_nothing(model):
     assert (model.version, model.to_bytes()) == (0, before)
 
 
-def test_class_shares_may_be_a_list(model, bundle_file):
-    listed = model.adapt(LABELLED, class_mix=np.array([0.5, 0.25, 0.25]))
-    assert listed == regraft.load(bundle_file).adapt(LABELLED, class_mix="0.5,0.25,0.25")
+@pytest.mark.parametrize(
+    "shares",
+    [
+        np.array([0.25, 0, 0.75]),
+        torch.tensor([0.25, 0, 0.75]),
+        {"2": 0.75, "0": 0.25},
+        pd.Series([2, 0, 2, 2]).value_counts(normalize=True),
+    ],
+)
+def test_class_shares_go_in_order_or_by_class(model, shares):
+    backtest = model.evaluate(LABELLED, method="none", class_mix=shares)
+    assert backtest.class_mix == "0.25,0.0,0.75"
 
 
 @pytest.mark.parametrize(
@@ -112,6 +122,10 @@ def test_class_shares_may_be_a_list(model, bundle_file):
         (lambda m: m.adapt(LABELLED, class_mix=0.5), "class_mix: expected"),
         (lambda m: m.adapt(LABELLED, class_mix=[0.5, 0.5]), "3 shares"),
         (lambda m: m.predict({"x": [[1]], "edge_index": []}), "the model takes 16"),
+        (lambda m: m.adapt(LABELLED, class_mix={"cat": 1}), "'cat' is not one of the model's"),
+        (lambda m: m.predict(("nodes.csv", "edges.csv")), "give the folder"),
+        (lambda m: m.evaluate(["january", "february"]), "as separate arguments"),
+        (lambda m: m.evaluate(LABELLED, seeds=[0, 1]), "seeds: expected how many"),
         (lambda m: m.evaluate(), "at least one graph"),
         (lambda m: m.evaluate(LABELLED, names=["a", "b"]), "2 for 1 graphs"),
         (lambda m: m.evaluate(LABELLED, document(DRIFTED)), "graph 2: y: .* no labels"),

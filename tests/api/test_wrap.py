@@ -14,7 +14,10 @@ from regraft.errors import InvalidInputError, NumericalError
 from tests.nets import SOURCE, Net, as_data, own_answers, trained
 from tests.support import drifted
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests.api.test_wrap")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning:tests.api.test_wrap",
+    "ignore:the module is right on",  # most of these are hardly trained
+)
 
 DOMAIN = as_data(drifted())
 SIZES = (16, 12, 2, 3)
@@ -104,6 +107,8 @@ def test_edges_reach_the_module_as_the_source_lists_them(edges):
     module = trained(STOCK["sage"], epochs=2)
     source, domain = (changed(d, edge_index=edges(d.edge_index)) for d in (SOURCE, DOMAIN))
     assert_same(regraft.wrap(module, source), module, domain)
+    with pytest.warns(UserWarning, match="batch is ignored"):
+        assert_same(regraft.wrap(module, [source]), module, domain)  # as a dataset of one graph
 
 
 def test_repeated_edges_that_change_the_answers_get_a_warning():
@@ -118,6 +123,28 @@ def test_edge_weights_reach_a_module_that_takes_them_and_are_never_dropped_silen
     module = trained(STOCK["gcn"], epochs=2)
     assert_same(regraft.wrap(module, SOURCE), module, weighted, edge_weight=weighted.edge_weight)
     assert "edge_weight is ignored" in wrapped().predict(weighted).warnings[0]
+
+
+class OfData(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = pyg.GCNConv(16, 3)
+
+    def forward(self, data):
+        return self.layer(data.x, data.edge_index, data.edge_weight)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_module_may_take_a_data_as_in_pygs_tutorial(weighted):
+    source, domain = (
+        changed(d, edge_weight=d.edge_index.sum(dim=0) % 5 + 1.0) if weighted else d
+        for d in (SOURCE, DOMAIN)
+    )
+    module = OfData()
+    model = regraft.load(regraft.wrap(module, source).to_bytes())
+    expected = module(domain).softmax(dim=1).detach()
+    np.testing.assert_allclose(model.predict(domain).probabilities, expected, atol=2e-5)
+    assert model.adapt(domain, method="gconda", gate="off").decision == "adapted"
 
 
 class OneOutput(nn.Module):
@@ -161,7 +188,10 @@ def test_named_labels_are_matched_to_the_outputs_by_name():
     named = SOURCE.to_dict() | {"y": 2 - SOURCE.y, "class_names": names[::-1]}
     with pytest.raises(InvalidInputError, match="in the order of the module's outputs"):
         regraft.wrap(net(), named, arguments={"hidden": 12})
-    model = regraft.wrap(net(), named, arguments={"hidden": 12}, classes=names)
+    with pytest.warns(UserWarning, match="with its outputs in another order"):
+        regraft.wrap(net(), named, arguments={"hidden": 12}, classes=sorted(names))
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        model = regraft.wrap(net(), named, arguments={"hidden": 12}, classes=names)
     assert model.classes == tuple(names)
     assert model.shift(DOMAIN) == wrapped().shift(DOMAIN)
 
@@ -205,6 +235,7 @@ def steeper():
         (net, {}, "missing a required argument: 'hidden'; pass its constructor's arguments"),
         (net, {"arguments": {"hidden": 8}}, "size mismatch for first.bias"),
         (net, {"arguments": {"hidden": torch.ones(1)}}, "stores them as JSON"),
+        (net, {"arguments": (12,)}, "expected a dict by keyword"),
         (lambda: Odd("pair"), {}, "returned a tuple"),
         (lambda: Odd("pooled"), {}, r"each of the 400 nodes.*\[1, 3\]"),
         (lambda: Odd("random"), {}, "training=self.training"),

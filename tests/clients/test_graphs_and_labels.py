@@ -81,14 +81,21 @@ def label(client, bundle, work):
     return prepare
 
 
-def test_labels_in_any_form_measure_the_same(client, label):
+def test_labels_in_any_form_measure_the_same(client, label, tmp_path):
     add, rows = label(ANIMALS), np.arange(59, 19, -1)
     names = np.array(ANIMALS)[GRAPH.y[rows]]
     series = pd.Series(names, np.array(IDS)[rows])
     with_gaps = pd.Series(GRAPH.y[rows], series.index).reindex(IDS)
+    audit = series.str.upper().reindex(IDS).rename_axis("ID").to_frame("Label").assign(by="me")
+    audit.loc[IDS[::2], "Label"] = audit["Label"].str.title()
+    audit.to_csv(tmp_path / "audit.csv", sep=";", encoding="utf-8-sig")
+    audit.to_parquet(tmp_path / "audit.parquet")
     expected = (client.predict("z", GRAPH).labels == GRAPH.y)[rows].mean()
     for given, more in (
         (series, {}),
+        (audit, {}),
+        (tmp_path / "audit.csv", {}),
+        (str(tmp_path / "audit.parquet"), {}),
         (series.astype("category"), {}),
         (series.str.upper().astype("string").reindex(IDS), {}),
         (series.reset_index(drop=True), {"ids": series.index}),
@@ -111,6 +118,14 @@ def test_where_classes_are_named_by_numbers_a_number_is_a_name(client, label, cl
     assert add({"n0": None}).labels == 59
 
 
+def test_class_shares_by_name_are_sent_in_the_models_order(client, bundle):
+    client.upload("z", named(bundle, classes=ANIMALS))
+    shares = pd.Series(["émeu", "cat", "émeu", "émeu"]).value_counts(normalize=True)
+    assert client.submit("z", "a", ARRAYS, class_mix=shares).settings.class_mix == "0.25,0.0,0.75"
+    with pytest.raises(InvalidInputError, match="domain name: expected a string, not 202601"):
+        client.submit("z", 202601, ARRAYS)
+
+
 def test_bad_labels_are_refused_by_place_and_change_nothing(client, label):
     add = label(ANIMALS)
     for given, cause in (
@@ -121,9 +136,13 @@ def test_bad_labels_are_refused_by_place_and_change_nothing(client, label):
         ({"n0": [1]}, "a flat list"),
         ({"n0": object()}, "cannot be sent"),
         ({"x": 0}, "'x', but the graph has no such node"),
-        (pd.DataFrame({"id": IDS, "label": 0}), "a list or one column"),
-        (pd.Series(GRAPH.y), "its index only numbers its rows"),
-        ("cat", "a list or one column"),
+        (np.zeros((60, 2)), "a list or one column"),
+        (pd.DataFrame({"id": IDS, "label": "cow"}), "index 0, column 'label': 'cow' is not one of"),
+        (pd.DataFrame({"id": "n0", "label": ANIMALS}), "is also the id of index 0"),
+        (pd.DataFrame({"label": ANIMALS}), "it has no column id"),
+        (pd.Series(GRAPH.y), "may only number its rows"),
+        (pd.Series(GRAPH.y)[GRAPH.y > 0], "may only number its rows"),
+        ("cat", "not a file ending in .csv"),
     ):
         with pytest.raises(InvalidInputError, match=cause):
             add(given)

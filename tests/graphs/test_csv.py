@@ -187,6 +187,23 @@ def test_an_id_is_found_however_its_accent_is_encoded(save):
     assert graph.edge_index.tolist() == [[2], [1]]
 
 
+def test_a_label_is_one_class_however_its_accent_is_encoded(save):
+    [graph] = as_graphs([save(column(["é", "e\u0301", "b"], "label"))])
+    assert (graph.class_names, graph.y.tolist()) == (("b", "é"), [1, 1, 0])
+
+
+def test_a_graph_is_one_graph_however_its_id_is_padded(save):
+    graphs = as_graph(save(column(["m1", "m2", " m1"], "graph")), labels=False)
+    assert (graphs.ids.tolist(), graphs.batch.tolist()) == (["m1", "m2"], [0, 1, 0])
+
+
+def test_a_typo_among_a_sources_labels_is_told_and_captions_are_refused(save):
+    [graph] = as_graphs([save(column(["ok", "fraud"] * 30 + ["ok."], "label"))])
+    assert "just one node has the label 'ok.'" in graph.warnings[0]
+    with pytest.raises(InvalidGraphError, match="60 classes for 60 nodes"):
+        as_graphs([save(column([f"Person {at}" for at in range(60)], "label"))])
+
+
 def test_a_value_that_the_model_never_saw_has_no_feature(save):
     graph = as_graph(save("id,amount,land\na,1,12\nb,2,\nc,3,FR"), labels=False, vocabulary=MODEL)
     assert graph.x.tolist() == [[1, 0, 0], [2, 0, 0], [3, 0, 1]]

@@ -1,8 +1,9 @@
-"""One graph gives the same ``Graph`` however its owner has it."""
+"""One graph gives the same ``Graph`` however its owner has it, and the same answers by any way."""
 
 import json
 import subprocess
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import networkx as nx
@@ -10,13 +11,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+import tritonclient.http as triton
 from scipy import sparse
 from torch_geometric.data import Data
 from torch_geometric.transforms import ToSparseTensor
 
+import regraft
 from regraft.graphs.conform import conform
 from regraft.graphs.objects import as_graph
 from regraft.graphs.vocabulary import Vocabulary
+from tests.live import ADMIN_KEY, live_server
 from tests.support import npz
 
 pytestmark = pytest.mark.filterwarnings("ignore:Sparse")
@@ -122,6 +126,47 @@ def test_every_form_gives_the_same_graph(form, tmp_path):
     assert (graph.edge_index.tolist(), graph.edge_weight.tolist()) == (EDGES.tolist(), WEIGHTS)
     assert (graph.ids.tolist(), graph.y.tolist()) == (IDS, Y)
     assert as_graph(given, labels=False, vocabulary=MODEL).y is None
+
+
+@pytest.fixture(scope="module")
+def model():
+    rng = np.random.default_rng(0)
+    fraud = rng.random(120) < 0.5
+    nodes = pd.DataFrame({"age": 3 * rng.normal(fraud), "land": rng.choice(["DE", "NA"], 120)})
+    edges = pd.DataFrame(rng.integers(120, size=(200, 2)), columns=["source", "target"])
+    source = nodes.assign(label=np.where(fraud, "fraud", "ok")), edges
+    return regraft.fit(source, backbone="gcn", directed=True, device="cpu")
+
+
+def test_one_graph_gets_the_same_answers_in_every_form_and_by_every_way(model, tmp_path):
+    arrays = {"x": np.float32(X), "edge_index": EDGES, "edge_weight": np.float32(WEIGHTS)}
+    inputs = [
+        triton.InferInput(name, a.shape, triton.np_to_triton_dtype(a.dtype)).set_data_from_numpy(a)
+        for name, a in arrays.items()
+    ]
+    with (
+        live_server(tmp_path) as (url, _),
+        regraft.Client(url, ADMIN_KEY) as client,
+        closing(triton.InferenceServerClient(url.removeprefix("http://"))) as stock,
+    ):
+        client.upload("m", model)
+        reply = stock.infer("m", inputs, headers={"Authorization": f"Bearer {ADMIN_KEY}"})
+        expected = reply.as_numpy("probabilities")
+        assert len(np.unique(expected.round(4), axis=0)) == len(X)  # so that the order shows
+        for form, make in FORMS.items():
+            (place := tmp_path / form).mkdir()
+            for found in (model.predict(given := make(place)), client.predict("m", given)):
+                np.testing.assert_allclose(found.probabilities, expected, atol=1e-6, err_msg=form)
+                assert found.labels.tolist() == reply.as_numpy("labels").tolist(), form
+                assert found.ids.tolist() == IDS, form
+
+
+def test_several_data_are_one_set_whatever_holds_them():
+    pair = [Data(x=torch.ones(n, 1), edge_index=torch.tensor([[0], [1]])) for n in (2, 3)]
+    for given in (pair, tuple(pair), torch.utils.data.Subset(pair[::-1], [1, 0])):
+        graphs = as_graph(given, labels=False)
+        assert graphs.batch.tolist() == [0, 0, 1, 1, 1]
+        assert graphs.edge_index.tolist() == [[0, 2], [1, 3]]
 
 
 def test_arrays_need_no_table_library_and_tables_need_no_torch(tmp_path):

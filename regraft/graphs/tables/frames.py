@@ -12,7 +12,7 @@ def frame_table(name: str, frame: Any) -> Table:
     table = Table(name, len(frame), lambda at: f"index {index[at : at + 1].tolist()[0]!r:.60}")
     table.add((str(title), column_of(series)) for title, series in frame.items())
     for level, title in enumerate(map(folded, map(str, index.names))):
-        if title in ("id", "source", "target") and not table.find(title):
+        if title in ("id", "graph", "source", "target") and not table.find(title):
             table.add([(title, column_of(index.get_level_values(level)))])
     return table
 

@@ -1,6 +1,7 @@
 """A column of labels, which are names even where they are numbers."""
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +15,15 @@ from regraft.graphs.validation import MOST_CLASSES
 from regraft.graphs.vocabulary import folded, whole
 
 
-def label_fields(table: Table, name: str) -> dict[str, Any]:
-    """``y`` and ``class_names``. No label is an empty cell, -1, or NA among numbers."""
+def distinct_labels(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The names, and each row's place among them. An empty cell, -1, or NA among numbers is ""."""
     cells = table.text(name)
     table.refuse(name, matches(cells, r"[\x00\r\n]"), "is not one line of text")
     distinct = pc.unique(cells)
     codes = np.asarray(pc.index_in(cells, distinct))
-    labels = np.array([whole(label) for label in distinct.to_pylist()], dtype=object)
+    labels = np.array(
+        [whole(normalize("NFC", label)) for label in distinct.to_pylist()], dtype=object
+    )
     where = f"{table.name}, column {quoted(name)}"
     missing = matches(distinct, MISSING)
     if are_numbers(labels[~missing]):
@@ -32,6 +35,12 @@ def label_fields(table: Table, name: str) -> dict[str, Any]:
     if (negative := labels == str(NO_LABEL)).any():
         table.warnings.append(f"{where}: -1 is read as no label; if it is a class, rename it")
         labels[negative] = ""
+    return labels, codes
+
+
+def label_fields(table: Table, name: str) -> dict[str, Any]:
+    """``y`` and ``class_names``."""
+    labels, codes = distinct_labels(table, name)
     spellings: dict[str, str] = {}
     for at, label in enumerate(labels):
         if (first := spellings.setdefault(folded(label), label)) != label:

@@ -9,7 +9,7 @@ from regraft.errors import quoted
 from regraft.graphs.graph import Graph
 from regraft.graphs.tables.nodes import read_ids
 from regraft.graphs.tables.numbers import read_numbers
-from regraft.graphs.tables.table import Column, Table, as_text, column_of
+from regraft.graphs.tables.table import Column, Table, as_text, bare_text, column_of
 from regraft.graphs.vocabulary import listed
 
 WEIGHT = ("weight", "edge_weight")
@@ -47,12 +47,8 @@ def _rows(table: Table, name: str, ids: Column) -> np.ndarray:
     rows = pc.index_in(wanted, ids)
     if rows.null_count:
         # Padding and the encoding of accents do not count, unless they tell two nodes apart.
-        bare, wanted = (_bare(column) for column in (ids, wanted))
+        bare, wanted = (bare_text(column) for column in (ids, wanted))
         if len(pc.unique(bare)) == len(bare):
             rows = pc.coalesce(rows, pc.index_in(wanted, bare))
         table.refuse(name, rows.is_null(), "is not the id of a node")
     return np.asarray(rows)
-
-
-def _bare(ids: Column) -> Column:
-    return pc.utf8_normalize(pc.utf8_trim_whitespace(as_text(ids)), "NFD")

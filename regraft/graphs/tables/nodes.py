@@ -11,7 +11,15 @@ from regraft.errors import quoted
 from regraft.graphs.items import LONGEST_NAME
 from regraft.graphs.tables.labels import label_fields
 from regraft.graphs.tables.numbers import read_numbers
-from regraft.graphs.tables.table import Column, Table, as_text, holds_lists, is_numeric, matches
+from regraft.graphs.tables.table import (
+    Column,
+    Table,
+    as_text,
+    bare_text,
+    holds_lists,
+    is_numeric,
+    matches,
+)
 from regraft.graphs.vocabulary import folded, listed
 
 _MASKS = ("train_mask", "val_mask")
@@ -21,7 +29,7 @@ def node_fields(table: Table, labels: bool) -> dict[str, Any]:
     """Takes those columns out of the table. Where it keeps some, ``x`` only holds their place."""
     if not table.rows:
         raise table.fault("it has no node")
-    fields = {"node_ids": _unique_ids(table, table.require("id"))}
+    fields = {"node_ids": unique_ids(table, table.require("id"))}
     if labels and (name := table.find("label")):
         fields |= label_fields(table, name)
     for key in _MASKS:
@@ -58,24 +66,32 @@ def read_ids(table: Table, name: str) -> Column:
 def _by_graph(table: Table, name: str, fields: dict[str, Any]) -> dict[str, Any]:
     """Graphs are numbered as they first appear. Their nodes all repeat their labels and masks."""
     ids = read_ids(table, name)
-    distinct = pc.unique(ids)
-    batch = np.array(pc.index_in(ids, distinct))
+    keys = ids if is_numeric(ids) else bare_text(ids)
+    batch = np.array(pc.index_in(keys, pc.unique(keys)))
     firsts = np.unique(batch, return_index=True)[1]
     by_graph = {key: fields[key][firsts] for key in ("y", *_MASKS) if key in fields}
     for key, values in by_graph.items():
-        cause = f"differs from that of its graph's first node; to classify nodes, remove {name}"
+        cause = (
+            "differs from that of its graph's first node; repeat it on each node, or to classify "
+            f"nodes, remove {name}"
+        )
         table.refuse(
             table.require("label" if key == "y" else key), values[batch] != fields[key], cause
         )
-    return by_graph | {"batch": batch, "graph_ids": np.array(distinct)}
+    return by_graph | {"batch": batch, "graph_ids": np.array(ids.take(firsts))}
 
 
-def _unique_ids(table: Table, name: str) -> np.ndarray:
+def unique_ids(table: Table, name: str) -> np.ndarray:
     ids = read_ids(table, name)
     firsts = np.asarray(pc.index_in(ids, ids))
     if (repeated := firsts != np.arange(table.rows)).any():
         first = table.place(firsts[repeated.argmax()])
-        table.refuse(name, repeated, f"is also the id of {first}")
+        hint = (
+            "; ids must differ between graphs too"
+            if table.find("graph") not in (None, name)
+            else ""
+        )
+        table.refuse(name, repeated, f"is also the id of {first}{hint}")
     if not is_numeric(ids):
         long = np.asarray(pc.utf8_length(ids)) > LONGEST_NAME
         table.refuse(name, long, f"is longer than {LONGEST_NAME} characters")

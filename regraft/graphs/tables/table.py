@@ -104,6 +104,11 @@ def as_text(column: Column) -> Column:
         return _written(column.to_pylist()).fill_null("")
 
 
+def bare_text(column: Column) -> Column:
+    """Without what cannot be seen: padding, and the encoding of accents."""
+    return pc.utf8_normalize(pc.utf8_trim_whitespace(as_text(column)), "NFD")
+
+
 def is_numeric(column: Column) -> bool:
     kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
     return any(is_kind(column.type) for is_kind in kinds)

@@ -1,10 +1,10 @@
 """How to build a user's module again, and how it wants to be called."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
-from torch import nn
+from torch import Tensor, nn
 
 from regraft.errors import InvalidBundleError, describe_faults
 from regraft.models.devices import is_out_of_memory
@@ -20,6 +20,7 @@ class Blueprint(BaseModel):
     builder: str = Field(pattern=r"^[\w.<>]{1,200}$")  # an import path
     arguments: dict[str, JsonValue]
     output: Output = "scores"
+    takes_data: bool = False  # forward(data), and not forward(x, edge_index)
     takes_weights: bool = False
     self_loops: bool = False  # every node of its graphs has one
     # The most numbers that it computes at once for a node and for an edge.
@@ -42,6 +43,14 @@ class Blueprint(BaseModel):
                 raise
             cause = f"{fault!r:.300}"
         raise InvalidBundleError(f"{self.builder} cannot be built from its arguments: {cause}")
+
+
+def call(module: nn.Module, takes_data: bool, x: Tensor, edges: Tensor, **extra: Any) -> Any:
+    if not takes_data:
+        return module(x, edges, **extra)
+    from torch_geometric.data import Data
+
+    return module(Data(x=x, edge_index=edges, **extra))
 
 
 def _uncached(module: nn.Module) -> nn.Module:

@@ -15,7 +15,7 @@ from regraft.models.devices import is_out_of_memory
 from regraft.models.network import Network, Weights
 from regraft.models.sparse import SparseMatrix
 from regraft.models.tensors import GraphTensors
-from regraft.models.wrapped.blueprint import Blueprint, Output
+from regraft.models.wrapped.blueprint import Blueprint, Output, call
 from regraft.models.wrapped.stock import STOCK
 
 _PREFIX = "module."
@@ -58,7 +58,7 @@ class Wrapped(Network):
         edge_index, weights = graph.adjacency.edge_list(self.blueprint.self_loops)
         extra = {"edge_weight": weights} if self.blueprint.takes_weights else {}
         try:
-            return self.module(x, edge_index, **extra)
+            return call(self.module, self.blueprint.takes_data, x, edge_index, **extra)
         except Exception as fault:
             if is_out_of_memory(fault):
                 raise

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
 from regraft.errors import InvalidInputError
 from regraft.graphs import fields
 from regraft.graphs.classes import are_numbers, match_classes, numbered
@@ -10,6 +13,8 @@ from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.validation import MOST_CLASSES
 from regraft.graphs.vocabulary import listed
 from regraft.training.split import check_source
+
+_TELLING_GAIN = 0.1
 
 
 def with_module_classes(graph: Graph, outputs: int, classes: Sequence[str] | None) -> Graph:
@@ -30,6 +35,20 @@ def with_module_classes(graph: Graph, outputs: int, classes: Sequence[str] | Non
         graph = match_classes(graph, numbered(outputs))
         return replace(graph, class_names=names)
     return match_classes(graph, names)
+
+
+def order_warnings(answers: np.ndarray, labels: np.ndarray) -> list[str]:
+    """Class names in the wrong order pass every other check, and then misname every answer."""
+    known, size = labels != NO_LABEL, max(answers.max(), labels.max()) + 1
+    shares = np.zeros((size, size))
+    np.add.at(shares, (answers[known], labels[known]), 1 / known.sum())
+    accuracy, best = shares.trace(), shares[linear_sum_assignment(shares, maximize=True)].sum()
+    if best < accuracy + _TELLING_GAIN:
+        return []
+    return [
+        f"the module is right on {accuracy:.0%} of the held-out nodes, and would be on {best:.0%} "
+        "with its outputs in another order; check classes=, and that it was trained on this source"
+    ]
 
 
 def held_out_marked(graph: Graph) -> Graph:

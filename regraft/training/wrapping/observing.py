@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from regraft.errors import InvalidInputError
 from regraft.models.devices import is_out_of_memory, seeded
-from regraft.models.wrapped.blueprint import Output
+from regraft.models.wrapped.blueprint import Output, call
+from regraft.models.wrapped.network import as_logits
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,16 @@ class Observation:
         rows = self.output.reshape(len(self.output), -1)
         add_up = rows.shape[1] == 1 or bool((rows.sum(dim=1) - 1).abs().max() < 1e-2)
         return "probabilities" if add_up and rows.min() >= 0 and rows.max() <= 1 else "scores"
+
+    @property
+    def probabilities(self) -> Tensor:
+        return as_logits(self.output, self.kind).softmax(dim=1)
+
+
+def takes_data(module: nn.Module) -> bool:
+    """Whether it is called as in PyG's tutorial: ``forward(data)``."""
+    names = list(inspect.signature(module.forward).parameters)
+    return names[:1] in (["data"], ["batch"]) or names in (["graph"], ["g"])
 
 
 def takes_weights(module: nn.Module) -> bool:
@@ -46,7 +57,7 @@ def observe(
         return note
 
     extra = {}
-    if takes_weights(module):
+    if (by_data := takes_data(module)) or takes_weights(module):
         extra["edge_weight"] = None if weights is None else weights.to(like)
     with ExitStack() as undo, torch.no_grad(), seeded(seed, like.device):
         for layer in module.modules():
@@ -55,13 +66,15 @@ def observe(
             if hasattr(layer, "register_message_forward_hook"):
                 undo.enter_context(layer.register_message_forward_hook(noting("edge")))  # type: ignore[operator]
         try:
-            output = module.eval()(x.to(like, copy=True), edges.to(like.device), **extra)
+            output = call(
+                module.eval(), by_data, x.to(like, copy=True), edges.to(like.device), **extra
+            )
         except Exception as fault:
             if is_out_of_memory(fault):
                 raise
             raise InvalidInputError(
-                f"module: forward(x, edge_index) failed on the source, whose x has the shape "
-                f"{list(x.shape)}: {fault!r:.300}"
+                f"module: forward({'data' if by_data else 'x, edge_index'}) failed on the source, "
+                f"whose x has the shape {list(x.shape)}: {fault!r:.300}"
             ) from fault
     return Observation(_checked(output, len(x)), widths["node"], widths["edge"])
 

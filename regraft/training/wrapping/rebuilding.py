@@ -19,6 +19,8 @@ def builder_call(
     module: nn.Module, features: int, build: Builder | None, arguments: Mapping[str, Any] | None
 ) -> tuple[str, dict[str, Any]]:
     """An import path and its keyword arguments. The path is allowed in this process from now on."""
+    if not isinstance(arguments, Mapping | None):
+        raise InvalidInputError(f"arguments: expected a dict by keyword, not {quoted(arguments)}")
     if build is None and (path := stock_path(module)):
         try:
             return path, _as_json(arguments or stock_arguments(module, features))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from regraft.adaptation.state import Sample
-from regraft.errors import InvalidBundleError, InvalidInputError, NumericalError
+from regraft.errors import InvalidBundleError, InvalidInputError
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import WRAPPED, Architecture
@@ -17,15 +17,15 @@ from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks
-from regraft.models.tensors import GraphTensors
 from regraft.models.wrapped.allowed import Builder
 from regraft.models.wrapped.blueprint import Blueprint
-from regraft.models.wrapped.network import as_logits, dense_copy, with_scaling
+from regraft.models.wrapped.network import with_scaling
 from regraft.training.assembly import SourceSettings, assemble
 from regraft.training.bundle import Bundle
 from regraft.training.split import split_source
-from regraft.training.wrapping.labels import held_out_marked, with_module_classes
-from regraft.training.wrapping.observing import Observation, observe, takes_weights
+from regraft.training.wrapping.comparing import OwnAnswers
+from regraft.training.wrapping.labels import held_out_marked, order_warnings, with_module_classes
+from regraft.training.wrapping.observing import takes_data, takes_weights
 from regraft.training.wrapping.rebuilding import HOW, builder_call
 
 
@@ -52,17 +52,10 @@ def wrap(
         )
     module = getattr(module, "_orig_mod", module)  # what torch.compile was given
     simple, loops = simplify_edges(source, settings.directed), _has_every_loop(source)
-    tensors = GraphTensors.of(simple, settings.directed, CPU)
-    x, (edges, edge_weights) = dense_copy(tensors.x), tensors.adjacency.edge_list(loops)
-    own = observe(module, x, edges, edge_weights)
-    expected = _probabilities(own)
-    if _differing(_probabilities(observe(module, x, edges, edge_weights, seed=1)), expected, 1e-3):
-        raise InvalidInputError(
-            "module: it answers differently each time, even in evaluation mode; "
-            "a call of F.dropout needs training=self.training"
-        )
+    own = OwnAnswers(module, simple, settings.directed, loops)
+    own.require_repeatable()
     path, arguments = builder_call(module, source.num_features, settings.build, settings.arguments)
-    named = with_module_classes(simple, expected.shape[1], settings.classes)
+    named = with_module_classes(simple, own.num_classes, settings.classes)
     architecture = Architecture(
         backbone=WRAPPED,
         features=source.num_features,
@@ -73,28 +66,24 @@ def wrap(
         module=Blueprint(
             builder=path,
             arguments=arguments,
-            output=own.kind,
-            takes_weights=takes_weights(module),
+            output=own.observed.kind,
+            takes_data=takes_data(module),
+            takes_weights=source.edge_weight is not None
+            if takes_data(module)
+            else takes_weights(module),
             self_loops=loops,
-            node_width=own.node_width,
-            edge_width=own.edge_width,
+            node_width=own.observed.node_width,
+            edge_width=own.observed.edge_width,
         ),
     )
     marked = held_out_marked(architecture.conform(named))
     rng = np.random.default_rng(settings.seed)
-    labelled, tolerance = Sample(split_source([marked], rng)), _tolerance(module)
+    labelled = Sample(split_source([marked], rng))
     classifier = _rebuilt(module, architecture, labelled, device)
-    _require_same_answers(classifier, simple, expected, tolerance)
-    warnings = list(marked.warnings)
-    if settings.as_listed and source.num_edges != edges.shape[1]:
-        given = (torch.tensor(a) for a in (source.edge_index, source.edge_weight) if a is not None)
-        listed = observe(module, x, next(given), next(given, None))
-        if nodes := _differing(_probabilities(listed), expected, tolerance):
-            warnings.append(
-                f"the module gets {edges.shape[1]} edges for the {source.num_edges} listed, which "
-                f"changes its answers on {nodes} nodes: repeats are merged, self-loops stay only "
-                "if every node has one, and an undirected edge goes both ways"
-            )
+    own.require_of(classifier)
+    warnings = [*marked.warnings, *order_warnings(own.labels, labelled.held_out_labels)]
+    if settings.as_listed:
+        warnings += own.edge_warnings(source)
     with seeded(settings.seed, device):
         return assemble(classifier, labelled, settings, rng), warnings
 
@@ -123,33 +112,3 @@ def _rebuilt(
         raise InvalidInputError(f"module: {fault}; {HOW}") from None
     landmarks = Landmarks.learn(scaling.scaled(source.graph), source.labels)
     return Classifier(architecture, scaling, network, landmarks)
-
-
-def _require_same_answers(
-    classifier: Classifier, graph: Graph, expected: Tensor, tolerance: float
-) -> None:
-    served = torch.tensor(classifier.log_probabilities(graph)).exp()
-    if nodes := _differing(served, expected, tolerance):
-        raise InvalidInputError(
-            f"module: built again and given its weights, it answers differently on {nodes} nodes, "
-            f"so it has a setting that was not found; {HOW}"
-        )
-    try:
-        classifier.log_probabilities(graph.subgraph(np.arange(2)).without_edges())
-    except NumericalError as fault:
-        raise InvalidInputError(f"module: it must take graphs of any size, but {fault}") from None
-
-
-def _probabilities(observed: Observation) -> Tensor:
-    return as_logits(observed.output, observed.kind).softmax(dim=1)
-
-
-def _tolerance(module: nn.Module) -> float:
-    """Sums come out in another order, and a bundle's weights are always float32."""
-    return max(1e-3, 20 * torch.finfo(next(module.parameters()).dtype).eps)
-
-
-def _differing(one: Tensor, other: Tensor, tolerance: float) -> int:
-    if one.shape != other.shape:
-        return len(one)
-    return int(((one - other).abs().amax(dim=1) > tolerance).sum())

@@ -1,0 +1,61 @@
+"""Late labels as callers have them, with the ids that they belong to."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from regraft.clients.bodies import needing_table_libraries
+from regraft.errors import InvalidInputError
+from regraft.schemas import Model
+
+LabelsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
+
+
+class Labels(NamedTuple):
+    values: list[Any]
+    ids: list[Any] | None  # None for every node or graph, in order
+    warnings: tuple[str, ...] = ()
+
+
+def read_labels(
+    given: LabelsLike, ids: Iterable[Any] | None, describe: Callable[[], Model]
+) -> Labels:
+    is_table = isinstance(given, str | os.PathLike) or hasattr(given, "columns")
+    if ids is not None and (is_table or isinstance(given, Mapping)):
+        raise InvalidInputError("ids: leave it out, since a dict or a table has its own")
+    if is_table:
+        with needing_table_libraries():
+            from regraft.graphs.tables.late_labels import read_late_labels
+
+            model = describe()
+            return Labels(*read_late_labels(given, model.classes, model.task))
+    if isinstance(given, Mapping):
+        ids, given = given.keys(), given.values()
+    elif ids is None and hasattr(given, "iloc"):
+        ids = _ids_in_index(given)
+    values = _listed("labels", given)
+    return Labels(values, None if ids is None else list(map(_as_id, _listed("ids", ids))))
+
+
+def _ids_in_index(series: Any) -> Any:
+    """Row numbers, which outlast sorting and filtering, would pass for ids of other nodes."""
+    if series.index.dtype.kind in "iu" and series.index.name is None:
+        raise InvalidInputError(
+            "labels: a Series is read by id, but its index has no name and may only number its "
+            "rows; pass ids=, or set_index first, or give .to_numpy() for every node in order"
+        )
+    return series.index
+
+
+def _as_id(node: Any) -> Any:
+    """As when a graph is read: a tuple or any other object is known by its text."""
+    return node if isinstance(node, int | str | float) or hasattr(node, "item") else str(node)
+
+
+def _listed(field: str, values: Any) -> list[Any]:
+    if getattr(values, "shape", ())[1:] == (1,) and hasattr(values, "reshape"):
+        values = values.reshape(-1)
+    is_flat = getattr(values, "ndim", 1) == 1 and not isinstance(values, str | bytes | set)
+    if not (is_flat and isinstance(values, Iterable)):
+        raise InvalidInputError(f"{field}: expected a list or one column, with an entry per node")
+    return values.tolist() if hasattr(values, "tolist") else list(values)
