@@ -83,7 +83,8 @@ export class Chart extends Component {
       height: HEIGHT,
       cursor: { y: false, drag: { x: false }, points: { show: false } },
       legend: { markers: { width: 2, stroke: (_plot, at) => `var(--${lines[at - 1]?.colour})` } },
-      scales: { x: { time: false, range: (_plot, least, most) => [least - 0.5, most + 0.5] }, y: { range } },
+      // From the data, since uPlot widens the bounds of a single point before it passes them.
+      scales: { x: { time: false, range: ({ data: [xs] }) => [xs[0] - 0.5, xs.at(-1) + 0.5] }, y: { range } },
       axes: [
         { ...axis, grid: { show: false }, size: 32, gap: 9, space: 105, incrs: STEPS, values: (_plot, xs) => xs.map(tick) },
         { ...axis, grid: { stroke: colour("rule"), width: 1 }, size: 46, values: (_plot, ys) => ys.map((y) => format(y)) },

@@ -68,7 +68,7 @@ function Report({ domain, metric }) {
       ]} />
       <h3>Shift</h3>
       <${Facts} pairs=${[
-        ["Differs from the source", { true: "yes", false: "no", null: "too small to tell" }[shift.shifted]],
+        ["The tests found a shift", { true: "yes", false: "no", null: "too small to tell" }[shift.shifted]],
         ["Ŵ1 (with no shift)", `${decimal(shift.w1)} (${decimal(shift.w1_baseline)})`],
         ["p-value", shift.p_value == null ? UNKNOWN : shift.p_value < 0.001 ? "under 0.001" : shift.p_value.toFixed(3)],
       ]} />`}

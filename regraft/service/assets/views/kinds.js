@@ -3,7 +3,7 @@ import { capital, decimal } from "../format.js";
 import { html } from "../html.js";
 import { Facts } from "./parts.js";
 
-const FLAG = 0.25;
+const FLAG = 0.25; // KIND_FLAG of schemas.py
 
 const words = (name) => name.replaceAll("_", " ");
 const flagged = (scores) =>
@@ -14,24 +14,31 @@ export function ShiftTags({ shift }) {
   return (names.length || !shift.shifted ? names : ["shifted"]).map((name) => html` <span class="tag">${name}</span>`);
 }
 
-export function Kinds({ shift: { kinds, kind_evidence: evidence } }) {
-  const scored = ([kind, score]) => [
-    capital(words(kind)),
-    html`${score != null && html`<meter value=${score} low=${FLAG} optimum="0" aria-label=${words(kind)} /> `}${decimal(score)}
-      <p class="quiet">${flagged(evidence?.[kind]).map(([name, finer]) => `${words(name)} ${decimal(finer)}`).join(", ")}</p>`,
-  ];
-  const moved = ({ name, column, score, mean_change: change }) => [
-    name ?? `Column ${column}`,
-    html`${decimal(score)}<p class="quiet">mean ${change < 0 ? "down" : "up"} by ${decimal(Math.abs(change))}</p>`,
-  ];
+const Score = ({ score, label, notes }) => html`
+  ${score != null && html`<meter value=${score} low=${FLAG} optimum="0" aria-label=${label} /> `}${decimal(score)}
+  ${notes.map((note) => html`<p class="quiet">${note}</p>`)}`;
+
+export function Kinds({ shift: { shifted, kinds, kind_evidence: evidence } }) {
+  const scored = ([kind, score]) => {
+    const notes = flagged(evidence?.[kind]).map(([name, finer]) => `${words(name)} ${decimal(finer)}`);
+    return [capital(words(kind)), html`<${Score} score=${score} label=${words(kind)} notes=${notes} />`];
+  };
+  const moved = ({ name, column, score, mean_change: change }) => {
+    const label = name ?? `Column ${column}`;
+    const note = `mean ${change < 0 ? "down" : "up"} by ${decimal(Math.abs(change))}`;
+    return [label, html`<${Score} score=${score} label=${label} notes=${[note]} />`];
+  };
   return html`
     <section aria-label="Kinds of shift">
       <h3>Kinds of shift</h3>
-      <p class="quiet">From 0 to 1, and flagged from ${FLAG}. Low scores do not prove that nothing has changed.</p>
+      <p class="quiet">
+        From 0 to 1, and flagged from ${FLAG}. Low scores do not prove that nothing has changed.
+        ${shifted === false && flagged(kinds).length > 0 && " They are found apart from the tests above, which saw no shift."}
+      </p>
       <${Facts} pairs=${Object.entries(kinds).map(scored)} />
       ${evidence?.moved_features.length > 0 && html`
         <h3>Features that moved most</h3>
-        <p class="quiet">Means are in the source's scaled units: for most measurements, standard deviations.</p>
+        <p class="quiet">Scored likewise. Means are in the source's scaled units: for most measurements, standard deviations.</p>
         <${Facts} pairs=${evidence.moved_features.map(moved)} />`}
     </section>`;
 }

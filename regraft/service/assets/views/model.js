@@ -81,7 +81,8 @@ const About = ({ model }) => html`
   <section class="card">
     <h2>The model</h2>
     <${Facts} pairs=${[
-      ["Backbone", model.backbone],
+      ["Classifies", model.task === "graphs" ? "whole graphs" : "nodes"],
+      ["Backbone", model.objective === "plain" ? model.backbone : `${model.backbone}, fitted by ${model.objective}`],
       ["Metric", metricName(model.metric)],
       ["Graphs", model.directed ? "directed" : "undirected"],
       ["Updates", model.publish === "manual" ? "wait for approval" : "serve at once"],
