@@ -47,7 +47,7 @@ def vouched_repair(
     if before < _STRANGE or (repair := _to_source_moments(fitted, scaled)) is None:
         return None
     after = strangeness(known, shares, as_rows(fitted, repair.scaled(scaled)))
-    return repair if after - 1 < _MOST_LEFT * (before - 1) else None
+    return repair if after < min(_STRANGE, 1 + _MOST_LEFT * (before - 1)) else None
 
 
 def no_repair(features: int) -> Repair:

@@ -26,7 +26,7 @@ def stakes(gains, if_not_misled=0.0, nodes=NODES, edges=()):
         beliefs=beliefs(gains),
         beliefs_if_not_misled=beliefs([if_not_misled]),
         calibration=SimpleNamespace(summary=SimpleNamespace(metric="accuracy", edge_kappa=0.5)),
-        graph=SimpleNamespace(edge_index=np.array(edges, dtype=int).reshape(2, -1)),
+        items=SimpleNamespace(edge_index=np.array(edges, dtype=int).reshape(2, -1)),
         edge_trust=1,
     )
     return Stakes(reading, served), other

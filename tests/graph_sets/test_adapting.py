@@ -69,6 +69,11 @@ def test_without_evidence_the_model_is_kept_and_the_reason_says_so(bundle, metho
         assert report.decision == "kept" and "no evidence" in report.reason
 
 
+def test_a_repair_that_leaves_the_graphs_strange_is_not_trusted(bundle):
+    mixed = replace(DRIFTED, x=compact(DRIFTED.x[:, ::-1] @ np.triu(np.ones((4, 4)))))
+    assert "no evidence" in adapt(bundle, mixed).report.reason
+
+
 def test_codes_are_never_repaired_however_their_shares_change(brief):
     rng = np.random.default_rng(0)
     source, (other, bases, _) = (

@@ -63,7 +63,7 @@ def test_a_model_without_a_mask_says_so(api):
 
 def test_the_commands_fit_evaluate_and_predict_by_graph(regraft, brief, tmp_path):
     (tmp_path / "set.npz").write_bytes(to_npz(DRIFTED))
-    assert "gin, 3 classes. Judged by 49 held-out graphs" in " ".join(
+    assert "gin, 3 classes. Judged by 51 held-out graphs" in " ".join(
         regraft("fit set.npz --out g.regraft").stdout.split()
     )
     assert "set" in regraft("evaluate m.regraft set.npz").stdout
