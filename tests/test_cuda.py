@@ -19,6 +19,8 @@ from regraft.models.tensors import GraphTensors
 from regraft.schemas import Settings
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
+from regraft.training.objectives import OBJECTIVES
+from tests.graph_sets.data import STREAM
 from tests.support import CLASSES, FEATURES, drifted, predicted, score, steady
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -53,6 +55,18 @@ def test_a_model_fitted_on_the_card_serves_on_the_cpu(cuda, backbone, memory):
     fitted = fit([steady(seed=-1)], FitSettings(backbone, memory=memory), cuda)
     reopened = Bundle.from_bytes(fitted.to_bytes())
     assert score(reopened.source, reopened.version, steady()) > 0.8
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_every_objective_trains_and_adapts_on_the_card(cuda, objective):
+    if OBJECTIVES[objective].suits("nodes"):
+        sources, later = [steady(seed=-1), steady(seed=-2)], steady()
+    else:
+        sources, later = [STREAM["source"]], STREAM["1-steady"]
+    fitted = fit(sources, FitSettings(objective=objective, memory="generated"), cuda)
+    assert score(fitted.source, fitted.version, later) > 0.7
+    settings = Settings(method="gcal", gate="off")
+    assert step(fitted.source, fitted.version, (), later, settings, cuda).version
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name]])

@@ -44,7 +44,10 @@ def fit(
     )
     place, sources = resolve_device(str(device)), as_graphs(graphs)
     _warn(warning for source in sources for warning in source.warnings)
-    return Model(training.fit(sources, settings, place), place)
+    notes: list[str] = []
+    bundle = training.fit(sources, settings, place, warn=notes.append)
+    _warn(notes)
+    return Model(bundle, place)
 
 
 def wrap(

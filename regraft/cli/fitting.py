@@ -21,7 +21,12 @@ _FEWEST_CONCEALED = 4
 @click.option(
     "--backbone", help="appnp, gcn, sage, gat or gin.  [default: appnp; for whole graphs, gin]"
 )
-@click.option("--objective", default="plain", help="What training minimises: plain.")
+@click.option(
+    "--objective",
+    default="plain",
+    help="What training minimises: plain; for nodes also graphmetro, graphmetro-shared, cia, "
+    "lore-cia or lore-cia-masked; for whole graphs also vivace (inspired by VIVACE).",
+)
 @click.option("--directed", is_flag=True, help="Messages pass only from source to target.")
 @click.option(
     "--memory",
@@ -84,10 +89,12 @@ def fit(
         with naming(path):
             check_source(conform(graph, *source_columns(graphs), directed))
         show_warnings(path, graph)
-    with progress(
-        "Fitting, until the held-out loss stops falling", training.MOST_EPOCHS
-    ) as advance:
-        bundle = training.fit(graphs, settings, resolve_device(device), advance)
+    notes: list[str] = []
+    epochs = training.most_epochs(graphs)
+    with progress("Fitting, until the held-out loss stops falling", epochs) as advance:
+        bundle = training.fit(graphs, settings, resolve_device(device), advance, notes.append)
+    for message in notes:
+        click.echo(f"Warning: {message}", err=True)
     write_atomically(out, bundle.to_bytes())
     summary, architecture = bundle.source.calibration.summary, bundle.source.architecture
     if no_source_sample:

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import leaky_relu
 
 from regraft.graphs.graph import Graph
+from regraft.models.learnable_adjacency import ATTENTION_SLOPE, EdgeScore, LearnableAdjacency
 from regraft.models.sparse import SparseMatrix
 
-_ATTENTION_SLOPE = 0.2
 _TINY = 1e-30
 _ENTRY_TYPES = (np.float32, np.int32, np.int32)
 
@@ -39,6 +39,12 @@ class Adjacency(Protocol):
     def edge_list(self, self_loops: bool) -> tuple[Tensor, Tensor | None]:
         """``edge_index`` and ``edge_weight`` as PyTorch Geometric reads them."""
 
+    def log_degrees(self) -> Tensor:
+        """``[N, 1]``: the logarithm of the row sums of A + I."""
+
+    def reweighted(self, log_factor: EdgeScore) -> "Adjacency":
+        """With A[i, j] times ``exp(log_factor(i, j))``, and differentiable in it."""
+
 
 class SparseAdjacency:
     """A real graph. Each normalisation is done once, in float64 so that no weight overflows."""
@@ -58,19 +64,17 @@ class SparseAdjacency:
         return self._plain @ h
 
     def attend(self, h: Tensor, sending: Tensor, receiving: Tensor) -> Tensor:
-        # Importing torch_geometric takes seconds, and only this backbone needs it.
-        from torch_geometric.utils import softmax
-
-        pattern, log_weights = self._log_weights.pattern, self._log_weights.values
-        target, source = pattern.coordinates
-        scores = receiving.index_select(0, target) + sending.index_select(0, source)
-        scores = leaky_relu(scores, _ATTENTION_SLOPE) + log_weights[:, None]
-        attention = softmax(scores, target, num_nodes=len(h))
-        heads = zip(attention.unbind(1), h.unbind(1), strict=True)
-        return torch.stack([SparseMatrix(pattern, share) @ part for share, part in heads], dim=1)
+        return self._learnable.attend(h, sending, receiving)
 
     def edge_list(self, self_loops: bool) -> tuple[Tensor, Tensor | None]:
         return _with_loops(*self._listed, self._nodes if self_loops else 0)
+
+    def log_degrees(self) -> Tensor:
+        logs = np.log1p(self._received())[:, None]
+        return torch.as_tensor(logs, dtype=torch.float32, device=self._device)
+
+    def reweighted(self, log_factor: EdgeScore) -> Adjacency:
+        return self._learnable.reweighted(log_factor)
 
     @cached_property
     def _listed(self) -> tuple[Tensor, Tensor | None]:
@@ -97,9 +101,10 @@ class SparseAdjacency:
         return self._matrix(self._weights / received[self._target], back, None)
 
     @cached_property
-    def _log_weights(self) -> SparseMatrix:
+    def _learnable(self) -> LearnableAdjacency:
         logs = np.broadcast_to(np.log(self._weights), self._source.shape)
-        return self._matrix(logs, logs, np.zeros(self._nodes))
+        matrix = self._matrix(logs, logs, np.zeros(self._nodes))
+        return LearnableAdjacency(matrix.pattern, matrix.values)
 
     def _received(self) -> np.ndarray:
         weights = None if np.isscalar(self._weights) else self._weights
@@ -141,7 +146,7 @@ class DenseAdjacency:
         return self._weights @ h
 
     def attend(self, h: Tensor, sending: Tensor, receiving: Tensor) -> Tensor:
-        scores = leaky_relu(receiving[:, None] + sending[None, :], _ATTENTION_SLOPE)
+        scores = leaky_relu(receiving[:, None] + sending[None, :], ATTENTION_SLOPE)
         attention = (scores + self._with_loops.clamp_min(_TINY).log()[..., None]).softmax(dim=1)
         return torch.einsum("ijh,jhw->ihw", attention, h)
 
@@ -150,6 +155,14 @@ class DenseAdjacency:
         target, source = (self._weights > 0.5).nonzero().T
         listed = torch.stack([source, target]), self._weights[target, source]
         return _with_loops(*listed, len(self._weights) if self_loops else 0)
+
+    def log_degrees(self) -> Tensor:
+        return self._with_loops.sum(dim=1, keepdim=True).log()
+
+    def reweighted(self, log_factor: EdgeScore) -> Adjacency:
+        nodes = torch.arange(len(self._weights), device=self._weights.device)
+        factors = log_factor(*torch.cartesian_prod(nodes, nodes).T).exp()
+        return DenseAdjacency(self._weights * factors.view_as(self._weights))
 
 
 def _with_loops(edges: Tensor, weights: Tensor | None, loops: int) -> tuple[Tensor, Tensor | None]:

@@ -14,6 +14,8 @@ from regraft.graphs.validation import MOST_CLASSES
 from regraft.graphs.vocabulary import Vocabulary, category_feature
 from regraft.models.backbones import BACKBONES
 from regraft.models.backbones.base import Backbone
+from regraft.models.composites import COMPOSITES
+from regraft.models.composites.base import Composite
 from regraft.models.network import Network, Weights
 from regraft.models.wrapped.blueprint import Blueprint
 from regraft.models.wrapped.network import Wrapped
@@ -60,8 +62,10 @@ class Architecture(BaseModel):
             return replace(graph, warnings=tuple(dict.fromkeys([*graph.warnings, _UNWEIGHTED])))
         return graph
 
-    def new_backbone(self) -> Backbone:
-        return BACKBONES[self.backbone](self.features, len(self.classes))
+    def new_backbone(self) -> Backbone | Composite:
+        backbone, sizes = BACKBONES[self.backbone], (self.features, len(self.classes))
+        composite = COMPOSITES.get(self.objective)
+        return composite(backbone, *sizes) if composite else backbone(*sizes)
 
     def network(self, weights: Weights, device: torch.device) -> Network:
         """A network with its own copy of ``weights``, in evaluation mode."""

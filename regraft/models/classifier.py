@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.special import expit, log_softmax
+from scipy.special import log_softmax
 
 from regraft.errors import NumericalError
-from regraft.graphs.graph import Graph, row_blocks
+from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
 from regraft.models.corrections import Chooser, Correction, Corrections
 from regraft.models.network import Network
@@ -18,6 +18,7 @@ from regraft.models.signatures import Landmarks, Signature, Whole
 from regraft.models.tensors import GraphTensors, on_device
 
 _AS_SENT = "as sent"
+_EDGES_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +67,10 @@ class Classifier:
         """``[E]``, from 0 to 1: how far each of these edges took part in the answer."""
         correction = self.correction_for(scaled)
         seen = correction.repair.scaled(scaled) if correction else scaled
+        runs = torch.tensor(edge_index, device=self.device).split(_EDGES_AT_ONCE, dim=1)
         with torch.no_grad():
-            keys = self.network.eval().edge_keys(self.tensors(seen)).cpu().numpy()
-        products = (
-            np.einsum("ek,ek->e", *keys[edge_index[:, run]]) for run in row_blocks(edge_index.T)
-        )
-        return expit(np.concatenate(list(products)))
+            logits = self.network.eval().edge_logits(self.tensors(seen))
+            return torch.cat([logits(*ends) for ends in runs]).sigmoid().cpu().numpy()
 
     def answer_each(self, scaled: Graph, sizes: np.ndarray) -> np.ndarray:
         """Of graphs with these sizes that lie side by side. Each gets its own correction."""

@@ -12,12 +12,14 @@ from regraft.graphs.graph import SPARSE_BELOW, Graph
 from regraft.graphs.items import text_width
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import HIDDEN
+from regraft.models.composites import COMPOSITES
 from regraft.models.scaling import FeatureScaling
 
 _BASE = 2**21
 # The arrays of hidden vectors that live at once, and the cost of an edge in its sparse matrices.
-_BACKBONES = {"appnp": (3, 160), "gcn": (3, 160), "sage": (4, 160), "gat": (6, 320)}
+_BACKBONES = {"appnp": (3, 160), "gcn": (3, 160), "sage": (4, 160), "gat": (6, 360)}
 _COSTLIEST_BACKBONE = max(_BACKBONES.values())
+_COMPOSITE = (5, 480)  # what experts or an edge mask add to those
 _PER_CONFORMED_EDGE = 20
 _PER_EDGE_IN_SORTING = 112
 _PER_SCORE = 120  # of a node for a class, in a JSON reply or a transport plan
@@ -67,6 +69,8 @@ def working_bytes(
 
 def _network_bytes(architecture: Architecture, nodes: int, edges: int) -> int:
     hidden_arrays, per_edge = _BACKBONES.get(architecture.backbone, _COSTLIEST_BACKBONE)
+    if architecture.objective in COMPOSITES:
+        hidden_arrays, per_edge = hidden_arrays + _COMPOSITE[0], per_edge + _COMPOSITE[1]
     if (module := architecture.module) is None:
         return 4 * HIDDEN * hidden_arrays * nodes + per_edge * edges
     # PyG copies a row for each message, in both directions and along loops, then weighs the copy.

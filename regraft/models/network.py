@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from regraft.errors import InvalidInputError
+from regraft.models.learnable_adjacency import EdgeScore
 from regraft.models.tensors import GraphTensors
 
 Weights = dict[str, Tensor]
@@ -18,9 +19,12 @@ class Network(nn.Module):
         """The ``[N, width]`` vectors that enter the last layer, and what it makes of them."""
         raise NotImplementedError
 
-    def edge_keys(self, graph: GraphTensors) -> Tensor:
-        """A row for each node. An edge's mask is the sigmoid of the product of its ends' rows."""
-        raise InvalidInputError("edge_mask: this model has none; fit one with --objective vivace")
+    def edge_logits(self, graph: GraphTensors) -> EdgeScore:
+        """Whose sigmoid is the edge mask."""
+        raise InvalidInputError(
+            "edge_mask: this model has none; fit one with --objective vivace for whole graphs, "
+            "or lore-cia-masked for nodes"
+        )
 
     def log_probabilities(self, graph: GraphTensors) -> Tensor:
         """``[N, C]`` as they are served. Leaves the network in evaluation mode."""

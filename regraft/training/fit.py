@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,15 +18,15 @@ from regraft.models.averaging import MovingAverage
 from regraft.models.backbones import BACKBONES
 from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
-from regraft.models.network import Weights
+from regraft.models.network import Network, Weights
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks
+from regraft.training import set_training
 from regraft.training.assembly import SourceSettings, assemble
 from regraft.training.bundle import Bundle
 from regraft.training.calibration import class_weights, label_kappa
 from regraft.training.objectives import OBJECTIVES, find_objective
 from regraft.training.objectives.base import Lesson, Objective
-from regraft.training.set_training import train_on_graphs
 from regraft.training.split import (
     source_categories,
     source_classes,
@@ -41,7 +42,6 @@ _USUAL_BACKBONES = {"nodes": "appnp", "graphs": "gin"}
 _PATIENCE = 20
 _LEAST_IMPROVEMENT = 1e-4
 _LEARNING_RATE = 1e-2
-_WEIGHT_DECAY = 5e-3
 _MOMENTUM = 0.9
 
 
@@ -63,6 +63,7 @@ def fit(
     settings: FitSettings,
     device: torch.device = CPU,
     on_epoch: Callable[[], None] = lambda: None,
+    warn: Callable[[str], None] = lambda message: None,
 ) -> Bundle:
     """Train a backbone, calibrate it on held-out nodes, and give it a memory of the source."""
     objective = find_objective(settings.objective, task := source_task(graphs))
@@ -89,17 +90,27 @@ def fit(
         network = architecture.new_backbone().to(device)
         classifier = Classifier(architecture, scaling, network, landmarks)
         if task == "graphs":
-            weights = train_on_graphs(objective, classifier, labelled, settings, on_epoch)
+            weights = set_training.train_on_graphs(
+                objective, classifier, labelled, settings, on_epoch
+            )
         else:
             network.suit_edges(label_kappa(graph, labelled.labels))
-            lesson = _lesson(classifier, labelled, source_environments(graphs), settings)
+            lesson = _lesson(classifier, labelled, source_environments(graphs), settings, warn)
             weights = _train(objective, lesson, labelled, on_epoch)
         network.load_state_dict(weights)
         return assemble(classifier, labelled, settings, rng)
 
 
+def most_epochs(graphs: Sequence[Graph]) -> int:
+    return set_training.MOST_EPOCHS if source_task(graphs) == "graphs" else MOST_EPOCHS
+
+
 def _lesson(
-    classifier: Classifier, source: Sample, environments: np.ndarray, settings: FitSettings
+    classifier: Classifier,
+    source: Sample,
+    environments: np.ndarray,
+    settings: FitSettings,
+    warn: Callable[[str], None],
 ) -> Lesson:
     scaled = classifier.scale(source.graph.without_labels())
     # Gradients reach a training node's neighbours, so held-out nodes would be learnt from too.
@@ -112,7 +123,21 @@ def _lesson(
         environments,
         torch.tensor(by_class, dtype=torch.float32, device=classifier.device),
         np.random.default_rng([settings.seed, 1]),
+        warn,
     )
+
+
+def _optimiser(network: Network, objective: Objective) -> torch.optim.Optimizer:
+    """Parts that the objective has yet to wake do not decay: a mask would end at ½ everywhere."""
+    awake, asleep = (
+        [p for p in network.parameters() if p.requires_grad is is_awake]
+        for is_awake in (True, False)
+    )
+    groups: list[dict[str, Any]] = [
+        {"params": awake, "weight_decay": objective.weight_decay},
+        {"params": asleep},
+    ]
+    return torch.optim.Adam(groups, _LEARNING_RATE, fused=True)
 
 
 def _train(
@@ -120,12 +145,10 @@ def _train(
 ) -> Weights:
     """The moving average of the weights, at the epoch where its held-out loss was lowest."""
     assert objective.for_nodes
-    network, training_loss = lesson.classifier.network.train(), objective.for_nodes(lesson)
+    network = lesson.classifier.network.train()
+    optimiser, training_loss = _optimiser(network, objective), objective.for_nodes(lesson)
     whole = lesson.classifier.prepare(source.graph)
     held_out, weight = lesson.on_device(source.held_out_labels), lesson.class_weights
-    optimiser = torch.optim.Adam(
-        network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
-    )
     average = MovingAverage(network, _MOMENTUM)
     best = BestEpoch(_PATIENCE, _LEAST_IMPROVEMENT)
     for epoch in range(MOST_EPOCHS):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch.nn.functional import nll_loss
+from torch.nn.utils import clip_grad_norm_
 
 from regraft.adaptation.state import Sample
 from regraft.graphs.graph import NO_LABEL
@@ -22,6 +23,7 @@ MOST_EPOCHS = 60
 _PATIENCE = 10
 _LEAST_IMPROVEMENT = 2e-3
 _LEARNING_RATE = 3e-3
+_SLOWING = 3
 _MOMENTUM = 0.95
 # A small source is gone through several times an epoch, or it would end after a few steps.
 _FEWEST_STEPS = 32
@@ -50,17 +52,21 @@ def train_on_graphs(
     optimiser = torch.optim.Adam(parameters, _LEARNING_RATE, fused=True)
     average, best = MovingAverage(network, _MOMENTUM), BestEpoch(_PATIENCE, _LEAST_IMPROVEMENT)
     for epoch in range(MOST_EPOCHS):
+        if epoch == course.warm_up > 0:
+            optimiser.param_groups[0]["lr"] /= _SLOWING
         steps = 0
         while steps < _FEWEST_STEPS:
             for loss in course.losses(epoch):
                 optimiser.zero_grad()
                 loss.backward()
+                clip_grad_norm_(parameters, 1.0)
                 optimiser.step()
                 average.update(network)
                 steps += 1
         on_epoch()
         if epoch >= course.warm_up:
-            loss = nll_loss(average.network.log_probabilities(unseen), truth, by_class)
-            if best.has_passed(loss.item(), average.network):
+            errors = nll_loss(average.network.log_probabilities(unseen), truth, reduction="none")
+            say = by_class[truth] * course.held_out_weights(unseen, truth)
+            if best.has_passed(float(say @ errors / say.sum()), average.network):
                 break
     return best.weights

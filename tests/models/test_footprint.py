@@ -41,13 +41,14 @@ def test_sparse_columns_cost_as_dense_ones_once_they_are_centred():
     assert working_bytes(WIDE, UNCENTRED, EMPTY, shift=False, also_filled=[centred.centre]) > peak
 
 
-def test_attention_and_many_classes_cost_more():
+def test_attention_an_edge_mask_and_many_classes_cost_more():
     graph = replace(EMPTY, edge_index=np.zeros((2, 10**5), dtype=np.int64))
 
     def cost(**changes):
         return working_bytes(WIDE.model_copy(update=changes), UNCENTRED, graph, shift=False)
 
     assert max(BACKBONES, key=lambda backbone: cost(backbone=backbone)) == "gat"
+    assert cost(objective="lore-cia-masked") > cost(objective="lore-cia") + 2 * 4 * 16 * 10**5
     # A signature holds a float32 for both ends of each edge, for each class.
     assert cost(classes=tuple(map(str, range(100)))) > 2 * 4 * 10**5 * 100
 

@@ -1,7 +1,7 @@
 """Tent (Wang et al., ICLR 2021): less entropy, by scaling and shifting hidden channels only.
 
 Tent trains the affine part of normalisation layers, under the domain's own statistics. Where a
-backbone has none, it gets one scale and shift per channel of the first layer, which are
+backbone has none, it gets one scale and shift per channel of each first layer, which are
 then folded into that layer's weights.
 """
 
@@ -48,15 +48,20 @@ def _renormalised(network: Network, graph: GraphTensors) -> Weights:
 
 def _modulated(network: Network, graph: GraphTensors) -> Weights:
     start = network.state_dict()
-    scale = torch.ones_like(start["first.bias"], requires_grad=True)
-    shift = torch.zeros_like(scale, requires_grad=True)
+    trained = [name for name, value in network.named_parameters() if value.requires_grad]
+    layers = [name.removesuffix("bias") for name in trained if name.endswith("first.bias")]
+    scales = torch.stack([torch.ones_like(start[f"{at}bias"]) for at in layers]).requires_grad_()
+    shifts = torch.zeros_like(scales, requires_grad=True)
 
     def modulated() -> dict[str, Tensor]:
-        matrices = [name for name in start if name.startswith("first.") and name.endswith("weight")]
-        scaled = {name: start[name] * scale for name in matrices}
-        return start | scaled | {"first.bias": start["first.bias"] * scale + shift}
+        changed = dict(start)
+        for layer, scale, shift in zip(layers, scales, shifts, strict=True):
+            matrices = (n for n in trained if n.startswith(layer) and n.endswith("weight"))
+            changed |= {name: start[name] * scale for name in matrices}
+            changed[f"{layer}bias"] = start[f"{layer}bias"] * scale + shift
+        return changed
 
-    _lower_entropy([scale, shift], lambda: functional_call(network, modulated(), (graph,)))
+    _lower_entropy([scales, shifts], lambda: functional_call(network, modulated(), (graph,)))
     return {name: w.detach().to("cpu", copy=True) for name, w in modulated().items()}
 
 

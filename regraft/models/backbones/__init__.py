@@ -9,8 +9,8 @@ from regraft.models.backbones.gcn import GCN
 from regraft.models.backbones.gin import GIN
 from regraft.models.backbones.sage import SAGE
 
-# Each is built from the number of features and the number of classes.
-BACKBONES: dict[str, Callable[[int, int], Backbone]] = {
+# Each is built from the numbers of features and classes, and optionally its hidden width.
+BACKBONES: dict[str, Callable[..., Backbone]] = {
     "appnp": APPNP,
     "gcn": GCN,
     "sage": SAGE,

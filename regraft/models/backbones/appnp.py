@@ -40,8 +40,8 @@ class PropagatedLayer(Layer):
 class APPNP(Backbone):
     last: PropagatedLayer
 
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(Layer(features, HIDDEN), PropagatedLayer(HIDDEN, classes))
+    def __init__(self, features: int, classes: int, hidden: int = HIDDEN) -> None:
+        super().__init__(Layer(features, hidden), PropagatedLayer(hidden, classes))
 
     def suit_edges(self, edge_kappa: float | None) -> None:
         self.last.teleport.fill_(teleport_for(edge_kappa))

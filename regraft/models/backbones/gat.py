@@ -22,5 +22,5 @@ class GATLayer(Layer):
 
 
 class GAT(Backbone):
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(GATLayer(features, HIDDEN, HEADS), GATLayer(HIDDEN, classes, heads=1))
+    def __init__(self, features: int, classes: int, hidden: int = HIDDEN) -> None:
+        super().__init__(GATLayer(features, hidden, HEADS), GATLayer(hidden, classes, heads=1))

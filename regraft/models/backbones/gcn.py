@@ -13,5 +13,5 @@ class GCNLayer(Layer):
 
 
 class GCN(Backbone):
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(GCNLayer(features, HIDDEN), GCNLayer(HIDDEN, classes))
+    def __init__(self, features: int, classes: int, hidden: int = HIDDEN) -> None:
+        super().__init__(GCNLayer(features, hidden), GCNLayer(hidden, classes))

@@ -18,5 +18,5 @@ class SAGELayer(Layer):
 
 
 class SAGE(Backbone):
-    def __init__(self, features: int, classes: int) -> None:
-        super().__init__(SAGELayer(features, HIDDEN), SAGELayer(HIDDEN, classes))
+    def __init__(self, features: int, classes: int, hidden: int = HIDDEN) -> None:
+        super().__init__(SAGELayer(features, hidden), SAGELayer(hidden, classes))

@@ -22,7 +22,7 @@ Loss: TypeAlias = Callable[[int], Tensor]
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """All that an objective knows of the source. No label outside the training nodes is in it."""
+    """All that an objective knows of the source. Only training nodes have labels in it."""
 
     classifier: Classifier
     graph: Graph  # scaled, without labels, and with held-out nodes' features set to zero
@@ -30,6 +30,7 @@ class Lesson:
     environments: np.ndarray  # [N] from 0, and NO_LABEL for a node that has none
     class_weights: Tensor  # [C]
     rng: np.random.Generator
+    warn: Callable[[str], None]
 
     @cached_property
     def tensors(self) -> GraphTensors:
@@ -48,6 +49,9 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Objective:
-    tasks: tuple[Classified, ...]
     for_nodes: Callable[[Lesson], Loss] | None = None
     for_graphs: Callable[[SetLesson], Course] | None = None
+    weight_decay: float = 5e-3  # for nodes
+
+    def suits(self, task: Classified) -> bool:
+        return (self.for_nodes if task == "nodes" else self.for_graphs) is not None

@@ -33,4 +33,6 @@ class SetLesson:
 class Course:
     losses: Callable[[int], Iterator[Tensor]]  # one for each mini-batch of the given epoch
     scaffold: nn.Module = field(default_factory=nn.Module)  # trained too, and then thrown away
-    warm_up: int = 0  # epochs whose weights are never kept
+    warm_up: int = 0  # epochs, after which learning slows down and the best epoch is looked for
+    # Of held-out graphs and their labels: how much each counts in choosing the epoch.
+    held_out_weights: Callable[[GraphTensors, Tensor], Tensor | float] = lambda *_: 1.0

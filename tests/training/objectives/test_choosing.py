@@ -1,13 +1,16 @@
+import re
+
 import numpy as np
 import pytest
 
+from regraft.cli import fitting
 from regraft.errors import InvalidGraphError, InvalidInputError
 from regraft.graphs.formats import from_npz, to_npz
-from regraft.training.fit import FitSettings
-from regraft.training.objectives import OBJECTIVES, find_objective
-from regraft.training.objectives.base import Objective
+from regraft.training.fit import FitSettings, fit
+from regraft.training.objectives import OBJECTIVES
 from regraft.training.split import source_environments
-from tests.support import parse
+from tests.graph_sets.data import FEW
+from tests.support import parse, steady
 
 
 def test_an_unknown_objective_is_refused_before_any_graph_is_read():
@@ -15,11 +18,21 @@ def test_an_unknown_objective_is_refused_before_any_graph_is_read():
         FitSettings(objective="erm")
 
 
-def test_an_objective_for_another_task_is_refused_with_those_that_fit(monkeypatch):
-    monkeypatch.setitem(OBJECTIVES, "whole", Objective(("graphs",)))
-    with pytest.raises(InvalidInputError, match=r"whole cannot classify nodes.*plain") as refusal:
-        find_objective("whole", "nodes")
-    assert "whole" not in str(refusal.value).partition(";")[2]
+@pytest.mark.parametrize(
+    ("objective", "source", "message"),
+    [
+        ("cia", FEW, r"cia cannot classify graphs.*use one of plain, vivace$"),
+        ("vivace", steady(), r"vivace cannot classify nodes.*plain, graphmetro, .*cia-masked$"),
+    ],
+)
+def test_an_objective_for_another_task_is_refused_with_those_that_fit(objective, source, message):
+    with pytest.raises(InvalidInputError, match=message):
+        fit([source], FitSettings(objective=objective))
+
+
+def test_the_help_names_every_objective():
+    [option] = (option for option in fitting.fit.params if option.name == "objective")
+    assert set(OBJECTIVES) <= set(re.findall(r"[\w-]+", option.help))
 
 
 def test_environments_are_shared_numbers_or_else_whole_graphs():
