@@ -1,21 +1,18 @@
 """Classifying whole graphs: biased motifs, molecules by scaffold, and streams of motif graphs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
-import click
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.figures import mean_and_spread
-from benchmarks.parallel import run_jobs
+from benchmarks.parts import LEAST_GAIN, Figures, parts_command
 from regraft.adaptation.backtest import backtest
-from regraft.cli.tables import points, table
-from regraft.cli.terminal import show
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.graph import Graph, compact, disjoint_union
 from regraft.graphs.motifs import drifting_motifs, motif_graphs
@@ -24,8 +21,6 @@ from regraft.models.devices import CPU
 from regraft.schemas import Settings
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
-
-Figures = dict[str, float]
 
 _VIVACE = "regraft.training.objectives.vivace."
 # The objective, and the constants of it that an ablation changes.
@@ -45,7 +40,7 @@ def _fitted(source: Graph, training: str, seed: int, **settings: str) -> Bundle:
         return fit([source], FitSettings(objective=objective, seed=seed, **settings))  # type: ignore[arg-type]
 
 
-def _motifs(marked: bool, training: str, seed: int) -> Figures:
+def _motifs(marked: bool, training: str, _data: Path, seed: int) -> Figures:
     rng = np.random.default_rng(seed)
     source = replace(motif_graphs(3600, 0.9, rng, marked)[0], val_mask=np.arange(3600) >= 3000)
     test, bases, in_motif = motif_graphs(1500, 1 / 3, rng, marked)
@@ -68,13 +63,13 @@ def _scores(bundle: Bundle, domains: list[Graph], settings: Settings) -> np.ndar
     return np.array([(d.frozen, d.adapted) for d in result.domains[-len(domains) :]]).T
 
 
-def _molecules(data: Path | None, name: str, training: str, seed: int) -> Figures:
+def _molecules(name: str, training: str, data: Path, seed: int) -> Figures:
     splits = dict(DATASETS[name](data))
     bundle = _fitted(splits["train"], training, seed, metric="roc_auc")
     [frozen], [auto] = _scores(bundle, [splits["test"]], Settings(seed=seed))
     unchecked = Settings(method="gconda++", gate="off", seed=seed)
     _, [joint] = _scores(bundle, [splits["test"]], unchecked)
-    return {"frozen": frozen, "auto": auto, "gconda++": joint, "least gain": auto - frozen}
+    return {"frozen": frozen, "auto": auto, "gconda++": joint, LEAST_GAIN: auto - frozen}
 
 
 def _noisier(graphs: Graph, rng: np.random.Generator) -> Graph:
@@ -109,58 +104,32 @@ _STREAMS: dict[str, Callable[[Graph, np.random.Generator], Graph]] = {
 }
 
 
-def _streams(seed: int) -> dict[str, Figures]:
+@cache
+def _stream(seed: int) -> tuple[Bundle, list[Graph]]:
     source, *domains = drifting_motifs(seed).values()
-    bundle, rng, rows = _fitted(source, "plain", seed), np.random.default_rng(seed), {}
-    for name, change in _STREAMS.items():
-        frozen, auto = _scores(bundle, [change(d, rng) for d in domains], Settings(seed=seed))
-        rows[name] = {
-            "frozen": frozen.mean(),
-            "auto": auto.mean(),
-            "least gain": min(auto - frozen),
-        }
-    return rows
+    return _fitted(source, "plain", seed), domains
 
 
-def _rows(data: Path | None, job: tuple[str, str, str, int]) -> dict[str, Figures]:
-    part, kind, training, seed = job
-    if part == "streams":
-        return _streams(seed)
-    if part == "motifs":
-        return {f"{kind}: {training}": _motifs(kind == "marked bases", training, seed)}
-    return {f"{kind}: {training}": _molecules(data, kind, training, seed)}
+def _streams(change: str, _data: Path, seed: int) -> Figures:
+    (bundle, domains), rng = _stream(seed), np.random.default_rng(seed)
+    changed = [_STREAMS[change](domain, rng) for domain in domains]
+    frozen, auto = _scores(bundle, changed, Settings(seed=seed))
+    return {"frozen": frozen.mean(), "auto": auto.mean(), LEAST_GAIN: min(auto - frozen)}
 
 
-_PARTS = {
-    "motifs": [(kind, one) for kind in ("equal features", "marked bases") for one in _TRAININGS],
-    "molecules": [(name, one) for name in ("bace", "bbbp") for one in ("plain", "vivace")],
-    "streams": [("", "plain")],
-}
-
-
-def _cells(columns: list[str], seeds: list[Figures]) -> Iterator[str]:
-    for column in columns:
-        values = [figures[column] for figures in seeds if column in figures]
-        if column == "least gain":
-            yield points(min(values))
-        else:
-            yield mean_and_spread(values) if values else ""
-
-
-@click.command(help=__doc__)
-@click.argument("parts", metavar="[PART]...", nargs=-1, type=click.Choice(list(_PARTS)))
-@click.option("--from", "data", type=click.Path(exists=True, path_type=Path), help="The datasets.")
-@click.option("--seeds", default=5)
-def main(parts: tuple[str, ...], data: Path | None, seeds: int) -> None:
-    for part in parts or _PARTS:
-        rows: dict[str, list[Figures]] = {}
-        jobs = [(part, *case, seed) for case in _PARTS[part] for seed in range(seeds)]
-        for found in run_jobs(partial(_rows, data), jobs):
-            for name, figures in found.items():
-                rows.setdefault(name, []).append(figures)
-        columns = list({column: 0 for runs in rows.values() for column in runs[0]})
-        show(table((part, *columns), ((n, *_cells(columns, runs)) for n, runs in rows.items())))
-
+_FULL = ("plain", "vivace")
+main = parts_command(
+    __doc__,
+    {
+        "motifs": {f"equal features: {one}": partial(_motifs, False, one) for one in _TRAININGS}
+        | {f"marked bases: {one}": partial(_motifs, True, one) for one in _FULL},
+        "molecules": {
+            f"{name}: {one}": partial(_molecules, name, one)
+            for name, one in product(("bace", "bbbp"), _FULL)
+        },
+        "streams": {change: partial(_streams, change) for change in _STREAMS},
+    },
+)
 
 if __name__ == "__main__":
     main()

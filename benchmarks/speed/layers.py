@@ -43,7 +43,7 @@ def step_rows(
     graph: Graph,
     device: torch.device,
     least: float,
-    backbones: Iterable[str] = BACKBONES,
+    backbones: Iterable[str] = ("appnp", "gcn", "sage", "gat"),
 ) -> Iterator[Row]:
     """The target is for ``gcn``. What is done once per graph is left out on both sides."""
     tensors = GraphTensors.of(graph, directed=False, device=device)

@@ -1,0 +1,1 @@
+"""The source objectives beside plain training."""
