@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # The torch release that the tests and figures are run with. For another: make test TORCH=torch
 TORCH ?= torch==2.13.0
+# Test processes. With 0, the tests run in pytest's own.
+JOBS ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -18,7 +20,7 @@ demo: $(INSTALLED)
 
 # The tests' graphs are small: more threads only wait for each other, badly so on a busy machine.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest tests/test_cuda.py

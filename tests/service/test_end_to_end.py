@@ -1,14 +1,13 @@
 """The real server and worker, as processes."""
 
-import subprocess
-import sys
 from contextlib import contextmanager
 
 import numpy as np
 import psutil
 import pytest
 
-from benchmarks.operations.processes import until
+from benchmarks.operations.forking import Forked
+from benchmarks.operations.processes import Server, until
 from regraft.adaptation.step import step
 from regraft.clients.http import Client
 from regraft.errors import NotFoundError
@@ -21,15 +20,18 @@ PROBE = steady(nodes=50)
 
 @contextmanager
 def server(bundle_file, folder):
-    command = [sys.executable, "-m", "regraft", "serve", bundle_file, "--port=0", "--device=cpu"]
-    command.append("--lease=3")
-    with psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            with Client(process.stdout.readline().split()[2]) as client:
-                yield process, client
-        finally:
-            if process.poll() is None:
-                process.terminate()
+    arguments = (str(bundle_file), "--device=cpu", "--lease=3")
+    with (
+        Server(folder / "server.log", {}, *arguments, with_worker=True, launch=Forked) as program,
+        Client(program.url) as client,
+    ):
+        yield program, client
+
+
+def worker_of(program):
+    until(children := psutil.Process(program.process.pid).children)
+    [worker] = children()
+    return worker
 
 
 def status(client, name):
@@ -52,25 +54,25 @@ def test_domains_versions_and_answers_survive_kills(bundle, bundle_file, tmp_pat
     stream = {"a": (drifted(1), SLOW), "b": (drifted(2), SLOW), "c": (drifted(3), QUICK)}
     seen = []
 
-    with server(bundle_file, tmp_path) as (process, client):
+    with server(bundle_file, tmp_path) as (program, client):
         for name, (graph, settings) in stream.items():
             client.submit("m", name, graph, **dict(settings))
         until(lambda: status(client, "a") == "running")
-        [first_worker] = process.children()
+        first_worker = worker_of(program)
         first_worker.kill()
         # Prediction goes on while the worker is replaced and the domains adapt.
         until(lambda: seen.append(answer(client)) or status(client, "b") == "running")
-        [second_worker] = process.children()
+        second_worker = worker_of(program)
         seen.append(answer(client))
-        process.kill()
+        program.kill()
         second_worker.kill()
 
-    with server(bundle_file, tmp_path) as (process, client):
+    with server(bundle_file, tmp_path) as (program, client):
         client.wait("m", "c")
         domains = list(client.domains("m"))
         answers = [answer(client, version) for version in range(4)]
-        [orphan] = process.children()
-        process.kill()
+        orphan = worker_of(program)
+        program.kill()
         until(lambda: has_ended(orphan))
 
     outcomes = [(d.name, d.parent, d.version, d.attempts) for d in domains]
@@ -78,12 +80,12 @@ def test_domains_versions_and_answers_survive_kills(bundle, bundle_file, tmp_pat
     assert {version for version, _ in seen} == {0, 1}
     assert all(given == answers[given[0]] for given in seen)
 
-    with server(bundle_file, tmp_path) as (process, client):
+    with server(bundle_file, tmp_path) as (program, client):
         assert (list(client.domains("m")), answer(client)) == (domains, answers[3])
         with pytest.raises(NotFoundError):
             answer(client, 4)
-        [last_worker] = process.children()
-    assert process.returncode == 0 and has_ended(last_worker)
+        last_worker = worker_of(program)
+        assert program.stop() == 0 and has_ended(last_worker)
 
     # The interrupted domain gave what an undisturbed step gives, up to rounding across threads.
     undisturbed = step(bundle.source, bundle.version, (), *stream["a"]).version
