@@ -69,7 +69,7 @@ class Answerer:
     def is_light(self, graphs: Sequence[Graph]) -> bool:
         """Never on a GPU, where it could wait for another's work."""
         source, nodes = self.version.source, sum(graph.num_nodes for graph in graphs)
-        per_node = np.count_nonzero(source.scaling.centre) + len(source.architecture.classes)
+        per_node = np.count_nonzero(self.version.filled_columns) + len(source.architecture.classes)
         entries = nodes * per_node + sum(graph.x.size + graph.num_edges for graph in graphs)
         entries += len(graphs) * source.architecture.features  # for their signatures
         on_host = self.version.classifier.device.type == "cpu"
@@ -83,7 +83,8 @@ class Answerer:
 
     def _claim_memory(self, graph: Graph, shift: bool) -> None:
         source, calibration = self.version.source, self.version.source.calibration
-        filled = [correction.repair.centre for correction in self.version.classifier.corrections]
-        filled += [calibration.feature_means.full, calibration.ranges.deviations] if shift else []
+        filled = [self.version.filled_columns]
+        if shift and source.architecture.task == "nodes":  # a set's are of its hidden vectors
+            filled += [calibration.feature_means.full, calibration.ranges.deviations]
         shape = (source.architecture, source.scaling)
         claim_memory(working_bytes(*shape, graph, shift=shift, also_filled=filled))

@@ -5,7 +5,7 @@ Blobs never change, so what was loaded from them can be cached with no invalidat
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -40,6 +40,12 @@ class Loaded:
     source: Source
     fitted: Classifier
     classifier: Classifier
+
+    @cached_property
+    def filled_columns(self) -> np.ndarray:
+        """``[F]``, true where scaling or a correction may fill a sparse column."""
+        repairs = [correction.repair for correction in self.classifier.corrections]
+        return np.any([scaling.centre for scaling in (self.source.scaling, *repairs)], axis=0)
 
     def read(self, scaled: Graph, part_of: Whole | None = None) -> tuple[Reading, np.ndarray]:
         """The fitted model's reading of a graph, and this version's log-probabilities on it."""
