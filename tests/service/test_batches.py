@@ -15,6 +15,7 @@ from regraft.graphs.archives import write_arrays
 from regraft.graphs.graph import compact
 from regraft.models.backbones import BACKBONES
 from regraft.service.batches import Batches
+from regraft.service.routes import inference
 from regraft.service.serving import Serving
 from tests.support import (
     WORLD,
@@ -104,12 +105,20 @@ def test_concurrent_requests_get_the_answers_that_they_get_one_by_one(api):
             assert reply == alone
 
 
-def test_a_small_body_that_holds_a_large_graph_stays_off_the_event_loop(api, monkeypatch):
+def test_a_large_graph_in_a_small_body_is_read_once_and_joins_no_batch(api, monkeypatch):
     monkeypatch.setattr(api.app.state.batches, "predict", pytest.fail)
+    monkeypatch.setattr(inference, "parse_graph", parse := Mock(wraps=inference.parse_graph))
     nothing = np.zeros(0, dtype=np.int8)
     parts = {"x_data": nothing, "x_indices": nothing, "x_indptr": np.zeros(5001, dtype=np.int8)}
     body = write_arrays(parts | {"x_shape": np.array([5000, 16]), "edge_index": nothing})
     assert len(api.post(f"{M}/predict", content=body).json()["labels"]) == 5000
+    assert parse.call_count == 1
+
+
+def test_a_small_body_whose_ids_are_costly_to_match_stays_off_the_event_loop(api, monkeypatch):
+    monkeypatch.setattr(api.app.state.batches, "predict", pytest.fail)
+    body = {"x": [[1] * 16] * 2, "node_ids": ["a" * 1024, 1], "edges": [[1, 1]] * 2500}
+    assert len(api.post(f"{M}/predict", json=body).json()["labels"]) == 2
 
 
 def test_light_batches_use_one_core_and_all_else_keeps_its_own():

@@ -1,9 +1,8 @@
 """A prediction's way from body to reply, whatever the protocol."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from anyio import to_thread
@@ -11,15 +10,17 @@ from fastapi import Request, Response
 
 from regraft.errors import TooLargeError
 from regraft.graphs.graph import Graph
-from regraft.limits import Limits, current_limits, relimited
+from regraft.limits import Limits, current_limits, limited
 from regraft.models.devices import release_card_memory
 from regraft.service.answerer import Answer
+from regraft.service.budget import Account
 
 Reply = TypeVar("Reply")
 # A request's graph, and what makes its reply.
 Question = tuple[Graph, Callable[[Answer], Response]]
 
 _SMALL_BYTES = 2**18
+_SMALL_CLAIM = 2**24  # more than parsing such a body takes, unless one long name pads all others
 _SMALL_NODES = 512
 
 
@@ -32,12 +33,13 @@ async def predicted(
 ) -> Response:
     """A small graph joins a batch, and any other gets a thread."""
     state = http.app.state
-    if small := _if_small(body, read):
-        graph, reply = small
+    question = _read_if_cheap(read, http.state.account) if len(body) <= _SMALL_BYTES else None
+    if question and question[0].num_nodes <= _SMALL_NODES:
+        graph, reply = question
         return reply(await state.batches.predict(model, graph, asked))
 
     def respond() -> Response:
-        graph, reply = read()
+        graph, reply = question or read()
         return reply(state.core.serving.resolve(model, asked).predict(graph))
 
     return await computed(http, respond)
@@ -53,15 +55,21 @@ async def computed(http: Request, compute: Callable[[], Reply]) -> Reply:
     return await to_thread.run_sync(run, limiter=http.app.state.inference_threads)
 
 
-def _if_small(body: bytes, read: Callable[[], Question]) -> Question | None:
-    """Read on the event loop, which for so little costs less than handing it to a thread."""
-    if len(body) <= _SMALL_BYTES:
-        with suppress(TooLargeError), relimited(_narrowed(current_limits())):
+def _read_if_cheap(read: Callable[[], Question], account: Account) -> Question | None:
+    """On the event loop, which for so little costs less than handing it to a thread."""
+    try:
+        with limited(_narrowed(current_limits()), partial(_charge_if_small, account)):
             return read()
-    return None
+    except TooLargeError:
+        return None
+
+
+def _charge_if_small(account: Account, size: int) -> None:
+    if size > _SMALL_CLAIM:
+        raise TooLargeError
+    account.charge(size)
 
 
 @cache
 def _narrowed(limits: Limits) -> Limits:
-    unpacked, nodes = min(limits.unpacked, _SMALL_BYTES), min(limits.nodes, _SMALL_NODES)
-    return replace(limits, unpacked=unpacked, nodes=nodes)
+    return replace(limits, unpacked=min(limits.unpacked, _SMALL_BYTES))
