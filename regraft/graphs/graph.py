@@ -211,16 +211,13 @@ def disjoint_union(graphs: Sequence[Graph]) -> Graph:
     weights = None
     if any(graph.edge_weight is not None for graph in graphs):
         weights = np.concatenate([weights_or_ones(graph) for graph in graphs])
-    if all(isinstance(graph.x, np.ndarray) for graph in graphs):
-        x = np.concatenate([graph.x for graph in graphs])
-    else:
-        parts = [sparse.csr_array(g.x) if isinstance(g.x, np.ndarray) else g.x for g in graphs]
-        x = sparse.vstack(parts, format="csr")
-    firsts = np.cumsum([0] + [graph.num_items for graph in graphs[:-1]])
-    batches = zip((graph.batch for graph in graphs), firsts, strict=True)
+    batch = joined([graph.batch for graph in graphs])
+    if batch is not None:
+        firsts = np.cumsum([0] + [graph.num_items for graph in graphs[:-1]])
+        batch += np.repeat(firsts, [graph.num_nodes for graph in graphs])
     return Graph(
-        x=compact(x),
-        batch=joined([None if batch is None else batch + first for batch, first in batches]),
+        x=_stacked([graph.x for graph in graphs]),
+        batch=batch,
         edge_index=np.hstack([g.edge_index + at for g, at in zip(graphs, offsets, strict=True)]),
         edge_weight=weights,
         feature_names=graphs[0].feature_names,
@@ -228,6 +225,16 @@ def disjoint_union(graphs: Sequence[Graph]) -> Graph:
         train_mask=joined([graph.train_mask for graph in graphs]),
         val_mask=joined([graph.val_mask for graph in graphs]),
     )
+
+
+def _stacked(parts: Sequence[Features]) -> Features:
+    """Parts that share a layout are together just as full or as empty, and so keep it."""
+    dense = [isinstance(x, np.ndarray) for x in parts]
+    if all(dense):
+        return np.concatenate(parts)
+    if not any(dense):
+        return sparse.vstack(parts, format="csr")
+    return compact(sparse.vstack(list(map(sparse.csr_array, parts)), format="csr"))
 
 
 def weights_or_ones(graph: Graph) -> np.ndarray:

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from regraft.errors import InvalidGraphError
 from regraft.graphs.conform import conform
-from regraft.graphs.graph import disjoint_union
+from regraft.graphs.graph import compact, disjoint_union
 from tests.support import parse
 
 X = [[1, 2], [3, 4], [5, 6]]
@@ -60,6 +63,15 @@ def test_the_digest_sees_all_but_labels(change):
     base = {"edges": [[0, 1]]}
     assert conformed(**base | change).digest() != conformed(**base).digest()
     assert conformed(**base, y=[0, 1, 0]).digest() == conformed(**base).digest()
+
+
+@pytest.mark.parametrize("rows", [(9, 9), (9, 0), (0, 0), (1, 0)], ids=str)
+def test_a_union_has_the_layout_that_its_values_would_get(rows):
+    parts = [np.diag(np.arange(1.0, 10)) + (np.arange(9) < full)[:, None] for full in rows]
+    parts.append(np.zeros((9, 9)) + all(rows))
+    union = disjoint_union([parse(x=x.tolist(), edges=[]) for x in parts])
+    expected = replace(union, x=compact(np.vstack(parts)))
+    assert type(union.x) is type(expected.x) and union.digest() == expected.digest()
 
 
 def test_union_and_subgraph_renumber_edges():
