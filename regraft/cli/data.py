@@ -39,5 +39,6 @@ def data(name: str, out: Path, folder: Path | None) -> None:
     for path, graph in graphs.items():
         write_atomically(path, to_npz(graph))
         edges = simplify_edges(graph, directed=False).num_edges
-        rows.append((path, graph.num_nodes, edges, graph.num_features))
-    show(table(("file", "nodes", "edges", "features"), rows))
+        count = 1 if graph.batch is None else graph.num_items
+        rows.append((path, count, graph.num_nodes, edges, graph.num_features))
+    show(table(("file", "graphs", "nodes", "edges", "features"), rows))

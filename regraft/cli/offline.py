@@ -164,8 +164,8 @@ def predict(
     from regraft.files import write_atomically
     from regraft.models.devices import resolve_device
 
-    for written in (out, mask_path):
-        refuse_overwriting(written, [bundle_path, path])
+    refuse_overwriting(out, [bundle_path, path])
+    refuse_overwriting(mask_path, [bundle_path, path], "--edge-mask")
     if out and mask_path and out.resolve() == mask_path.resolve():
         raise click.UsageError("--out and --edge-mask name the same file")
     bundle = _read_bundle(bundle_path)

@@ -29,8 +29,11 @@ class WorkerSettings:
     log_format: str = "auto"
 
     def as_variables(self) -> dict[str, str]:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        return {f"REGRAFT_{name.upper()}": str(value) for name, value in given.items()}
+        """An empty one counts as unset, and hides a value that the worker would inherit."""
+        return {
+            f"REGRAFT_{name.upper()}": "" if value is None else str(value)
+            for name, value in vars(self).items()
+        }
 
 
 class _Size(click.ParamType):

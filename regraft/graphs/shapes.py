@@ -72,9 +72,11 @@ def declared_extent(archive: ArrayArchive) -> Extent:
 
 def refuse_excess(headers: Mapping[str, Header], extent: Extent) -> None:
     """Refuse arrays that are longer than the graph has a use for. Shorter ones cost little."""
+    if "graph_ids" in headers and (ids := headers["graph_ids"].size) > extent.nodes:
+        raise InvalidGraphError(f"graph_ids: {extent.nodes} nodes cannot make {ids} graphs")
     expected = {
         **dict.fromkeys(("node_ids", "y", "train_mask", "val_mask"), (extent.nodes, "node")),
-        **dict.fromkeys(("environment", "batch", "graph_ids"), (extent.nodes, "node")),
+        **dict.fromkeys(("environment", "batch"), (extent.nodes, "node")),
         "feature_names": (extent.features, "column"),
         "edge_weight": (extent.edges, "edge"),
         "x_indptr": (extent.nodes + 1, "node and one more"),

@@ -122,6 +122,7 @@ def test_a_file_name_is_shown_as_it_is(regraft):
         ("evaluate m.regraft one.npz --metric average_precision", "needs labels of two classes"),
         ("predict m.regraft m.regraft", "a graph is a file ending in"),
         ("predict m.regraft a.npz --out m.regraft", "m.regraft is also an input"),
+        ("predict m.regraft a.npz --edge-mask a.npz", "--edge-mask: a.npz is also an input"),
         ("data karate --out out", "'karate' is not one of"),
         ("data twitch --out out --from .", "holds neither twitch/DE/"),
         ("serve --port 0 --store postgres://db", "store: expected redis://HOST or sqlite:///PATH"),

@@ -5,14 +5,11 @@ import json
 import psutil
 import pytest
 
-from benchmarks.operations.processes import (
-    Redis,
-    Server,
-    Worker,
-    until,
-)
+from benchmarks.operations.forking import Forked
+from benchmarks.operations.processes import Redis, Server, Worker, until
 from regraft.cli.server_options import WorkerSettings
 from regraft.cli.serving import ServerSettings, running
+from regraft.cli.serving import worker as worker_command
 from regraft.clients.http import Client
 from regraft.limits import Limits
 from regraft.service.access import Keys
@@ -32,10 +29,10 @@ def test_sigterm_lets_a_worker_finish_its_domain_or_else_hand_it_back(bundle_fil
     server = running(
         [bundle_file], ServerSettings(no_worker=True), WorkerSettings(store, device="cpu")
     )
-    variables = {"REGRAFT_STORE": store, "REGRAFT_DEVICE": "cpu"}
+    log, variables = tmp_path / "worker.log", {"REGRAFT_STORE": store, "REGRAFT_DEVICE": "cpu"}
     with server as url, Client(url) as client:
         for drain, after in ((600, [("done", 1)]), (0, [("done", 1), ("queued", 0)])):
-            with Worker(tmp_path / "worker.log", variables, f"--drain={drain}") as worker:
+            with Worker(log, variables, f"--drain={drain}", launch=Forked) as worker:
                 client.submit("m", f"d{drain}", drifted(nodes=3000), **SLOW)
                 until(lambda: statuses(client)[-1][0] == "running")
                 assert worker.stop() == 0
@@ -62,6 +59,13 @@ def test_logs_are_json_tied_by_request_id_and_no_secret_shows(bundle_file, tmp_p
     [ended] = [line for line in lines if line.get("decision") == "kept"]
     assert (sent["actor"], sent["status"], ended["domain"]) == ("ci", 202, "a")
     assert sent["request_id"] == ended["request_id"] and SECRET not in server.output
+
+
+def test_a_servers_own_worker_inherits_no_setting_that_the_server_does_not_use(monkeypatch):
+    settings = WorkerSettings("sqlite:///demo.db", drain=0)
+    for variable, value in ({"REGRAFT_BLOBS": "s3://real"} | settings.as_variables()).items():
+        monkeypatch.setenv(variable, value)
+    assert vars(settings).items() <= worker_command.make_context("worker", []).params.items()
 
 
 def test_listening_beyond_loopback_needs_keys_or_a_flag(regraft, tmp_path):

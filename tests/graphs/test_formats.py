@@ -83,6 +83,11 @@ def test_a_near_miss_is_refused(name, meant):
         from_npz(npz(**ARRAYS, **{name: [1]}))
 
 
+def test_too_many_graph_ids_are_not_asked_to_be_one_per_node():
+    with pytest.raises(InvalidGraphError, match="graph_ids: 2 nodes cannot make 3 graphs"):
+        from_npz(npz(**ARRAYS, graph_ids=[1, 2, 3]))
+
+
 def test_nothing_is_unpickled():
     with pytest.raises(InvalidGraphError, match=r"node_ids: .*pickled"):
         from_npz(npz(**ARRAYS, node_ids=np.array(["a", 1], dtype=object)))
