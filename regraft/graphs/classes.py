@@ -21,6 +21,11 @@ def numbered(count: int) -> tuple[str, ...]:
     return tuple(map(str, range(count)))
 
 
+def are_positional(classes: Sequence[str]) -> bool:
+    """Whether a label that is a number means a position, and not a name such as 1 or 2."""
+    return tuple(classes) == numbered(len(classes)) or not are_numbers(classes)
+
+
 def ordered(names: Iterable[str]) -> tuple[str, ...]:
     """Whole numbers by value, and other names by their characters, as scikit-learn does."""
     distinct = sorted(set(names))
@@ -59,7 +64,7 @@ def match_classes(graph: Graph, classes: Sequence[str]) -> Graph:
     if y is None or names == classes:
         return graph
     if names is None:
-        is_positional = classes == numbered(len(classes)) or not are_numbers(classes)
+        is_positional = are_positional(classes)
         if is_positional and y[row := int(y.argmax())] >= len(classes):
             raise InvalidGraphError(
                 f"y[{row}] is {y[row]}, but the model's classes run from 0 to {len(classes) - 1}"

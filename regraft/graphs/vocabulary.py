@@ -49,9 +49,8 @@ def feature_names(
 ) -> tuple[str, ...]:
     names = []
     for column in columns:
-        names += [category_feature(column, value) for value in categories.get(column, ())] or [
-            column
-        ]
+        values = categories.get(column)
+        names += [category_feature(column, value) for value in values] if values else [column]
     return tuple(names)
 
 

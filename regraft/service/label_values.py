@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from regraft.errors import InvalidInputError, quoted
-from regraft.graphs.classes import are_numbers, numbered
+from regraft.graphs.classes import are_positional
 from regraft.graphs.graph import NO_LABEL
 from regraft.graphs.items import LONGEST_NAME
 from regraft.graphs.validation import MOST_CLASSES
@@ -27,7 +27,7 @@ def class_numbers(labels: list[Any], classes: list[str]) -> np.ndarray:
         raise InvalidInputError(
             f"labels: {len(distinct)} differ; the classes are {listed(classes)}"
         )
-    is_positional = tuple(classes) == numbered(len(classes)) or not are_numbers(classes)
+    is_positional = are_positional(classes)
     places = {at: at for at in range(len(classes))} if is_positional else {}
     by_number: dict[Any, int] = {None: NO_LABEL, NO_LABEL: NO_LABEL, **places}
     names = (str(label)[: LONGEST_NAME + 1] for label in distinct)

@@ -8,9 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from regraft.schemas import (
-    CURRENT,
     LARGEST_NUMBER,
-    NAME,
     Deletion,
     Domain,
     ForgettingReport,
@@ -20,6 +18,7 @@ from regraft.schemas import (
     Request,
     Settings,
 )
+from regraft.service.routes.inference import VersionQuery
 from regraft.service.routes.inputs import (
     GRAPH_BODY,
     Acting,
@@ -46,8 +45,7 @@ class _ListQuery(PageRequest):
     )
 
 
-class _ForgettingQuery(Request):
-    version: str = Field(CURRENT, pattern=f"^{NAME}$", description="A number or an alias.")
+class _ForgettingQuery(VersionQuery):
     brief: bool = Field(False, description="At most 16 domains, spread over the stream.")
 
 
@@ -115,7 +113,7 @@ def cancel_or_erase(service: Service, model: str, name: str, actor: Acting) -> D
 @router.put("/{model}/domains/{name}/labels", openapi_extra=json_body(LateLabels))
 @open_to("submit")
 def add_labels(service: Service, model: str, name: str, body: Body, actor: Acting) -> Domain:
-    """Late labels for some or all nodes, merged by node. They measure the domain's outcome."""
+    """Late labels for some or all of its nodes or graphs. They merge with earlier ones."""
     return service.domains.add_labels(model, name, parse_json(LateLabels, body), actor)
 
 
@@ -125,5 +123,4 @@ def report_forgetting(
     service: Service, model: str, query: Annotated[_ForgettingQuery, Query()]
 ) -> ForgettingReport:
     """A version on the source and on the domains along its ancestry."""
-    version = int(query.version) if query.version.isdigit() else query.version
-    return service.forgetting.report(model, version, query.brief)
+    return service.forgetting.report(model, query.asked, query.brief)

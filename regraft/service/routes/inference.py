@@ -20,7 +20,7 @@ from regraft.service.routes.roles import open_to
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"])
 
 
-class _VersionQuery(Request):
+class VersionQuery(Request):
     version: str = Field(CURRENT, pattern=f"^{NAME}$", description="A number or an alias.")
 
     @property
@@ -28,7 +28,7 @@ class _VersionQuery(Request):
         return number_or_alias(self.version)
 
 
-class _PredictionQuery(_VersionQuery):
+class _PredictionQuery(VersionQuery):
     edge_mask: bool = Field(False, description="Also return how far each edge took part.")
 
 
@@ -63,7 +63,7 @@ async def measure_shift(
     service: Service,
     model: str,
     body: Body,
-    query: Annotated[_VersionQuery, Query()],
+    query: Annotated[VersionQuery, Query()],
     http: HttpRequest,
 ) -> ShiftReport:
     """How far the graph is from the source, and the estimated accuracy on it. Changes nothing."""
