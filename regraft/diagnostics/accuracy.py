@@ -19,6 +19,9 @@ def estimate_accuracy(reading: Reading, log_p: np.ndarray) -> Estimate:
     by_mix, drift = reading.worth("accuracy", log_p), min(reading.means.misfit, 1)
     unrepaired = drift * reading.calibration.feature_means.mostly_counts
     value = float(np.clip(chances @ by_mix - _LOST_TO_DRIFT * unrepaired, 0, 1))
+    # Graphs far from every class still get confident answers. That far, those are only guesses.
+    guessed = 1 - 1 / max(reading.strangeness, 1)
+    value -= (lost := guessed * max(value - float(summary.shares @ summary.shares), 0))
     unbelieved = (log_p.argmax(axis=1) != reading.believed_labels(reading.scores)).mean()
     # Sources of error, as standard deviations.
     errors = (
@@ -29,6 +32,7 @@ def estimate_accuracy(reading: Reading, log_p: np.ndarray) -> Estimate:
         0.06 * (1 - reading.means.alive),
         0.12 * math.log(reading.spread) * (1 - summary.skill),
         0.08 * unbelieved,
+        0.6 * lost,
         *_errors_from_edges(reading),
     )
     width = _Z_90 * math.hypot(*errors)

@@ -53,6 +53,7 @@ class Reading:
     lone_scores: np.ndarray  # of the repaired graph without its edges
     known_mix: np.ndarray | None
     lacks_evidence: bool = False  # a set of graphs, with no repair to vouch for
+    strangeness: float = 1.0  # of a set of graphs, once repaired
 
     @classmethod
     def of(
@@ -110,6 +111,7 @@ class Reading:
             centred(repaired_log_p),
             mix,
             lacks_evidence=repair is None,
+            strangeness=graph_sets.strangeness(known, source, repaired_rows),
         )
 
     @cached_property

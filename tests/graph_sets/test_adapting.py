@@ -69,9 +69,12 @@ def test_without_evidence_the_model_is_kept_and_the_reason_says_so(bundle, metho
         assert report.decision == "kept" and "no evidence" in report.reason
 
 
-def test_a_repair_that_leaves_the_graphs_strange_is_not_trusted(bundle):
+def test_a_repair_that_leaves_the_graphs_strange_is_not_trusted_nor_are_their_answers(bundle):
     mixed = replace(DRIFTED, x=compact(DRIFTED.x[:, ::-1] @ np.triu(np.ones((4, 4)))))
-    assert "no evidence" in adapt(bundle, mixed).report.reason
+    outcome = adapt(bundle, mixed)
+    assert "no evidence" in outcome.report.reason
+    estimate, right = outcome.report.shift.estimated_accuracy, outcome.log_p_before.argmax(1)
+    assert estimate.low < (right == mixed.y).mean() < estimate.high and estimate.value < 0.5
 
 
 def test_codes_are_never_repaired_however_their_shares_change(brief):
