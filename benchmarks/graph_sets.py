@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.parts import LEAST_GAIN, Figures, parts_command
 from regraft.adaptation.backtest import backtest
+from regraft.adaptation.step import step
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.graph import Graph, compact, disjoint_union
 from regraft.graphs.motifs import drifting_motifs, motif_graphs
@@ -114,7 +115,14 @@ def _streams(change: str, _data: Path, seed: int) -> Figures:
     (bundle, domains), rng = _stream(seed), np.random.default_rng(seed)
     changed = [_STREAMS[change](domain, rng) for domain in domains]
     frozen, auto = _scores(bundle, changed, Settings(seed=seed))
-    return {"frozen": frozen.mean(), "auto": auto.mean(), LEAST_GAIN: min(auto - frozen)}
+    steps = (step(bundle.source, bundle.version, (), d, Settings(method="none")) for d in changed)
+    estimates = [outcome.report.shift.estimated_accuracy.value for outcome in steps]
+    return {
+        "frozen": frozen.mean(),
+        "auto": auto.mean(),
+        LEAST_GAIN: min(auto - frozen),
+        "frozen estimate off by": np.abs(estimates - frozen).mean(),
+    }
 
 
 _FULL = ("plain", "vivace")

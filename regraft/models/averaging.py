@@ -1,11 +1,10 @@
-"""Averages of weights."""
+"""The moving average of a network's weights."""
 
 import copy
-from collections.abc import Sequence
 
 import torch
 
-from regraft.models.network import Network, Weights
+from regraft.models.network import Network
 
 
 class MovingAverage:
@@ -21,7 +20,3 @@ class MovingAverage:
     def update(self, network: Network) -> None:
         for average, value in zip(self.network.parameters(), network.parameters(), strict=True):
             average.lerp_(value, 1 - self._momentum)
-
-
-def mean_weights(many: Sequence[Weights]) -> Weights:
-    return {name: torch.stack([weights[name] for weights in many]).mean(dim=0) for name in many[0]}

@@ -104,6 +104,6 @@ def _feature_bytes(graph: Graph, filled: int) -> tuple[int, int, int]:
 
 
 def _id_bytes(graph: Graph) -> int:
-    ids = graph.node_ids
+    ids = graph.node_ids if graph.graph_ids is None else graph.graph_ids
     width = 0 if ids is None else 2 if ids.dtype.kind in "iu" else text_width(ids)
     return graph.num_nodes * (_PER_ID + _PER_ID_CHARACTER * width)

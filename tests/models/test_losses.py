@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from regraft.models.averaging import MovingAverage, mean_weights
+from regraft.models.averaging import MovingAverage
 from regraft.models.losses import information_loss, mean_entropy
 
 
@@ -44,8 +44,3 @@ def test_the_moving_average_starts_from_the_starting_weights():
         average.update(network)
         seen.append(average.network.weight.item())
     assert seen == pytest.approx([0.1, 0.29, 0.561])
-
-
-def test_mean_weights():
-    many = [{"w": torch.tensor([1.0, 2.0])}, {"w": torch.tensor([3.0, 8.0])}]
-    assert mean_weights(many)["w"].tolist() == [2, 5]

@@ -7,8 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import regraft
+from regraft.models.backbones import BACKBONES
+from regraft.models.composites import COMPOSITES
 from regraft.training.bundle import Bundle
 from tests.stored.history import M, live, sample_graph, small_bundle, witness
+from tests.stored.models import FOLDER, KINDS
 from tests.stored.procedure import STORES, Site
 from tests.support import parse, predicted
 
@@ -48,6 +52,16 @@ def test_a_stored_bundle_gives_the_answers_that_it_gave(release):
     np.testing.assert_allclose(now, then["probabilities"], atol=1e-4)
     assert (len(bundle.version.memory), len(bundle.version.corrections)) == (3, 1)
     assert bundle.source.sample.graph.num_nodes == 80
+
+
+@pytest.mark.parametrize("kind", sorted({*BACKBONES, *COMPOSITES, *KINDS} - {"appnp"}))
+def test_each_kind_of_network_answers_as_it_did_and_goes_on(kind):
+    model = regraft.load(FOLDER / f"{kind}.regraft", device="cpu")
+    then = json.loads((FOLDER / f"{kind}.json").read_text())
+    now = model.predict(then["graph"]).probabilities
+    np.testing.assert_allclose(now, then["probabilities"], atol=1e-4)
+    report = model.adapt(then["graph"], method="gcal", gate="off")
+    assert report.decision == "adapted" and report.shift.kinds["features"] is not None
 
 
 @each_release
