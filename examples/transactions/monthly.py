@@ -12,8 +12,7 @@ first, *later = sorted(Path("months").glob("????-??"))
 with regraft.Client() as client:
     client.upload("fraud", regraft.fit(first, metric="macro_f1"))
     for month in later:
-        # Fraud is known to stay about as common, which tells drift from a change of class mix.
-        client.submit("fraud", month.name, month, class_mix="source")
+        client.submit("fraud", month.name, month)
         print(f"{month.name}: {client.wait('fraud', month.name).reason}")
         client.predict("fraud", month).to_frame().to_csv(f"scores-{month.name}.csv", index=False)
 

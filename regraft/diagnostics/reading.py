@@ -13,6 +13,7 @@ from regraft.diagnostics.calibration import Calibration
 from regraft.diagnostics.class_mix import clusters, feature_means, witnesses
 from regraft.diagnostics.class_mix.feature_means import MeansEstimate
 from regraft.diagnostics.class_mix.guesses import (
+    Mixes,
     distance,
     floored,
     plausible_mixes,
@@ -36,6 +37,8 @@ _TEMPERING = 1 / 3
 # made to fit those very witnesses, so if they are no likelier for it, the source's gets these odds.
 _NEAR = 0.2
 _ODDS_IF_KEPT = 3.0
+# The features are repaired again if the believed mix is this far from what their means alone say.
+_OUTVOTED = 0.15
 # Agreement along edges that a version may have been trained on counts for this much.
 _SEEN_EDGE_TRUST = 0.5
 
@@ -52,6 +55,7 @@ class Reading:
     repaired_log_p: np.ndarray
     lone_scores: np.ndarray  # of the repaired graph without its edges
     known_mix: np.ndarray | None
+    heard: Mixes | None = None  # the plausible mixes, if an earlier reading has found them
     lacks_evidence: bool = False  # a set of graphs, with no repair to vouch for
     strangeness: float = 1.0  # of a set of graphs, once repaired
 
@@ -62,7 +66,7 @@ class Reading:
         fitted: Classifier,
         scaled: Graph,
         known_mix: np.ndarray | None = None,
-    ) -> Self:
+    ) -> "Reading":
         known, source = calibration.feature_means, calibration.summary.shares
         known_mix = None if known_mix is None else floored(known_mix, source)
         if scaled.batch is not None:
@@ -71,23 +75,35 @@ class Reading:
         binds = (np.abs(bounds) < LARGEST_SCALED).any()
         x = cut_off(scaled.x, bounds) if binds else scaled.x
         means = feature_means.estimate(known, source, x)
-        mix = shrunk(means.shares, source, means.doubt) if known_mix is None else known_mix
-        scaling = feature_repair(known, mix, x)
-        repair = Repair(scaling.centre, scaling.scale, bounds)
+        repair_to, fitted_log_p = feature_repair(known, x, bounds), fitted.uncorrected(scaled)
         del x
-        repaired = repair.scaled(scaled)
-        return cls(
-            calibration,
-            scaled,
-            scaled,
-            fitted.uncorrected(scaled),
-            means,
-            repair,
-            repaired,
-            fitted.uncorrected(repaired),
-            centred(fitted.uncorrected(repaired.without_edges())),
-            known_mix,
-        )
+
+        def under(mix: np.ndarray, heard: Mixes | None = None) -> "Reading":
+            repaired = (repair := repair_to(mix)).scaled(scaled)
+            return cls(
+                calibration,
+                scaled,
+                scaled,
+                fitted_log_p,
+                means,
+                repair,
+                repaired,
+                fitted.uncorrected(repaired),
+                centred(fitted.uncorrected(repaired.without_edges())),
+                known_mix,
+                heard,
+            )
+
+        mix = shrunk(means.shares, source, means.doubt) if known_mix is None else known_mix
+        first = under(mix)
+        if known.mostly_counts or distance(believed := first.beliefs.mix, mix) < _OUTVOTED:
+            return first
+        # Drift towards a class passed for more of it, and was left in. The witnesses are not asked
+        # again, since they would only echo the second repair.
+        heard = first._plausible_mixes
+        scaled.of_features.forget(first.repair)
+        del first
+        return under(believed, heard)
 
     @classmethod
     def _of_set(
@@ -207,7 +223,9 @@ class Reading:
         return floored(counts / counts.sum(), source)
 
     @cached_property
-    def _plausible_mixes(self) -> tuple[np.ndarray, np.ndarray]:
+    def _plausible_mixes(self) -> Mixes:
+        if self.heard:
+            return self.heard
         calibration, summary = self.calibration, self.calibration.summary
         nodes, measured = self.items.num_nodes, not calibration.feature_means.mostly_counts
         rows = sampled_rows(nodes, _MOST_WITNESS_NODES)

@@ -1,30 +1,39 @@
 """Undoing what has happened to a graph's features that no change of class mix would explain."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from regraft.diagnostics.class_mix.feature_means import CONSTANT, FeatureMeans
 from regraft.graphs.graph import Features, column_moments
-from regraft.models.scaling import FeatureScaling
+from regraft.models.scaling import Repair
 
 _LARGEST_GAIN = 4.0
+_COUNT_GAINS = (1 / _LARGEST_GAIN, _LARGEST_GAIN)
 
 
-def feature_repair(known: FeatureMeans, mix: np.ndarray, x: Features) -> FeatureScaling:
-    """Give measurements the means and spreads that ``mix`` implies, and counts their usual total.
+def feature_repair(
+    known: FeatureMeans, x: Features, bounds: np.ndarray
+) -> Callable[[np.ndarray], Repair]:
+    """For a class mix, what gives measurements the means and spreads that it implies.
 
-    Counts are too sparse to be mended one by one.
+    Counts are too sparse to be mended one by one, and only get their usual total. ``x`` has been
+    cut off at ``bounds``.
     """
-    means, variances = column_moments(x)
-    expected = known.means @ mix
+    (means, variances), nodes = column_moments(x), x.shape[0]
     # Centring a column that is mostly zero would fill a sparse matrix.
     measured = known.full | (isinstance(x, np.ndarray) and not known.mostly_counts)
-    gain = np.where(measured, _spread_gain(known, mix, variances, x.shape[0]), 1.0)
     counted = known.counts & ~measured
-    if (total := means[counted].sum()) > 0:
-        gain[counted] = np.clip(expected[counted].sum() / total, 1 / _LARGEST_GAIN, _LARGEST_GAIN)
-    return FeatureScaling(np.where(measured, means - expected / gain, 0), 1 / gain)
+
+    def to(mix: np.ndarray) -> Repair:
+        expected = known.means @ mix
+        gain = np.where(measured, _spread_gain(known, mix, variances, nodes), 1.0)
+        if (total := means[counted].sum()) > 0:
+            gain[counted] = np.clip(expected[counted].sum() / total, *_COUNT_GAINS)
+        return Repair(np.where(measured, means - expected / gain, 0), 1 / gain, bounds)
+
+    return to
 
 
 def _spread_gain(

@@ -15,6 +15,7 @@ from regraft.schemas import ShiftReport
 SIGNIFICANCE = 0.01
 MOST_EXACT_NODES = 100_000
 _UNTESTED = "w1_baseline, shifted and p_value are null"
+_SURER = "the model is surer than on new graphs like its source, as on those that it was fitted on"
 _BESIDE_W1 = {
     "the features have moved": departures.of_features,
     "the number of edges per node has changed": departures.of_degrees,
@@ -48,6 +49,8 @@ def measure_shift(reading: Reading, log_p: np.ndarray, reference: Reference | No
         shifted = _is_shift(of_w1) or bool(findings)
         if findings and not (_is_shift(of_w1) and w1 > baseline):
             warnings.append(f"w1 is blind to this shift: {', and '.join(findings)}")
+        elif shifted and not findings and w1 < baseline:
+            warnings.append(f"w1 is under its baseline: {_SURER}")
     return ShiftReport(
         w1=w1,
         w1_current=w1 if unchanged else label_distance(log_p[rows], shares),

@@ -26,6 +26,9 @@ class Derived:
             self._values[key] = build()
         return self._values[key]
 
+    def forget(self, key: Hashable) -> None:
+        self._values.pop(key, None)
+
 
 def _is_same(one: object, other: object) -> bool:
     return one is other or (isinstance(one, int) and isinstance(other, int) and one == other)

@@ -25,7 +25,8 @@ def split_source(graphs: Sequence[Graph], rng: np.random.Generator) -> Graph:
         )
     if not graph.val_mask.any():
         raise InvalidGraphError(
-            f"y: no labelled {graph.unit} is left to hold out; label more, or mark some in val_mask"
+            f"y: no labelled {graph.unit} is left to hold out; label more, widen train_mask, "
+            "or mark some in val_mask"
         )
     return graph
 

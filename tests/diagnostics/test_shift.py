@@ -51,6 +51,12 @@ def test_what_w1_misses_is_called_and_named(report, graph, finding, monkeypatch)
     assert not any("blind" in warning for warning in usual.warnings)
 
 
+def test_a_w1_that_is_only_too_low_is_explained(report, monkeypatch):
+    monkeypatch.setattr(shift, "label_distance", lambda *_: 0.0)
+    result = report(steady())
+    assert result.shifted and any("under its baseline" in line for line in result.warnings)
+
+
 def test_the_interval_is_wider_after_a_shift_unlike_any_class_mix(report):
     odd = steady(means=WORLD.means + np.linspace(-3, 3, WORLD.means.shape[1]))
     usual, doubtful = (report(graph).estimated_accuracy for graph in (steady(), odd))

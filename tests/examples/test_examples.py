@@ -53,7 +53,7 @@ def test_months_from_csv_are_adapted_to_and_measured(run, server, monkeypatch):
     monkeypatch.setenv("REGRAFT_URL", server.url)
     run("transactions/export.py")
     *_, before, after = percentages(run("transactions/monthly.py"))
-    assert after > before + 5
+    assert before < 50 and after > 90
     scores = pd.read_csv("scores-2026-04.csv", dtype=str)
     assert scores["id"][7] == "000007" and set(scores["class"]) == {"fraud", "honest"}
 

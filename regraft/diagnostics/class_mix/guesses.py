@@ -7,6 +7,7 @@ with an expected error, and a mix is likely as far as all the witnesses could ha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import softmax
@@ -15,6 +16,9 @@ from scipy.special import softmax
 _STRIDES = (1 / 3, 2 / 3, 1, 4 / 3)
 _LEAST_SHARE = 1e-3
 _REWEIGHTING_STEPS = 100
+
+# ``[M, C]`` mixes, the source's first, and their ``[M]`` chances.
+Mixes: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +31,7 @@ class Witness:
         return -self.weight * float(np.log1p((distance(mix, self.mix) / self.error) ** 2))
 
 
-def plausible_mixes(source: Witness, others: Sequence[Witness]) -> tuple[np.ndarray, np.ndarray]:
-    """``[M, C]`` mixes, the source's first, and their ``[M]`` chances."""
+def plausible_mixes(source: Witness, others: Sequence[Witness]) -> Mixes:
     moves = [stride * (other.mix - source.mix) for other in others for stride in _STRIDES]
     mixes = np.array([floored(source.mix + move, source.mix) for move in (0, *moves)])
     support = [sum(witness.log_likelihood(mix) for witness in (source, *others)) for mix in mixes]
