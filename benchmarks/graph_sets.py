@@ -15,7 +15,8 @@ from benchmarks.parts import LEAST_GAIN, Figures, parts_command
 from regraft.adaptation.backtest import backtest
 from regraft.adaptation.step import step
 from regraft.graphs.datasets import DATASETS
-from regraft.graphs.graph import Graph, compact, disjoint_union
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph, disjoint_union
 from regraft.graphs.motifs import drifting_motifs, motif_graphs
 from regraft.graphs.sets import chosen_graphs
 from regraft.models.devices import CPU

@@ -15,8 +15,9 @@ from benchmarks.shifts import of_edges, of_nodes
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.edges import simplify_edges
+from regraft.graphs.features import compact
 from regraft.graphs.formats import from_npz
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.graph import Graph
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings
 

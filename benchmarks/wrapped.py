@@ -22,7 +22,8 @@ from benchmarks.safety import HARM
 from benchmarks.worlds import worlds_in
 from regraft.cli.tables import points, table
 from regraft.cli.terminal import show
-from regraft.graphs.graph import Graph, dense_columns
+from regraft.graphs.features import dense_columns
+from regraft.graphs.graph import Graph
 from regraft.models.devices import CPU, seeded
 from regraft.training.split import split_source
 

@@ -16,7 +16,9 @@ RegraftError
 └── NumericalError        a solver or a model gave no usable result
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 _MOST_FAULTS_NAMED = 3
@@ -99,3 +101,14 @@ def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
         named.append(f"{place}: {fault['msg']}" if place else fault["msg"])
     unnamed = len(faults) - len(named)
     return "; ".join(named) + (f"; and {unnamed} more" if unnamed else "")
+
+
+@contextmanager
+def naming(file: Path | str | None) -> Iterator[None]:
+    """Puts the file's name, if there is one, before the message of a fault in it."""
+    try:
+        yield
+    except InvalidInputError as fault:
+        if file is None:
+            raise
+        raise type(fault)(f"{file}: {fault}") from None

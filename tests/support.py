@@ -10,8 +10,8 @@ import torch
 
 from regraft.diagnostics.reading import Reading
 from regraft.graphs.csbm import BlockModel
+from regraft.graphs.features import compact
 from regraft.graphs.formats import from_json
-from regraft.graphs.graph import compact
 from regraft.models.corrections import Correction
 from regraft.models.devices import CPU
 from regraft.models.rescoring import LINKAGES, Rescoring

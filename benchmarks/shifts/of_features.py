@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 
 
 def zero_columns(graph: Graph, rng: Generator, share: float) -> Graph:

@@ -61,8 +61,9 @@ def fit(
     device: str,
 ) -> None:
     """Train a model on labelled graphs and write its bundle."""
-    from regraft.cli.inputs import naming, ranking_note, refuse_overwriting, show_warnings
+    from regraft.cli.inputs import ranking_note, refuse_overwriting, show_warnings
     from regraft.cli.terminal import progress, show
+    from regraft.errors import naming
     from regraft.files import write_atomically
     from regraft.graphs.classes import numbered
     from regraft.graphs.conform import conform

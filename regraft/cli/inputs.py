@@ -1,24 +1,15 @@
 """Reading the files that a command is given. Errors and warnings name the file."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import click
 
-from regraft.errors import InvalidInputError, quoted
+from regraft.errors import InvalidInputError, naming, quoted
 from regraft.graphs.graph import Graph
 from regraft.graphs.objects import as_graph
 from regraft.graphs.vocabulary import Vocabulary
 from regraft.schemas import Metric
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInputError as fault:
-        raise type(fault)(f"{path}: {fault}") from None
 
 
 def read_graphs(

@@ -185,7 +185,7 @@ def predict(
 
 
 def _read_bundle(path: Path) -> "Bundle":
-    from regraft.cli.inputs import naming
+    from regraft.errors import naming
     from regraft.training.bundle import Bundle
 
     with naming(path):

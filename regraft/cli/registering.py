@@ -6,8 +6,7 @@ from pathlib import Path
 
 import torch
 
-from regraft.cli.inputs import naming
-from regraft.errors import ConflictError, InvalidInputError, NotFoundError
+from regraft.errors import ConflictError, InvalidInputError, NotFoundError, naming
 from regraft.graphs.csbm import drifting_stream
 from regraft.schemas import SOURCE, check_name
 from regraft.service.models import Models

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from regraft.cli.inputs import naming, read_graphs
+from regraft.cli.inputs import read_graphs
 from regraft.cli.terminal import progress
 from regraft.clients.http import Client
-from regraft.errors import BusyError, InvalidInputError
+from regraft.errors import BusyError, InvalidInputError, naming
 from regraft.graphs.conform import conform, for_task
 from regraft.graphs.graph import Graph
 from regraft.graphs.objects import graph_name

@@ -10,7 +10,8 @@ from regraft.diagnostics.calibration import Summary
 from regraft.diagnostics.class_mix.feature_means import CONSTANT
 from regraft.diagnostics.edge_trust import edge_likeness
 from regraft.diagnostics.reading import Reading
-from regraft.graphs.graph import Graph, column_moments
+from regraft.graphs.features import column_moments
+from regraft.graphs.graph import Graph
 
 # Without least effects, a million nodes would make every difference significant.
 LEAST_W1_CHANGE = 0.05

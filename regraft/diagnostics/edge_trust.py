@@ -5,7 +5,8 @@ import numpy as np
 from regraft.diagnostics.beliefs import sampled_rows
 from regraft.diagnostics.calibration import Summary
 from regraft.graphs.edges import spread_edges
-from regraft.graphs.graph import Graph, column_moments
+from regraft.graphs.features import column_moments
+from regraft.graphs.graph import Graph
 
 # Below this, agreement along the source's edges is too weak to be evidence of anything.
 LEAST_SOURCE_KAPPA = 0.3

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from regraft.diagnostics.class_mix.feature_means import CONSTANT, FeatureMeans
-from regraft.graphs.graph import Graph, column_moments
+from regraft.graphs.features import column_moments
+from regraft.graphs.graph import Graph
 from regraft.models.classifier import Classifier
 from regraft.models.scaling import LARGEST_SCALED, Repair
 

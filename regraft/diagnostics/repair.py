@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from regraft.diagnostics.class_mix.feature_means import CONSTANT, FeatureMeans
-from regraft.graphs.graph import Features, column_moments
+from regraft.graphs.features import Features, column_moments
 from regraft.models.scaling import Repair
 
 _LARGEST_GAIN = 4.0

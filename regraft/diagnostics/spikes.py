@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from regraft.graphs.graph import Features, dense_columns
+from regraft.graphs.features import Features, dense_columns
 from regraft.models.scaling import LARGEST_SCALED
 
 _WILD = 1.5  # times as far from the median as the source's extremes

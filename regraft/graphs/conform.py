@@ -7,7 +7,8 @@ import numpy as np
 
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs.edges import simplify_edges
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 from regraft.schemas import Classified
 
 

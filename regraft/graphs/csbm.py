@@ -6,7 +6,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from regraft.graphs.edges import simplify_edges
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 
 
 @dataclass(frozen=True)

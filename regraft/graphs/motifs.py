@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 
 MOTIFS = {
     "cycle": [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0)],

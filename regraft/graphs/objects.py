@@ -1,12 +1,11 @@
 """A graph as its owner has it, in a file or in memory, becomes a ``Graph``."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from regraft.errors import InvalidGraphError, InvalidInputError
+from regraft.errors import InvalidGraphError, naming
 from regraft.graphs.arrays import data_fields
 from regraft.graphs.classes import match_classes, shared_classes
 from regraft.graphs.draft import Draft, learn
@@ -41,7 +40,7 @@ def as_graph(given: GraphLike, *, labels: bool, vocabulary: Vocabulary | None = 
     With a model's ``vocabulary``, text columns are encoded as it learnt them, and ``y`` holds
     positions in its classes. The graph is yet to be conformed.
     """
-    with _naming(_path_of(given)):
+    with naming(_path_of(given)):
         draft = _read(given, labels)
         if vocabulary is None:
             return draft.finished(learn([draft], [None]))
@@ -60,7 +59,7 @@ def as_graphs(sources: Sequence[GraphLike]) -> list[Graph]:
     def each(work: Callable[[Any], Result], things: Sequence[Any]) -> list[Result]:
         results = []
         for name, thing in zip(names, things, strict=True):
-            with _naming(name):
+            with naming(name):
                 results.append(work(thing))
         return results
 
@@ -142,13 +141,3 @@ def _batched(graphs: list[Any]) -> Any:
 
 def _path_of(given: object) -> str | None:
     return os.fspath(given) if isinstance(given, str | os.PathLike) else None
-
-
-@contextmanager
-def _naming(name: str | None) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInputError as fault:
-        if name is None:
-            raise
-        raise type(fault)(f"{name}: {fault}") from None

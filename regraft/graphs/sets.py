@@ -9,7 +9,8 @@ import numpy as np
 
 from regraft.errors import InvalidGraphError
 from regraft.graphs import fields
-from regraft.graphs.graph import Graph, compact, taken
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph, taken
 from regraft.limits import claim_memory
 
 

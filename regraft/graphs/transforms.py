@@ -12,7 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from regraft.graphs.edges import simplify_edges
-from regraft.graphs.graph import Graph, column_moments, compact
+from regraft.graphs.features import column_moments, compact
+from regraft.graphs.graph import Graph
 
 STRENGTH = 0.5
 _RADIUS = 2

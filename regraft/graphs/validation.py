@@ -8,7 +8,8 @@ from scipy import sparse
 
 from regraft.errors import InvalidGraphError
 from regraft.graphs import fields, shapes
-from regraft.graphs.graph import NO_LABEL, Features, Graph, compact
+from regraft.graphs.features import Features, compact
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.sets import read_batch
 from regraft.limits import claim_memory
 

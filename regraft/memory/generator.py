@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from regraft.errors import NumericalError
-from regraft.graphs.graph import Features, Graph, compact
+from regraft.graphs.features import Features, compact
+from regraft.graphs.graph import Graph
 from regraft.memory.generator_losses import (
     edge_divergence,
     embedding_distance,

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regraft.graphs.graph import SPARSE_BELOW, Graph
+from regraft.graphs.features import SPARSE_BELOW
+from regraft.graphs.graph import Graph
 from regraft.graphs.items import text_width
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import HIDDEN

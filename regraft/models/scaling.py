@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from regraft.graphs.derived import Derived
-from regraft.graphs.graph import Features, Graph, compact, dense_columns, row_blocks
+from regraft.graphs.features import Features, compact, dense_columns, row_blocks
+from regraft.graphs.graph import Graph
 
 # One absurd value must not overflow the network or take over a loss.
 LARGEST_SCALED = 100.0

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from regraft.graphs.edges import spread_edges
-from regraft.graphs.graph import NO_LABEL, Graph, column_moments
+from regraft.graphs.features import column_moments
+from regraft.graphs.graph import NO_LABEL, Graph
 
 # With these, a change of spread or of edges counts about as much as a like change of means.
 _SQUARES_WEIGHT = 0.25

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.graphs.graph import Features, Graph
+from regraft.graphs.features import Features
+from regraft.graphs.graph import Graph
 from regraft.models.adjacency import Adjacency, SparseAdjacency
 from regraft.models.pooling import Pooling
 from regraft.models.sparse import SparseMatrix

@@ -22,7 +22,8 @@ from regraft.diagnostics.edge_trust import covariance_along, feature_likeness
 from regraft.diagnostics.graph_sets import as_rows
 from regraft.diagnostics.scores import TILTS, accuracy, score
 from regraft.diagnostics.spikes import Ranges
-from regraft.graphs.graph import NO_LABEL, Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.sampling import local_order
 from regraft.graphs.sets import chosen_graphs
 from regraft.models.classifier import Classifier

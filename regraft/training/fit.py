@@ -12,7 +12,8 @@ from regraft.adaptation.state import Sample
 from regraft.errors import check_choice
 from regraft.graphs.classes import match_classes, numbered, shared_classes
 from regraft.graphs.conform import conform
-from regraft.graphs.graph import NO_LABEL, Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.models.architecture import Architecture
 from regraft.models.averaging import MovingAverage
 from regraft.models.backbones import BACKBONES

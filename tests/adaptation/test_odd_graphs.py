@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from regraft.adaptation.stream import Stream
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 from regraft.memory import generator
 from regraft.models.backbones import BACKBONES
 from regraft.models.devices import CPU

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from regraft.diagnostics.edge_trust import FEWEST_EDGES, covariance_along, feature_likeness
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 from tests.support import CLASSES, WORLD, reading, steady
 
 

@@ -7,7 +7,7 @@ from regraft.adaptation.methods import METHODS, gconda, self_training
 from regraft.adaptation.step import step
 from regraft.api.contract import PROMISES, Trial
 from regraft.errors import InvalidGraphError
-from regraft.graphs.graph import compact
+from regraft.graphs.features import compact
 from regraft.graphs.motifs import motif_graphs
 from regraft.graphs.sets import chosen_graphs
 from regraft.memory import MEMORY_KINDS

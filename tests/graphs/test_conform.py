@@ -5,7 +5,8 @@ import pytest
 
 from regraft.errors import InvalidGraphError
 from regraft.graphs.conform import conform
-from regraft.graphs.graph import compact, disjoint_union
+from regraft.graphs.features import compact
+from regraft.graphs.graph import disjoint_union
 from tests.support import parse
 
 X = [[1, 2], [3, 4], [5, 6]]

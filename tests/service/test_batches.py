@@ -12,7 +12,7 @@ import torch
 
 from regraft.errors import InvalidGraphError, NotFoundError
 from regraft.graphs.archives import write_arrays
-from regraft.graphs.graph import compact
+from regraft.graphs.features import compact
 from regraft.models.backbones import BACKBONES
 from regraft.service.batches import Batches
 from regraft.service.routes import inference

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.optimize import brentq
 
-from regraft.graphs.graph import Features, column_moments
+from regraft.graphs.features import Features, column_moments
 
 CONSTANT = 1e-9  # the variance of a column that does not vary
 _STEPS = 12

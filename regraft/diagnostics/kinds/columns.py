@@ -19,7 +19,7 @@ from scipy.special import chdtri
 from regraft.diagnostics.beliefs import sampled_rows
 from regraft.diagnostics.class_mix.guesses import distance
 from regraft.diagnostics.kinds.grades import graded
-from regraft.graphs.graph import Features, column_moments
+from regraft.graphs.features import Features, column_moments
 
 MOST_ROWS = 8192
 # By the number of bands. A sparse source has many columns, and few values in each.

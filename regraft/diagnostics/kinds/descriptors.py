@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from regraft.graphs.graph import Features, Graph, column_moments, dense_columns
+from regraft.graphs.features import Features, column_moments, dense_columns
+from regraft.graphs.graph import Graph
 
 OF_EDGES, OF_FEATURES = 3, 3
 MOST_COLUMNS = 32

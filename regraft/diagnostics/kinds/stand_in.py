@@ -3,7 +3,8 @@
 import numpy as np
 
 from regraft.graphs.edges import simplify_edges
-from regraft.graphs.graph import Graph, compact, dense_columns, disjoint_union
+from regraft.graphs.features import compact, dense_columns
+from regraft.graphs.graph import Graph, disjoint_union
 
 MOST_NODES = 2048
 _MOST_EDGES = 2**16

@@ -12,7 +12,8 @@ from scipy import io, sparse
 
 from regraft.graphs.datasets.files import checked_file
 from regraft.graphs.edges import simplify_edges
-from regraft.graphs.graph import NO_LABEL, Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import NO_LABEL, Graph
 
 BASE_URL = (
     "https://raw.githubusercontent.com/shenxiaocam/ACDNE/"

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from regraft.graphs.datasets.files import checked_file
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 from regraft.graphs.sets import chosen_graphs
 
 _URL = (

@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from regraft.graphs.datasets.files import checked_file
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 
 _FEATURES = 3170
 BASE_URL = (

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from regraft.errors import quoted
 from regraft.graphs import fields
-from regraft.graphs.graph import SPARSE_BELOW, Graph, compact
+from regraft.graphs.features import SPARSE_BELOW, compact
+from regraft.graphs.graph import Graph
 from regraft.graphs.tables.numbers import read_numbers
 from regraft.graphs.tables.table import Table
 from regraft.graphs.vocabulary import Vocabulary, feature_names, listed, positions

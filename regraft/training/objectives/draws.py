@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.graphs.graph import column_moments
+from regraft.graphs.features import column_moments
 from regraft.graphs.transforms import OUTPUTS, STRENGTH, Entry, multi_hot, transform
 from regraft.models.sparse import SparseMatrix
 from regraft.models.tensors import GraphTensors

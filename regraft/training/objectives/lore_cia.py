@@ -10,7 +10,8 @@ from scipy import sparse
 from torch import Tensor
 
 from regraft.graphs.edges import adjacency_matrix
-from regraft.graphs.graph import Graph, row_blocks
+from regraft.graphs.features import row_blocks
+from regraft.graphs.graph import Graph
 from regraft.models.sparse import SparseMatrix
 from regraft.training.objectives.base import Lesson, Loss
 from regraft.training.objectives.cia import aligning

@@ -9,7 +9,8 @@ from regraft.diagnostics.kinds.class_mix import class_mix_score
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.kinds.report import described, name_shift
 from regraft.graphs.edges import simplify_edges
-from regraft.graphs.graph import Graph, compact
+from regraft.graphs.features import compact
+from regraft.graphs.graph import Graph
 from regraft.schemas import Settings
 from regraft.training.bundle import Bundle
 from regraft.training.encoding import encode_record
