@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import regraft
 from regraft.adaptation.methods import METHODS, gconda, self_training
 from regraft.adaptation.step import step
 from regraft.api.contract import PROMISES, Trial
@@ -15,7 +16,7 @@ from regraft.models.backbones import BACKBONES
 from regraft.schemas import Settings
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
-from tests.graph_sets.data import DRIFTED, FEW, STREAM
+from tests.graph_sets.data import DRIFTED, FEW, STREAM, fields
 from tests.support import predicted, score, steady
 
 SMALL = chosen_graphs(STREAM["source"], np.arange(100))
@@ -96,6 +97,17 @@ def test_each_method_keeps_its_promises(bundle, method, monkeypatch):
     monkeypatch.setattr(self_training, "_STEPS", 2)
     trial = Trial(method, bundle, FEW)
     assert [promise.__name__ for promise in PROMISES if not promise(trial)] == []
+
+
+def test_a_custom_method_gets_a_row_for_each_graph_and_no_edge_between_them(bundle):
+    shapes = []
+
+    def looking(task):
+        shapes.extend([task.network(task.graph).shape, task.edge_index.shape])
+        return task.network
+
+    regraft.load(bundle.to_bytes(), device="cpu").adapt(fields(FEW), method=looking)
+    assert shapes == [(12, 3), (2, 0)]
 
 
 @pytest.mark.parametrize("kind", MEMORY_KINDS)

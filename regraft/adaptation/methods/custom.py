@@ -36,7 +36,8 @@ class Task:
     @cached_property
     def edge_index(self) -> Tensor:
         """``[2, E]`` rows of the logits. An undirected edge is listed both ways."""
-        return self._task.graph.adjacency.edge_list(self_loops=False)[0]
+        edges, _ = self._task.graph.adjacency.edge_list(self_loops=False)
+        return edges[:, :0] if self._task.graph.pooling else edges  # none joins two whole graphs
 
     @property
     def source_shares(self) -> Tensor:
