@@ -121,10 +121,9 @@ def main(data: Path, seeds: int) -> None:
             map(_alarms, quiet.items()),
         ),
         *(
-            f"Missed: {name}, {r.world}, seed {r.seed}: {r.scores.kinds}"
+            f"Missed: {name}, in {', '.join(missed)}"
             for name in runs
-            for r in runs[name]
-            if not is_named(r)
+            if (missed := dict.fromkeys(run.world for run in runs[name] if not is_named(run)))
         ),
         f"Added to fit: {percent(fmean(costs))}% on average, and at most {percent(max(costs))}%.",
     )

@@ -18,7 +18,8 @@ main = parts_command(
     __doc__,
     {
         "citeseer": _beside_plain(partial(transformed, "citeseer"), ["appnp", "gat"], _MIXTURES),
-        "splits": _beside_plain(held_apart, ["appnp", "gcn"], ["cia", *_LOCAL]),
+        "cora": _beside_plain(partial(transformed, "cora"), ["appnp"], _MIXTURES),
+        "splits": _beside_plain(held_apart, ["gcn", "gin"], ["cia", *_LOCAL]),
         "citation": _beside_plain(
             partial(adapted, ("acmv9", "citationv1")), ["appnp"], [*_MIXTURES, *_LOCAL]
         ),

@@ -8,8 +8,8 @@ from regraft.training.objectives.base import Objective
 OBJECTIVES: dict[str, Objective] = {
     "plain": Objective(plain.loss, plain.course),
     # Each expert gets only a share of the gradient, which the usual decay would drown.
-    "graphmetro": Objective(graphmetro.loss, weight_decay=0),
-    "graphmetro-shared": Objective(graphmetro.loss, weight_decay=0),
+    "graphmetro": Objective(graphmetro.loss, weight_decay=1e-3),
+    "graphmetro-shared": Objective(graphmetro.loss, weight_decay=1e-3),
     "cia": Objective(cia.loss),
     "lore-cia": Objective(lore_cia.loss),
     "lore-cia-masked": Objective(lore_cia.loss),
