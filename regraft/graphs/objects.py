@@ -79,7 +79,7 @@ def graph_name(path: str | os.PathLike[str]) -> str:
 
 
 def is_pyg(given: Any) -> bool:
-    return _is_pyg_set(given) or hasattr(given, "edge_index")
+    return not isinstance(given, Graph) and (_is_pyg_set(given) or hasattr(given, "edge_index"))
 
 
 def _read(given: Any, labels: bool) -> Draft:

@@ -9,8 +9,10 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.datasets import KarateClub
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs.objects import as_graph, as_graphs, graph_name
+from regraft.graphs.objects import as_graph, as_graphs, graph_name, is_pyg
 from regraft.graphs.vocabulary import Vocabulary
+from tests.nets import as_data
+from tests.support import steady
 
 X = [[1], [2], [3]]
 FRAME, NO_EDGES = pd.DataFrame({"v": [1, 2, 3]}, index=[30, 10, 20]), pd.DataFrame()
@@ -120,3 +122,7 @@ def test_a_graph_is_named_by_its_stem_or_its_whole_folder(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path / "2024.01")
     names = map(graph_name, [".", "../2024.01/", "2024.01.npz"])
     assert list(names) == ["2024.01"] * 3
+
+
+def test_our_own_graph_is_not_pygs_whose_edges_listed_once_would_be_directed():
+    assert is_pyg(as_data(steady(nodes=20))) and not is_pyg(steady(nodes=20))
