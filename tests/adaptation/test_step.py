@@ -66,6 +66,16 @@ def test_tent_lowers_entropy_and_moves_only_the_first_layer(bundle):
     )
 
 
+def test_a_move_by_exactly_one_classes_mean_is_not_taken_for_that_class():
+    world = BlockModel.random(np.random.default_rng(0), classes=5, features=32, signal=2.0)
+    world = replace(world, nodes=2000, degree=20, edge_odds=4)
+    fitted = fit([world.sample(np.random.default_rng(1))], FitSettings("gcn"))
+    moved = world.translated(1.0).sample(np.random.default_rng(2))
+    outcome = step(fitted.source, fitted.version, (), moved, Settings())
+    before, after = (p.argmax(1) == moved.y for p in (outcome.log_p_before, outcome.log_p_after))
+    assert before.mean() < 0.3 and after.mean() > 0.85
+
+
 def test_the_gate_turns_down_an_update_that_would_harm(bundle):
     unchecked = adapt(bundle, skewed(), method="gconda++", gate="off")
     assert gain(bundle, unchecked, skewed()) < -0.02
