@@ -4,6 +4,8 @@ Each graph becomes one row: its hidden vector under the fitted model. Its nodes'
 repaired only on the evidence of those rows.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 
@@ -18,6 +20,14 @@ _STRANGE = 1.25
 _MOST_LEFT = 0.5
 _GAINS = (1e-3, 4.0)
 _CHANCE = 3  # standard errors
+
+
+class Vouched(NamedTuple):
+    """The rows and their strangeness are those after the repair, if there is one."""
+
+    repair: Repair | None
+    rows: Graph
+    strangeness: float
 
 
 def as_rows(fitted: Classifier, scaled: Graph) -> Graph:
@@ -38,7 +48,7 @@ def strangeness(known: FeatureMeans, shares: np.ndarray, rows: Graph) -> float:
 
 def vouched_repair(
     known: FeatureMeans, shares: np.ndarray, fitted: Classifier, scaled: Graph, rows: Graph
-) -> Repair | None:
+) -> Vouched:
     """One that makes graphs which are strange to the model familiar again.
 
     Other graphs bring other nodes, and so other feature means, with nothing to mend. But those
@@ -46,9 +56,12 @@ def vouched_repair(
     """
     before = strangeness(known, shares, rows)
     if before < _STRANGE or (repair := _to_source_moments(fitted, scaled)) is None:
-        return None
-    after = strangeness(known, shares, as_rows(fitted, repair.scaled(scaled)))
-    return repair if after < min(_STRANGE, 1 + _MOST_LEFT * (before - 1)) else None
+        return Vouched(None, rows, before)
+    repaired_rows = as_rows(fitted, repair.scaled(scaled))
+    after = strangeness(known, shares, repaired_rows)
+    if after < min(_STRANGE, 1 + _MOST_LEFT * (before - 1)):
+        return Vouched(repair, repaired_rows, after)
+    return Vouched(None, rows, before)
 
 
 def no_repair(features: int) -> Repair:

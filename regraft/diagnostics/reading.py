@@ -75,8 +75,9 @@ class Reading:
         binds = (np.abs(bounds) < LARGEST_SCALED).any()
         x = cut_off(scaled.x, bounds) if binds else scaled.x
         means = feature_means.estimate(known, source, x)
-        repair_to, fitted_log_p = feature_repair(known, x, bounds), fitted.uncorrected(scaled)
+        repair_to = feature_repair(known, x, bounds)
         del x
+        fitted_log_p = fitted.uncorrected(scaled)
 
         def under(mix: np.ndarray, heard: Mixes | None = None) -> "Reading":
             repaired = (repair := repair_to(mix)).scaled(scaled)
@@ -111,9 +112,10 @@ class Reading:
     ) -> Self:
         known, source = calibration.feature_means, calibration.summary.shares
         rows, log_p = graph_sets.as_rows(fitted, scaled), fitted.uncorrected(scaled)
-        repair = graph_sets.vouched_repair(known, source, fitted, scaled, rows)
+        repair, repaired_rows, strangeness = graph_sets.vouched_repair(
+            known, source, fitted, scaled, rows
+        )
         repaired = repair.scaled(scaled) if repair else scaled
-        repaired_rows = graph_sets.as_rows(fitted, repaired) if repair else rows
         repaired_log_p = fitted.uncorrected(repaired) if repair else log_p
         return cls(
             calibration,
@@ -127,7 +129,7 @@ class Reading:
             centred(repaired_log_p),
             mix,
             lacks_evidence=repair is None,
-            strangeness=graph_sets.strangeness(known, source, repaired_rows),
+            strangeness=strangeness,
         )
 
     @cached_property

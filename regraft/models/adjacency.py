@@ -70,11 +70,15 @@ class SparseAdjacency:
         return _with_loops(*self._listed, self._nodes if self_loops else 0)
 
     def log_degrees(self) -> Tensor:
-        logs = np.log1p(self._received())[:, None]
-        return torch.as_tensor(logs, dtype=torch.float32, device=self._device)
+        return self._log_degrees
 
     def reweighted(self, log_factor: EdgeScore) -> Adjacency:
         return self._learnable.reweighted(log_factor)
+
+    @cached_property
+    def _log_degrees(self) -> Tensor:
+        logs = np.log1p(self._received())[:, None]
+        return torch.as_tensor(logs, dtype=torch.float32, device=self._device)
 
     @cached_property
     def _listed(self) -> tuple[Tensor, Tensor | None]:
