@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import click
 
+from benchmarks.command import data_option
 from benchmarks.figures import mean_and_spread
 from benchmarks.parallel import run_jobs
 from regraft.cli.tables import points, table
@@ -19,11 +20,9 @@ Part: TypeAlias = Mapping[str, Row]
 
 
 def parts_command(description: str | None, parts: Mapping[str, Part]) -> click.Command:
-    folder = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
-
     @click.command(help=description)
     @click.argument("names", metavar="[PART]...", nargs=-1, type=click.Choice(list(parts)))
-    @click.option("--from", "data", required=True, type=folder, help="The datasets' files.")
+    @data_option
     @click.option("--seeds", default=5)
     def main(names: tuple[str, ...], data: Path, seeds: int) -> None:
         for name in names or parts:

@@ -35,7 +35,9 @@ def metric_name(metric: Metric) -> str:
     return {"macro_f1": "macro-F1", "roc_auc": "ROC-AUC"}.get(metric, metric.replace("_", " "))
 
 
-def check_name(kind: Literal["model", "domain", "alias"], name: str) -> str:
+def check_name(kind: Literal["model", "domain", "alias"], name: object) -> str:
+    if not isinstance(name, str):
+        raise InvalidInputError(f"{kind} name: expected a string, not {quoted(name)}")
     if not re.fullmatch(NAME, name):
         raise InvalidInputError(
             f"{kind} name {quoted(name)}: use 1 to 128 ASCII letters, digits, '.', '_' or '-', "

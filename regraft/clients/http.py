@@ -13,7 +13,7 @@ from regraft.clients.bodies import BundleLike
 from regraft.clients.connection import Connection
 from regraft.clients.labels import LabelsLike, read_labels
 from regraft.clients.replies import Reply, predictions, report
-from regraft.errors import InvalidInputError, NotFoundError, UnavailableError, quoted
+from regraft.errors import NotFoundError, UnavailableError, quoted
 from regraft.schemas import (
     CURRENT,
     Alias,
@@ -323,19 +323,13 @@ class Client:
         return True
 
 
-def _checked(kind: Literal["model", "domain", "alias"], name: object) -> str:
-    if not isinstance(name, str):
-        raise InvalidInputError(f"{kind} name: expected a string, not {quoted(name)}")
-    return check_name(kind, name)
-
-
 def _path(model: str) -> str:
-    return f"/v1/models/{_checked('model', model)}"
+    return f"/v1/models/{check_name('model', model)}"
 
 
 def _domain_path(model: str, name: str) -> str:
-    return f"{_path(model)}/domains/{_checked('domain', name)}"
+    return f"{_path(model)}/domains/{check_name('domain', name)}"
 
 
 def _alias_path(model: str, name: str) -> str:
-    return f"{_path(model)}/aliases/{_checked('alias', name)}"
+    return f"{_path(model)}/aliases/{check_name('alias', name)}"

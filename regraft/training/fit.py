@@ -147,7 +147,8 @@ def _train(
     """The moving average of the weights, at the epoch where its held-out loss was lowest."""
     assert objective.for_nodes
     network = lesson.classifier.network.train()
-    optimiser, training_loss = _optimiser(network, objective), objective.for_nodes(lesson)
+    optimiser = _optimiser(network, objective)  # before the objective wakes its router or mask
+    training_loss = objective.for_nodes(lesson)
     whole = lesson.classifier.prepare(source.graph)
     held_out, weight = lesson.on_device(source.held_out_labels), lesson.class_weights
     average = MovingAverage(network, _MOMENTUM)

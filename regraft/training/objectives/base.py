@@ -18,6 +18,7 @@ from regraft.training.objectives.batches import Course, SetLesson
 
 # Of the classifier's network in training mode, at an epoch counted from 0.
 Loss: TypeAlias = Callable[[int], Tensor]
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,9 @@ class Lesson:
     def on_device(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.classifier.device)
 
-    def cross_entropy(self, logits: Tensor) -> Tensor:
-        return cross_entropy(logits, self.targets, self.class_weights, ignore_index=NO_LABEL)
+    def cross_entropy(self, logits: Tensor, rows: Tensor | slice = _ALL) -> Tensor:
+        """``rows`` are the source's nodes that the logits are of."""
+        return cross_entropy(logits, self.targets[rows], self.class_weights, ignore_index=NO_LABEL)
 
 
 @dataclass(frozen=True)

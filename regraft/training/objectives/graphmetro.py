@@ -6,8 +6,9 @@ them: to give the labels, and the vectors that the reference gives on the untouc
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits
 
+from regraft.diagnostics.kinds.network import POSITIVE_WEIGHT
 from regraft.graphs.graph import NO_LABEL
 from regraft.graphs.transforms import POOL
 from regraft.models.composites.mixture import Mixture
@@ -15,7 +16,6 @@ from regraft.training.objectives.base import Lesson, Loss
 from regraft.training.objectives.draws import Draw, draw
 
 ALIGNMENT_WEIGHT = 1.0
-_POSITIVE_WEIGHT = 4.0
 _DRAWS = 3
 
 
@@ -33,11 +33,11 @@ def loss(lesson: Lesson) -> Loss:
 
 
 def draw_loss(lesson: Lesson, network: Mixture, drawn: Draw, reference: Tensor) -> Tensor:
-    routes, labels = network.router(drawn.graph), lesson.targets[drawn.kept]
+    routes = network.router(drawn.graph)
     hidden, logits = network.routed(drawn.graph, routes)
-    total = routing_loss(routes, drawn.transforms, _POSITIVE_WEIGHT)
-    if (labels != NO_LABEL).any():
-        total = total + cross_entropy(logits, labels, lesson.class_weights, ignore_index=NO_LABEL)
+    total = routing_loss(routes, drawn.transforms, POSITIVE_WEIGHT)
+    if (lesson.targets[drawn.kept] != NO_LABEL).any():
+        total = total + lesson.cross_entropy(logits, drawn.kept)
     return total + ALIGNMENT_WEIGHT * misalignment(hidden, reference[drawn.kept])
 
 
