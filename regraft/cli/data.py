@@ -19,26 +19,37 @@ import click
 def data(name: str, out: Path, folder: Path | None) -> None:
     """Write a dataset as one .npz file per domain.
 
-    NAME is twitch, citation, bace or bbbp, which are downloaded; pubmed, cora or citeseer, which
-    need converted files and --from; or csbm, motifs or motif_stream, which are generated.
+    NAME is papers, ratings, houses, electricity or gas (for research only), which are real streams
+    built from downloaded files; twitch, citation, bace or bbbp, which are downloaded; pubmed, cora
+    or citeseer, which need converted files and --from; or csbm, motifs or motif_stream, which are
+    generated.
     """
     from regraft.cli.tables import table
     from regraft.cli.terminal import progress, show
     from regraft.errors import InvalidInputError, quoted
     from regraft.files import write_atomically
     from regraft.graphs.datasets import DATASETS
+    from regraft.graphs.datasets.streams import STREAMS
+    from regraft.graphs.datasets.streams.stream import Period
     from regraft.graphs.edges import simplify_edges
     from regraft.graphs.formats import to_npz
 
     if name not in DATASETS:
         raise InvalidInputError(f"the dataset {quoted(name)} is not one of {', '.join(DATASETS)}")
+    stream = STREAMS.get(name)
     with progress(f"Reading {name}"):
-        graphs = {out / f"{domain}.npz": graph for domain, graph in DATASETS[name](folder)}
+        if stream:
+            domains = dict(stream.read(folder))
+        else:
+            domains = {domain: Period(graph) for domain, graph in DATASETS[name](folder)}
     out.mkdir(parents=True, exist_ok=True)
     rows = []
-    for path, graph in graphs.items():
-        write_atomically(path, to_npz(graph))
+    for domain, period in domains.items():
+        path, graph = out / f"{domain}.npz", period.graph
+        write_atomically(path, to_npz(graph, **period.extra))
         edges = simplify_edges(graph, directed=False).num_edges
         count = 1 if graph.batch is None else graph.num_items
         rows.append((path, count, graph.num_nodes, edges, graph.num_features))
     show(table(("file", "graphs", "nodes", "edges", "features"), rows))
+    if stream:
+        show(f"Credit: {stream.credit}", f"Terms: {stream.terms}")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from regraft.graphs.csbm import drifting_stream
 from regraft.graphs.datasets import citation, converted, molecules, twitch
+from regraft.graphs.datasets.streams import STREAMS
 from regraft.graphs.graph import Graph
 from regraft.graphs.motifs import biased_splits, drifting_motifs
 
@@ -23,4 +24,5 @@ DATASETS: dict[str, Loader] = {
     "bbbp": partial(molecules.load, "bbbp"),
     "motifs": lambda _folder: iter(biased_splits().items()),
     "motif_stream": lambda _folder: iter(drifting_motifs().items()),
+    **{name: stream.load for name, stream in STREAMS.items()},
 }
