@@ -263,12 +263,24 @@ class CandidateReport(Report):
     kappa_gain_error: float | None = None
 
 
+class ExpertReport(Report):
+    """Its record: what it answered on earlier domains, before their labels came."""
+
+    name: str
+    weight: float
+    measured_score: float | None
+    labels: int
+
+
 class StepReport(Report):
+    name: str | None = None
     decision: Decision
     reason: str
     shift: ShiftReport
     candidates: list[CandidateReport]
     estimated_accuracy_after: Estimate
+    correction: str | None = Field(default=None, description="Whose the domain ended with.")
+    experts: list[ExpertReport] = []
 
 
 class Measured(Report):
@@ -301,6 +313,8 @@ class Domain(Report):
     shift: ShiftReport | None = None
     candidates: list[CandidateReport] = []
     estimated_accuracy_after: Estimate | None = None
+    correction: str | None = None
+    experts: list[ExpertReport] = []
     measured: Measured | None = None
     measured_selected: Measured | None = None
     warnings: list[str] = []

@@ -14,12 +14,12 @@ _LUCK = 1.5
 # On a small graph the beliefs themselves rest on a few communities, so up to this many more are.
 _DOUBT_IF_TINY = 2.3
 _MOST_COMPANIONS = 4
-_TYPICAL_NODES = 2000
+TYPICAL_NODES = 2000
 
 
 def typicality(nodes: int) -> float:
     """From 0 to 1: how far a graph of this size can speak for its domain."""
-    return min(nodes / _TYPICAL_NODES, 1)
+    return min(nodes / TYPICAL_NODES, 1)
 
 
 class Stakes:

@@ -25,11 +25,11 @@ class Elsewhere:
     def __init__(
         self, source: Source, current: Classifier, probes: Pool, labelled: Mapping[str, Graph]
     ) -> None:
-        self.fitted, self._source, self._labelled = source.fitted(current.device), source, labelled
+        self.fitted, self._source, self._labelled = current.fitted, source, labelled
         self.probes = probes
         self._read = cache(partial(Reading.of, source.calibration, self.fitted))
         self._current_answer = cache(current.answer)
-        self._scale = cache(current.scale)
+        self._scale, self._whole = cache(current.scale), cache(current.whole)
 
     def past_change(self, candidate: Classifier) -> float | None:
         changes = [self._estimated_change(probe, candidate) for probe in self.probes]
@@ -63,4 +63,5 @@ class Elsewhere:
         return 0.0 if np.array_equal(old, new) else self._read(probe.graph).change(old, new)
 
     def _answers(self, scaled: Graph, candidate: Classifier) -> tuple[np.ndarray, np.ndarray]:
-        return self._current_answer(scaled), candidate.answer(scaled)
+        whole = self._whole(scaled)
+        return self._current_answer(scaled, whole), candidate.answer(scaled, whole)

@@ -59,7 +59,7 @@ class Gate:
 
     def judge(self, name: str, candidate: Classifier, tries: int) -> CandidateReport:
         """``candidate`` is what would serve, and one of ``tries``."""
-        log_p = candidate.answer(self._reading.graph)
+        log_p = candidate.answer_as(self._reading.graph, candidate.router.latest)
         rise, error = self._kappa_gain(candidate)
         by_edges = self.edge_worth * (rise or 0)
         by_luck = self.edge_worth * (error or 0) * NormalDist().inv_cdf(1 - _FALSE_RISE / tries)
@@ -115,8 +115,7 @@ class Gate:
         return edge_kappa(labels, self._hidden_edges) or 0
 
     def _visible_labels(self, classifier: Classifier) -> np.ndarray:
-        correction = classifier.correction_for(self._reading.graph)
-        return classifier.corrected(self.visible, correction).argmax(axis=1)
+        return classifier.answer_as(self.visible, classifier.router.latest).argmax(axis=1)
 
     def _worst_rare_class(self, log_p: np.ndarray) -> tuple[str, float] | tuple[None, None]:
         shares, beliefs = self._summary.shares, self._reading.beliefs

@@ -16,7 +16,8 @@ class Choice:
     @property
     def version(self) -> Version | None:
         """None keeps the current version."""
-        return next((self.trained[c.name] for c in self.candidates if c.served), None)
+        served = (candidate for candidate in self.candidates if candidate.served)
+        return next((self.trained[c.name] for c in served if c.name in self.trained), None)
 
 
 def choose_checked(reports: list[CandidateReport], trained: Mapping[str, Version]) -> Choice:

@@ -1,6 +1,8 @@
 """What adaptation starts from: the source, which never changes, and a version."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 import torch
@@ -8,11 +10,14 @@ import torch
 from regraft.diagnostics.calibration import Calibration
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.memory.labelled import LabelledMemory
 from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
 from regraft.models.classifier import Classifier
-from regraft.models.corrections import Corrections
+from regraft.models.corrections import Corrections, Profile, Profiles, add_profile
+from regraft.models.ensemble import Ensemble
 from regraft.models.network import Weights
+from regraft.models.routing import ResemblanceRouter
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Landmarks
 from regraft.schemas import Metric
@@ -45,7 +50,26 @@ class Sample:
 class Version:
     weights: Weights
     memory: Pool
-    corrections: Corrections = ()
+    corrections: Corrections = ()  # of bundle format 1, which has none of what follows
+    profiles: Profiles = ()
+    ensemble: Ensemble | None = None
+    labelled: LabelledMemory = ()  # what the ensemble learnt from
+
+    def profile(self, name: str) -> Profile | None:
+        return next((profile for profile in self.profiles if profile.name == name), None)
+
+    def with_profile(self, source: "Source", profile: Profile) -> "Version":
+        """As its latest. Corrections of format 1 become profiles before it."""
+        profiles = self.profiles or ResemblanceRouter(self.corrections, source.landmarks).profiles
+        return replace(
+            self, corrections=(), profiles=add_profile(profiles, source.landmarks, profile)
+        )
+
+    def free_name(self, first: int = 1, taken: Container[str] = ()) -> str:
+        """For a domain that was given none."""
+        used = {profile.name for profile in self.profiles} | {s.name for s in self.labelled}
+        names = (f"domain-{number}" for number in count(first))
+        return next(name for name in names if name not in used and name not in taken)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +88,17 @@ class Source:
         return self.calibration.summary.metric
 
     def classifier(self, version: Version, device: torch.device) -> Classifier:
-        network = self.architecture.network(version.weights, device)
+        fitted = self.fitted_weights
+        is_fitted = all(torch.equal(value, fitted[key]) for key, value in version.weights.items())
         return Classifier(
-            self.architecture, self.scaling, network, self.landmarks, version.corrections
+            self.architecture,
+            self.scaling,
+            self.architecture.network(version.weights, device),
+            self.landmarks,
+            version.corrections,
+            version.profiles,
+            version.ensemble and version.ensemble.on(device),
+            None if is_fitted else self.architecture.network(fitted, device),
         )
 
     def fitted(self, device: torch.device) -> Classifier:

@@ -1,28 +1,30 @@
 """One domain, from arrival to decision. No I/O happens here, and no argument is changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from types import MappingProxyType
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from regraft.adaptation.elsewhere import Elsewhere
-from regraft.adaptation.gate import Gate
 from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
-from regraft.adaptation.methods.base import Task
-from regraft.adaptation.selection import Choice, choose_checked, choose_unchecked
+from regraft.adaptation.past import Past
+from regraft.adaptation.selection import Choice
 from regraft.adaptation.state import Source, Version
+from regraft.adaptation.teaching import expert_reports, taught
+from regraft.adaptation.unlabelled import Unlabelled
 from regraft.diagnostics.accuracy import estimate_accuracy
 from regraft.diagnostics.probes import take_probe
 from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.shift import measure_shift
 from regraft.graphs.graph import Graph
-from regraft.memory.pool import Pool, remember
+from regraft.memory.pool import Pool
 from regraft.memory.sketch import Sketch
+from regraft.models.corrections import Profile
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Settings, StepReport
+
+_NO_PAST = Past()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +32,11 @@ class Outcome:
     version: Version | None  # none when the current one is kept
     probe: Sketch
     report: StepReport
-    log_p_before: np.ndarray  # [N, C], for scoring once labels come
+    # For scoring once labels come. In a rerun they may owe something to those, and score nothing.
+    log_p_before: np.ndarray  # [N, C]
     log_p_after: np.ndarray
-    trained: Mapping[str, Version]  # every candidate, by name
+    record: np.ndarray  # [K, N, C] float16: each expert's opinion on arrival
+    trained: Mapping[str, Version]  # every candidate of the gate, by name
 
 
 def step(
@@ -42,60 +46,80 @@ def step(
     graph: Graph,
     settings: Settings,
     device: torch.device = CPU,
-    labelled: Mapping[str, Graph] = MappingProxyType({}),
+    past: Past = _NO_PAST,
 ) -> Outcome:
-    """Measure the shift, make candidates, check them, and remember the domain if one is taken.
-
-    ``labelled`` are earlier domains with their late labels, which can veto a candidate.
-    """
+    """Measure the shift, adapt without labels behind the gate, and learn from the late labels."""
     graph = source.architecture.conform(graph.without_labels())
-    rng = np.random.default_rng(settings.seed)
-    current, fitted = source.classifier(version, device), source.fitted(device)
-    scaled = current.scale(graph)
-    before = current.answer(scaled)
-    reading = Reading.of(source.calibration, fitted, scaled, known_mix(settings.class_mix, source))
+    name, rng = past.name or version.free_name(), np.random.default_rng(settings.seed)
+    current = source.classifier(version, device)
+    scaled, mix = current.scale(graph), known_mix(settings.class_mix, source)
+    arrived = current.profile_for(scaled)
+    before, record = current.answer_as(scaled, arrived), current.opinions(scaled, arrived)
+    reading = Reading.of(source.calibration, current.fitted, scaled, mix)
     shift = measure_shift(reading, before, source.reference)
-    task = Task(source, version, current, reading, before, visible=scaled)
 
+    new, notes, is_auto = version, [], settings.method == "auto"
     with seeded(settings.seed, device):
-        choice = _choose(task, Elsewhere(source, current, probes, labelled), settings, rng)
-        serving, after, adapted = current, before, choice.version
-        if adapted is not None:
-            serving = source.classifier(adapted, device)
-            correction = serving.correction_for(scaled)
-            after = serving.corrected(scaled, correction)
-            seen = correction.repair.scaled(scaled) if correction else scaled
-            memory = remember(version.memory, serving, seen, source.memory_kind)
-            adapted = replace(adapted, memory=memory)
+        if find_method(settings.method, source) is None:
+            choice = Choice("The method 'none' only measures.")
+        elif past.turn == "rerun of an earlier one" or (
+            past.turn != "first" and is_auto and version.profile(name)
+        ):
+            choice = Choice("The rerun only looks for labels to learn from.")
+        else:
+            unlabelled = Unlabelled(source, version, current, reading, name, settings, past)
+            new, choice = unlabelled.adapt(probes, rng)
+            served = (arrived, current.router.latest)
+            notes += _profile_notes(new.profiles[-1], served, choice, version) if is_auto else []
+        if is_auto and past.labelled is not None:
+            new = taught(source, new, past.labelled, device)
+            notes += _label_notes(new, version)
 
+    is_adapted = bool(choice.version or notes)
+    new = new if is_adapted else version
+    serving = source.classifier(new, device) if is_adapted else current
+    profile = serving.profile_for(scaled) if is_adapted else arrived
+    after = serving.answer_as(scaled, profile) if is_adapted else before
     report = StepReport(
-        decision="adapted" if adapted else "kept",
-        reason=choice.reason,
+        name=name,
+        decision="adapted" if is_adapted else "kept",
+        reason=" ".join([choice.reason, *notes]),
         shift=shift,
         candidates=choice.candidates,
         estimated_accuracy_after=estimate_accuracy(reading, after),
+        correction=serving.domain_of(profile),
+        experts=expert_reports(source, new),
     )
+    probe, opinions = take_probe(probes, serving, scaled, rng), record.half().cpu().numpy()
     return Outcome(
-        adapted, take_probe(probes, serving, scaled, rng), report, before, after, choice.trained
+        new if is_adapted else None, probe, report, before, after, opinions, choice.trained
     )
 
 
-def _choose(
-    task: Task, elsewhere: Elsewhere, settings: Settings, rng: np.random.Generator
-) -> Choice:
-    method = find_method(settings.method, task.source)
-    if method is None:
-        return Choice("The method 'none' only measures.")
-    if task.visible.num_items == 1:
-        return Choice(f"One {task.visible.unit} is too little to adapt to.")
-    if settings.gate == "off":
-        return choose_unchecked(method.candidates(task))
-    gate = Gate(task.reading, task.current, task.served, elsewhere, rng)
-    trained = method.candidates(
-        replace(task, visible=gate.visible, training_can_pass=gate.edge_worth > 0)
-    )
-    reports = [
-        gate.judge(name, task.source.classifier(candidate, task.current.device), len(trained))
-        for name, candidate in trained.items()
-    ]
-    return choose_checked(reports, trained)
+def _profile_notes(
+    new: Profile, served: tuple[Profile | None, ...], choice: Choice, version: Version
+) -> list[str]:
+    """Why the domain's profile is worth a version, beside any candidate that passed the gate.
+
+    ``served`` are those that the domain and small requests were served by.
+    """
+    if new.restandardised:
+        return ["Scores from restandardised features count for half, since those have drifted."]
+    if choice.version:
+        return []
+    for old in served:
+        if (old and old.restandardised) or new.correction is not (old and old.correction):
+            if new.correction:
+                return ["An earlier correction suits this domain, and serves from now on."]
+            return ["The last correction does not suit this domain, and no longer serves."]
+    return ["The learners now read features in this domain's units."] if version.ensemble else []
+
+
+def _label_notes(new: Version, old: Version) -> list[str]:
+    if new.ensemble is old.ensemble:
+        return []
+    if not new.labelled:
+        return ["No labels are left to learn from, so the learners no longer serve."]
+    labels = sum(int(sample.labels.given.sum()) for sample in new.labelled)
+    domains = f"{len(new.labelled)} domains" if len(new.labelled) > 1 else "1 domain"
+    return [f"It learnt from {labels:,} late {'labels' if labels > 1 else 'label'} of {domains}."]

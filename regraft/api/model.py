@@ -69,7 +69,9 @@ class Model:
             probabilities=np.exp(log_p),
             ids=scaled.ids,
             warnings=scaled.warnings,
-            edge_mask=classifier.edge_mask(scaled, given.edge_index) if edge_mask else None,
+            edge_mask=classifier.edge_mask(scaled, given.edge_index, classifier.profile_for(scaled))
+            if edge_mask
+            else None,
         )
 
     def shift(self, graph: GraphLike) -> ShiftReport:

@@ -174,7 +174,9 @@ def predict(
     classifier = bundle.source.classifier(bundle.version, resolve_device(device))
     text = prediction_csv(graph.ids, architecture.classes, classifier.log_probabilities(graph))
     if mask_path:
-        mask = classifier.edge_mask(classifier.scale(graph), graph.edge_index)
+        mask = classifier.edge_mask(
+            scaled := classifier.scale(graph), graph.edge_index, classifier.profile_for(scaled)
+        )
         write_atomically(
             mask_path, edge_mask_csv(graph.node_names[graph.edge_index], mask).encode()
         )

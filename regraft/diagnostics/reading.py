@@ -66,7 +66,9 @@ class Reading:
         fitted: Classifier,
         scaled: Graph,
         known_mix: np.ndarray | None = None,
+        repairs: bool = True,
     ) -> "Reading":
+        """Without ``repairs``, nodes' features are taken as they are, but for their spikes."""
         known, source = calibration.feature_means, calibration.summary.shares
         known_mix = None if known_mix is None else floored(known_mix, source)
         if scaled.batch is not None:
@@ -80,7 +82,8 @@ class Reading:
         fitted_log_p = fitted.uncorrected(scaled)
 
         def under(mix: np.ndarray, heard: Mixes | None = None) -> "Reading":
-            repaired = (repair := repair_to(mix)).scaled(scaled)
+            repair = repair_to(mix) if repairs else Repair(0 * bounds[0], 1 + 0 * bounds[0], bounds)
+            repaired = repair.scaled(scaled)
             return cls(
                 calibration,
                 scaled,
@@ -97,7 +100,9 @@ class Reading:
 
         mix = shrunk(means.shares, source, means.doubt) if known_mix is None else known_mix
         first = under(mix)
-        if known.mostly_counts or distance(believed := first.beliefs.mix, mix) < _OUTVOTED:
+        if known.mostly_counts or not repairs:
+            return first
+        if distance(believed := first.beliefs.mix, mix) < _OUTVOTED:
             return first
         # Drift towards a class passed for more of it, and was left in. The witnesses are not asked
         # again, since they would only echo the second repair.

@@ -20,6 +20,7 @@ class Predictions:
     ids: np.ndarray  # [N] as given, or else numbers from 0
     warnings: tuple[str, ...] = ()
     edge_mask: np.ndarray | None = None  # [E] for the edges as given, if it was asked for
+    domain: str | None = None  # whose correction the graph got
 
     def to_frame(self) -> "pd.DataFrame":
         """Each row's id, class name and probabilities, as ``regraft predict`` writes them."""

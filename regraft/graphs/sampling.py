@@ -72,3 +72,15 @@ def bounded_subgraph(
     if sample.num_edges <= most_edges:
         return sample
     return sample.with_edges(np.sort(rng.choice(sample.num_edges, most_edges, replace=False)))
+
+
+def nearest_first(graph: Graph, centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """All rows: the centres, their neighbours, those nodes' neighbours, and then the rest."""
+    source, target = graph.edge_index
+    reached = np.zeros(graph.num_nodes, dtype=bool)
+    reached[centres] = True
+    waves = reached.astype(np.int8)
+    for _ in range(2):
+        reached[np.concatenate([target[reached[source]], source[reached[target]]])] = True
+        waves += reached
+    return np.lexsort((rng.random(graph.num_nodes), -waves))

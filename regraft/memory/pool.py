@@ -27,7 +27,8 @@ def remember(pool: Pool, classifier: Classifier, scaled: Graph, kind: str) -> Po
     graph = classifier.architecture.conform(graph)
     if graph.num_edges > _MOST_EDGES:
         graph = graph.with_edges(np.sort(torch.randperm(graph.num_edges)[:_MOST_EDGES].numpy()))
-    network_alone = replace(classifier, corrections=())  # which is what replay trains
+    # Replay trains the network alone.
+    network_alone = replace(classifier, corrections=(), profiles=(), ensemble=None)
     return admit(pool, Sketch.answered(network_alone, graph, next_arrival(pool)), MOST_MEMORIES)
 
 

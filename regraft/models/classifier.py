@@ -1,21 +1,26 @@
-"""A network together with the scaling that its input needs, and its domains' corrections."""
+"""A network with the scaling that its input needs, its domains' profiles and its ensemble."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import torch
 from scipy.special import log_softmax
+from torch import Tensor
 
-from regraft.errors import NumericalError
+from regraft.errors import NotFoundError, NumericalError, quoted
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
-from regraft.models.corrections import Chooser, Correction, Corrections
+from regraft.models.corrections import Correction, Corrections, Profile, Profiles, restandardising
+from regraft.models.ensemble import Ensemble, as_opinions
 from regraft.models.network import Network
 from regraft.models.rescoring import Rescoring
-from regraft.models.scaling import FeatureScaling
+from regraft.models.routing import ResemblanceRouter, Router
+from regraft.models.scaling import FeatureScaling, Repair
 from regraft.models.signatures import Landmarks, Signature, Whole
 from regraft.models.tensors import GraphTensors, on_device
+from regraft.schemas import SOURCE
 
 _AS_SENT = "as sent"
 _EDGES_AT_ONCE = 2**16
@@ -29,7 +34,10 @@ class Classifier:
     scaling: FeatureScaling
     network: Network
     landmarks: Landmarks
-    corrections: Corrections = ()
+    corrections: Corrections = ()  # of a version of bundle format 1, which has no profiles
+    profiles: Profiles = ()
+    ensemble: Ensemble | None = None
+    fitted_network: Network | None = None  # where `network` has been trained further
 
     @property
     def device(self) -> torch.device:
@@ -53,51 +61,114 @@ class Classifier:
         return self.answer(self.scale(graph))
 
     def answer(self, scaled: Graph, part_of: Whole | None = None) -> np.ndarray:
-        """A part gets the correction of its whole, which its own statistics might miss."""
-        if part_of is None:
-            return self.corrected(scaled, self.correction_for(scaled))
-        return self.corrected(scaled, self._chooser.nearest(part_of.signature, part_of.nodes))
+        return self.answer_as(scaled, self.profile_for(scaled, part_of))
 
-    def correction_for(self, scaled: Graph) -> Correction | None:
-        if not self.corrections:
-            return None
-        return self._chooser.nearest(self.landmarks.sign(scaled), scaled.num_nodes)
+    @cached_property
+    def router(self) -> Router:
+        if self.corrections:
+            return ResemblanceRouter(self.corrections, self.landmarks)
+        return Router(self.profiles, self.landmarks)
 
-    def edge_mask(self, scaled: Graph, edge_index: np.ndarray) -> np.ndarray:
+    def profile_for(self, scaled: Graph, part_of: Whole | None = None) -> Profile | None:
+        """A part gets the profile of its whole, which its own statistics might miss."""
+        if part_of is not None:
+            return self.router.choose(part_of.signature, part_of.nodes)
+        if not self.router.is_compared(scaled.num_nodes):
+            return self.router.latest
+        return self.router.choose(self.landmarks.sign(scaled), scaled.num_nodes)
+
+    def whole(self, scaled: Graph) -> Whole:
+        """Of a graph that is known to be all of a domain."""
+        return Whole(self.landmarks.sign(scaled), scaled.num_nodes)
+
+    def profile_named(self, name: str) -> Profile | None:
+        """None for the source."""
+        known = {profile.name: profile for profile in self.router.profiles} | {SOURCE: None}
+        if name not in known:
+            raise NotFoundError(
+                f"domain: this version has no correction for {quoted(name)}; "
+                f"it can answer as {', '.join(known)}"
+            )
+        return known[name]
+
+    def domain_of(self, profile: Profile | None) -> str | None:
+        """Its name, if serving by it differs from serving as the source."""
+        return profile.name if profile and (profile.corrects or self.ensemble) else None
+
+    def answer_as(self, scaled: Graph, profile: Profile | None) -> np.ndarray:
+        if self.ensemble is None:
+            return self.unlabelled(scaled, profile)
+        opinions = self.opinions(scaled, profile, all_heard=self.ensemble.weights[0] > 0)
+        return self.ensemble.pool(opinions).cpu().numpy()
+
+    def answer_each(
+        self, scaled: Graph, sizes: np.ndarray
+    ) -> tuple[np.ndarray, list[Profile | None]]:
+        """Of graphs with these sizes that lie side by side. Each gets its own profile."""
+        chosen: list[Profile | None] = [self.router.latest] * len(sizes)
+        if compared := [at for at, size in enumerate(sizes) if self.router.is_compared(size)]:
+            signatures = Signature.of_parts(scaled, self.landmarks.directions, sizes)
+            for at in compared:
+                chosen[at] = self.router.choose(signatures[at], int(sizes[at]))
+        if len(distinct := set(chosen)) == 1:
+            return self.answer_as(scaled, chosen[0]), chosen
+        log_p = np.empty((scaled.num_nodes, len(self.architecture.classes)), dtype=np.float32)
+        for profile in distinct:
+            rows = np.flatnonzero(np.repeat([one is profile for one in chosen], sizes))
+            log_p[rows] = self.answer_as(scaled.subgraph(rows), profile)
+        return log_p, chosen
+
+    @torch.no_grad()
+    def opinions(self, scaled: Graph, profile: Profile | None, all_heard: bool = True) -> Tensor:
+        """``[K, N, C]``, of each expert. Unless ``all_heard``, the fitted model is not run anew."""
+        unlabelled = fitted = torch.as_tensor(self.unlabelled(scaled, profile), device=self.device)
+        if all_heard and (self.fitted_network or (profile and profile.corrects)):
+            fitted = torch.as_tensor(self.fitted.uncorrected(scaled), device=self.device)
+        opinions = as_opinions(torch.stack([fitted, unlabelled]))
+        if self.ensemble is None:
+            return opinions
+        moments = profile.repaired_moments if profile else self.landmarks.source.moments
+        seen = self.tensors(repaired(scaled, profile))
+        learnt = self.ensemble.learners.answer(seen, self.fitted.network, moments, opinions[1])
+        return torch.cat([opinions, as_opinions(learnt)])
+
+    @cached_property
+    def fitted(self) -> "Classifier":
+        network = self.fitted_network or self.network
+        return Classifier(self.architecture, self.scaling, network, self.landmarks)
+
+    def unlabelled(self, scaled: Graph, profile: Profile | None) -> np.ndarray:
+        """The log-probabilities that owe nothing to late labels."""
+        log_p = self.corrected(scaled, profile.correction if profile else None)
+        if not (profile and (weight := profile.restandardised)):
+            return log_p
+        other = self.uncorrected(self._restandardising(profile).scaled(scaled))
+        return torch.from_numpy((1 - weight) * log_p + weight * other).log_softmax(dim=1).numpy()
+
+    @cached_property
+    def _restandardising(self) -> Callable[[Profile], Repair]:
+        source = self.landmarks.source
+        return cache(lambda profile: restandardising(profile.signature, source))
+
+    def edge_mask(
+        self, scaled: Graph, edge_index: np.ndarray, profile: Profile | None
+    ) -> np.ndarray:
         """``[E]``, from 0 to 1: how far each of these edges took part in the answer."""
-        correction = self.correction_for(scaled)
-        seen = correction.repair.scaled(scaled) if correction else scaled
+        seen = repaired(scaled, profile)
         runs = torch.tensor(edge_index, device=self.device).split(_EDGES_AT_ONCE, dim=1)
         with torch.no_grad():
             logits = self.network.eval().edge_logits(self.tensors(seen))
             return torch.cat([logits(*ends) for ends in runs]).sigmoid().cpu().numpy()
 
-    def answer_each(self, scaled: Graph, sizes: np.ndarray) -> np.ndarray:
-        """Of graphs with these sizes that lie side by side. Each gets its own correction."""
-        if not self.corrections:
-            return self.uncorrected(scaled)
-        signatures = Signature.of_parts(scaled, self.landmarks.directions, sizes)
-        chosen = list(map(self._chooser.nearest, signatures, sizes.tolist()))
-        log_p = np.empty((scaled.num_nodes, len(self.architecture.classes)), dtype=np.float32)
-        for correction in set(chosen):
-            rows = np.flatnonzero(np.repeat([one is correction for one in chosen], sizes))
-            alike = scaled if len(rows) == scaled.num_nodes else scaled.subgraph(rows)
-            log_p[rows] = self.corrected(alike, correction)
-        return log_p
-
-    @cached_property
-    def _chooser(self) -> Chooser:
-        return Chooser(self.corrections, self.landmarks)
-
     def corrected(self, scaled: Graph, correction: Correction | None) -> np.ndarray:
         if correction is None:
             return self.uncorrected(scaled)
-        repaired = correction.repair.scaled(scaled)
-        scores = self.rescored(repaired, correction.edge_trust, correction.rescoring)
+        seen = correction.repair.scaled(scaled)
+        scores = self.rescored(seen, correction.edge_trust, correction.rescoring)
         return log_softmax(scores, axis=1).astype(np.float32)
 
-    def rescored(self, repaired: Graph, edge_trust: float, rescoring: Rescoring) -> np.ndarray:
-        views = ((edge_trust, repaired), (1 - edge_trust, repaired.without_edges()))
+    def rescored(self, seen: Graph, edge_trust: float, rescoring: Rescoring) -> np.ndarray:
+        views = ((edge_trust, seen), (1 - edge_trust, seen.without_edges()))
         scores = [w * rescoring.apply(self.uncorrected(view), view) for w, view in views if w]
         return np.sum(scores, axis=0)
 
@@ -110,3 +181,7 @@ class Classifier:
         if not np.isfinite(log_p).all():
             raise NumericalError("the model's scores overflow on this graph")
         return log_p
+
+
+def repaired(scaled: Graph, profile: Profile | None) -> Graph:
+    return profile.correction.repair.scaled(scaled) if profile and profile.correction else scaled

@@ -26,6 +26,11 @@ class Signature:
     squares: np.ndarray  # [F]
     edges: np.ndarray  # [2]: how alike linked nodes are, and how far chance alone moves that
 
+    @property
+    def moments(self) -> np.ndarray:
+        """``[2, F]`` means and variances."""
+        return np.array([self.means, np.maximum(self.squares - self.means**2, 0)])
+
     @classmethod
     def of(cls, scaled: Graph, directions: np.ndarray) -> Self:
         """``directions`` are the ``[F, C]`` ways in which the source's classes differ."""
@@ -100,7 +105,7 @@ class Landmarks:
 
     @cached_property
     def _variance(self) -> float:
-        return max((self.source.squares - self.source.means**2).sum(), 1e-12)
+        return max(self.source.moments[1].sum(), 1e-12)
 
     @cached_property
     def _unmixing(self) -> np.ndarray:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from regraft.adaptation.past import Past
 from regraft.adaptation.step import step
 from regraft.diagnostics.probes import add_probe
 from regraft.service.blobs import Upload
@@ -27,7 +28,7 @@ def adapt(library: Library, claim: Claim, upload: Upload) -> Result:
         replace(library.graph(claim.domain.graph_blob), warnings=tuple(view.warnings)),
         view.settings,
         library.device,
-        labelled_domains(state, library, before=view.name),
+        Past(view.name, guarding=labelled_domains(state, library, before=view.name)),
     )
     stored = dict(zip((*version.memory, *probes), current.memory_blobs + probe_blobs, strict=True))
     seconds = round(time.monotonic() - began, 3)

@@ -37,7 +37,11 @@ class Answerer:
     def predict(self, graph: Graph, edge_mask: bool = False) -> Answer:
         self._claim_memory(graph, shift=False)
         scaled, classifier = self.version.scale(graph), self.version.classifier
-        mask = classifier.edge_mask(scaled, graph.edge_index) if edge_mask else None
+        mask = (
+            classifier.edge_mask(scaled, graph.edge_index, classifier.profile_for(scaled))
+            if edge_mask
+            else None
+        )
         return replace(self._answer(scaled, classifier.answer(scaled)), edge_mask=mask)
 
     @property
@@ -57,7 +61,7 @@ class Answerer:
             [match_columns(g, shape.features, shape.feature_names) for g in graphs]
         )
         self._claim_memory(union, shift=False)
-        log_p = self.version.classifier.answer_each(self.version.scale(union), sizes)
+        log_p, _ = self.version.classifier.answer_each(self.version.scale(union), sizes)
         return list(map(self._answer, graphs, np.split(log_p, sizes.cumsum()[:-1])))
 
     def shift(self, graph: Graph) -> ShiftReport:

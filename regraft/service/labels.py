@@ -10,9 +10,9 @@ from regraft.errors import InvalidGraphError, InvalidInputError
 from regraft.graphs import fields
 from regraft.graphs.archives import ArrayArchive, write_arrays
 from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.label_values import class_numbers
 from regraft.limits import limited
 from regraft.schemas import Domain, LateLabels, Measured, Metric, PageRequest, Sampling
-from regraft.service.label_values import class_numbers
 from regraft.service.library import Library
 from regraft.service.stores.state import ModelState
 

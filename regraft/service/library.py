@@ -44,7 +44,7 @@ class Loaded:
     @cached_property
     def filled_columns(self) -> np.ndarray:
         """``[F]``, true where scaling or a correction may fill a sparse column."""
-        repairs = [correction.repair for correction in self.classifier.corrections]
+        repairs = [p.correction.repair for p in self.classifier.router.profiles if p.correction]
         return np.any([scaling.centre for scaling in (self.source.scaling, *repairs)], axis=0)
 
     def read(self, scaled: Graph, part_of: Whole | None = None) -> tuple[Reading, np.ndarray]:
@@ -77,7 +77,10 @@ class Library:
 
     def version(self, record: VersionRecord) -> Version:
         memory = self.pool(record.memory_blobs)
-        return self._decoded(record.weights_blob, lambda data: decode_version(data, memory))
+        return self._decoded(
+            record.weights_blob,
+            lambda data: decode_version(data, self.source(record).architecture, memory),
+        )
 
     def pool(self, keys: list[str]) -> Pool:
         return tuple(self._decoded(key, Sketch.from_bytes) for key in keys)
@@ -89,7 +92,9 @@ class Library:
         bundle = self._bundle(bundle_blob)
         version = bundle.version
         if weights_blob:
-            version = self._decoded(weights_blob, lambda data: decode_version(data, ()))
+            version = self._decoded(
+                weights_blob, lambda data: decode_version(data, bundle.source.architecture)
+            )
         return bundle.source.classifier(version, self.device)
 
     def _decoded(self, key: str, decode: Callable[[bytes], Decoded]) -> Decoded:

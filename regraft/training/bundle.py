@@ -20,6 +20,7 @@ from regraft.graphs.formats import from_archive, to_npz
 from regraft.graphs.json_text import load_object
 from regraft.graphs.zips import ZIP_FAULTS, Zip
 from regraft.limits import FILE_LIMITS, check_limit, claim_memory, current_limits, relimited
+from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledSample
 from regraft.memory.pool import MOST_MEMORIES
 from regraft.memory.sketch import Sketch
 from regraft.models.architecture import Architecture
@@ -29,7 +30,9 @@ from regraft.training.bundle_checks import check_parts
 from regraft.training.bundle_sizes import check_lists, check_stored_graph
 from regraft.training.encoding import decode_record, decode_version, encode_record, encode_version
 
-FORMAT = 1
+# Format 2 adds profiles, the ensemble and the labelled memory. A bundle with none of them is still
+# written as format 1, so that earlier releases can read it.
+FORMAT = 2
 
 Part = TypeVar("Part")
 
@@ -42,6 +45,7 @@ _FITTED = "fitted.safetensors"
 _ADAPTED = "adapted.safetensors"
 _SAMPLE = "sample.npz"
 _MEMORY = "memory/{}.npz"
+_LABELLED = "labelled/{}.npz"
 # Arrays are copied out of their file and into tensors, and checking them takes one copy more.
 _COPIES_OF_ARRAYS = 3
 
@@ -55,12 +59,14 @@ class _Manifest(Stored):
     adapted: bool
     has_sample: bool
     has_kinds: bool = False
+    labelled: int = Field(default=0, ge=0, le=MOST_LABELLED_DOMAINS)
 
     @property
     def denied_members(self) -> set[str]:
         """Passing over one of these would serve another model than the file holds."""
         declared = {_ADAPTED: self.adapted, _SAMPLE: self.has_sample, _KINDS: self.has_kinds}
-        return {_MEMORY.format(self.memories), *(name for name in declared if not declared[name])}
+        beyond = (_MEMORY.format(self.memories), _LABELLED.format(self.labelled))
+        return {*beyond, *(name for name in declared if not declared[name])}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +78,10 @@ class Bundle:
         """The same bundle always gives the same bytes."""
         source, memory = self.source, self.version.memory
         fitted, current = map(encode_version, (Version(source.fitted_weights, ()), self.version))
+        # Who keeps real records out of a bundle would not expect labelled ones in it.
+        labelled = () if source.memory_kind == "generated" else self.version.labelled
         manifest = _Manifest(
-            format=FORMAT,
+            format=FORMAT if self.version.profiles or self.version.ensemble else 1,
             architecture=source.architecture,
             calibration=source.calibration.summary,
             memory_kind=source.memory_kind,
@@ -81,9 +89,11 @@ class Bundle:
             adapted=current != fitted,
             has_sample=source.sample is not None,
             has_kinds=source.reference is not None,
+            labelled=len(labelled),
         )
+        unsaid = set() if labelled else {"labelled"}
         members = {
-            _MANIFEST: manifest.model_dump_json(indent=1).encode(),
+            _MANIFEST: manifest.model_dump_json(indent=1, exclude=unsaid).encode(),
             _SCALING: encode_record(source.scaling),
             _LANDMARKS: encode_record(source.landmarks),
             _CALIBRATION: encode_record(source.calibration),
@@ -92,6 +102,7 @@ class Bundle:
             **({_ADAPTED: current} if manifest.adapted else {}),
             **({_SAMPLE: to_npz(source.sample.graph)} if source.sample else {}),
             **{_MEMORY.format(at): sketch.to_bytes() for at, sketch in enumerate(memory)},
+            **{_LABELLED.format(at): sample.to_bytes() for at, sample in enumerate(labelled)},
         }
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
@@ -124,17 +135,24 @@ def _read(archive: Zip) -> tuple[Source, Version]:
     if denied := sorted(manifest.denied_members.intersection(archive.sizes)):
         raise _damaged(f"it holds {denied[0]}, and {_MANIFEST} says that it does not")
     names = [_MEMORY.format(at) for at in range(manifest.memories)]
-    graphs = {name: member(name, ArrayArchive) for name in names + [_SAMPLE] * manifest.has_sample}
+    labelled_names = [_LABELLED.format(at) for at in range(manifest.labelled)]
+    inner = names + labelled_names + [_SAMPLE] * manifest.has_sample
+    graphs = {name: member(name, ArrayArchive) for name in inner}
     total = archive.unpacked + sum(max(g.unpacked - archive.sizes[n], 0) for n, g in graphs.items())
     check_limit("unpacked", total, f"the bundle and the archives in it unpack to {total} bytes")
 
     def stored(name: str, decode: Callable[[ArrayArchive], Part]) -> Part:
         with _naming(name):
-            check_stored_graph(graphs[name], manifest.architecture)
+            # Labelled samples may hold the learners' rows, whose width is checked with those.
+            features = None if name in labelled_names else manifest.architecture.features
+            check_stored_graph(graphs[name], features)
             return decode(graphs[name])
 
     memory = tuple(stored(name, Sketch.from_archive) for name in names)
-    read_version = partial(decode_version, memory=memory)
+    labelled = tuple(stored(name, LabelledSample.from_archive) for name in labelled_names)
+    read_version = partial(
+        decode_version, architecture=manifest.architecture, memory=memory, labelled=labelled
+    )
     fitted = member(_FITTED, read_version)
     source = Source(
         architecture=manifest.architecture,
@@ -170,10 +188,10 @@ def _naming(member: str) -> Iterator[None]:
 def _read_manifest(data: bytes) -> _Manifest:
     document = load_object(data, "it", InvalidGraphError)
     number = document.get("format")
-    if isinstance(number, int) and number != FORMAT:
+    if isinstance(number, int) and not 1 <= number <= FORMAT:
         raise InvalidBundleError(
-            f"the bundle has format {quoted(number)}, and this release reads format "
-            f"{FORMAT}; upgrade regraft"
+            f"the bundle has format {quoted(number)}, and this release reads formats "
+            f"1 to {FORMAT}; upgrade regraft"
         )
     check_lists(document)
     return _Manifest.model_validate(document)

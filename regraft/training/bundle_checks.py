@@ -1,6 +1,7 @@
 """A bundle's parts must fit each other, or it would load now and fail in the middle of a stream."""
 
 import math
+import re
 from dataclasses import astuple
 
 import numpy as np
@@ -19,10 +20,13 @@ from regraft.memory import MEMORY_KINDS
 from regraft.models.architecture import Architecture
 from regraft.models.corrections import MOST_CORRECTIONS
 from regraft.models.devices import CPU
+from regraft.models.ensemble import UNTAUGHT
+from regraft.models.learners import TableLearners, is_wide, table_rows
 from regraft.models.network import Weights
 from regraft.models.rescoring import LINKAGES, Rescoring
 from regraft.models.scaling import FeatureScaling
 from regraft.models.signatures import Signature
+from regraft.schemas import NAME, SOURCE
 from regraft.training.bundle_sizes import check_filling
 
 # Both are far beyond anything that fitting or adapting makes, and keep every result finite.
@@ -57,8 +61,12 @@ def check_parts(source: Source, version: Version) -> None:
     _require(all((values >= 0).all() for values in spreads), "a variance or a count is negative")
     _check_shape("node count", (1,), means.nodes)
     _require(means.nodes[0] >= 1, "the node count is not positive")
-    _require(len(version.corrections) <= MOST_CORRECTIONS, "there are too many corrections")
-    for correction in version.corrections:
+    _check_profiles(version, features)
+    _check_learning(source, version)
+    for correction in (
+        *version.corrections,
+        *filter(None, (p.correction for p in version.profiles)),
+    ):
         _check_scaling("repair", correction.repair, features)
         _check_shape("bounds", (2, features), bounds := correction.repair.bounds)
         _require((bounds[0] <= 0).all() and (bounds[1] >= 0).all(), "bounds do not hold 0")
@@ -78,10 +86,65 @@ def check_parts(source: Source, version: Version) -> None:
         check_filling(source.sample.graph, scaling)
 
 
+def _check_profiles(version: Version, features: int) -> None:
+    profiles, count = version.profiles, len(version.corrections) + len(version.profiles)
+    _require(count <= MOST_CORRECTIONS, "there are too many corrections")
+    _require(not (version.corrections and profiles), "it has corrections of two formats")
+    _check_names([profile.name for profile in profiles])
+    for profile in profiles:
+        _check_signature(profile.signature, features)
+        _check_moments(profile.repaired_moments, features)
+        _require(0 <= profile.restandardised <= 1, "a profile's weight is not between 0 and 1")
+        _require(isinstance(profile.nodes, int) and profile.nodes > 0, "a profile has no nodes")
+
+
+def _check_names(names: list[str]) -> None:
+    usable = all(re.fullmatch(f"#?{NAME}", name) and name != SOURCE for name in names)
+    _require(usable and len(set(names)) == len(names), "a domain's name is repeated, or is none")
+
+
+def _check_moments(moments: np.ndarray, features: int) -> None:
+    _check_shape("moments", (2, features), moments)
+    _require((moments[1] >= 0).all(), "a variance is negative")
+
+
+def _check_learning(source: Source, version: Version) -> None:
+    if (ensemble := version.ensemble) is None:
+        return _require(not version.labelled, "it has a labelled memory, and no learners")
+    shape, experts = source.architecture, len(ensemble.names)
+    _check_shape("experts' weights", (experts,), ensemble.weights)
+    _require((ensemble.weights >= 0).all() and ensemble.weights.any(), "no expert has a weight")
+    for name, value in ensemble.learners.state_dict().items():
+        _check_shape(f"learners' {name}", tuple(value.shape), value.numpy())
+    width, fitted = shape.features, source.fitted(CPU)
+    if isinstance(ensemble.learners, TableLearners):
+        width = table_rows(fitted.tensors(_one_node(shape)), fitted.network).shape[1]
+        _require(ensemble.learners.centre.shape[-1] == width, "the learners do not fit the model")
+    _check_names([sample.name for sample in version.labelled])
+    for sample in version.labelled:
+        graph, rows, classes = sample.graph, sample.graph.num_nodes, len(shape.classes)
+        _check_moments(sample.moments, shape.features)
+        _check_shape("labelled answers", (rows, classes), sample.served)
+        heard = experts if len(sample.record) == experts else len(UNTAUGHT)
+        _check_shape("labelled record", (heard, rows, classes), sample.record.astype(np.float32))
+        fits = graph.num_features == width and graph.batch is None
+        fits &= (sample.classes.dtype, sample.selected.dtype) == (np.int64, bool)
+        fits &= sample.classes.shape == sample.selected.shape == (rows,)
+        fits = fits and sample.classes.min() >= NO_LABEL and 0 <= sample.classes.max() < classes
+        _require(fits, "a labelled sample does not fit the model")
+        if is_wide(shape):
+            _check_graph(shape, graph)
+    return None
+
+
+def _one_node(architecture: Architecture) -> Graph:
+    batch = np.zeros(1, dtype=np.int64) if architecture.task == "graphs" else None
+    x = np.ones((1, architecture.features), dtype=np.float32)
+    return Graph(x, np.zeros((2, 0), dtype=np.int64), batch=batch)
+
+
 def _hidden_width(source: Source) -> int:
-    zero = np.zeros(1, dtype=np.int64)
-    x = np.ones((1, source.architecture.features), dtype=np.float32)
-    return as_rows(source.fitted(CPU), Graph(x, np.zeros((2, 0), int), batch=zero)).num_features
+    return as_rows(source.fitted(CPU), _one_node(source.architecture)).num_features
 
 
 def _check_shape(

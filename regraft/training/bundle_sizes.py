@@ -15,7 +15,6 @@ from regraft.graphs.archives import ArrayArchive
 from regraft.graphs.formats import extent_of
 from regraft.graphs.graph import Graph
 from regraft.graphs.validation import MOST_CLASSES
-from regraft.models.architecture import Architecture
 from regraft.models.scaling import FeatureScaling
 
 MOST_STORED_NODES = 2**16
@@ -43,7 +42,7 @@ def check_lists(section: dict[str, Any]) -> None:
                 fields.names(key, value)
 
 
-def check_stored_graph(archive: ArrayArchive, architecture: Architecture) -> None:
+def check_stored_graph(archive: ArrayArchive, features: int | None) -> None:
     """By its headers, before its arrays are read."""
     extent = extent_of(archive)
     if extent.nodes > MOST_STORED_NODES or extent.edges > MOST_STORED_EDGES:
@@ -51,10 +50,8 @@ def check_stored_graph(archive: ArrayArchive, architecture: Architecture) -> Non
             f"it has {extent.nodes} nodes and {extent.edges} edges, and a bundle's graphs have "
             f"at most {MOST_STORED_NODES} and {MOST_STORED_EDGES}"
         )
-    if extent.features != architecture.features:
-        raise ValueError(
-            f"nodes have {extent.features} features, but the model takes {architecture.features}"
-        )
+    if features not in (None, extent.features):
+        raise ValueError(f"nodes have {extent.features} features, but the model takes {features}")
 
 
 def check_filling(sample: Graph, scaling: FeatureScaling) -> None:

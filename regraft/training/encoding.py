@@ -9,12 +9,20 @@ import safetensors.numpy
 import torch
 
 from regraft.adaptation.state import Version
+from regraft.memory.labelled import LabelledMemory
 from regraft.memory.pool import Pool
-from regraft.models.corrections import Correction
+from regraft.models.architecture import Architecture
+from regraft.models.corrections import Correction, Profile
+from regraft.models.ensemble import Ensemble
+from regraft.models.learners import restored_learners
 
 Record = TypeVar("Record")
 
 _CORRECTIONS = "corrections."
+_PROFILES = "profiles."
+_ENSEMBLE = "ensemble."
+_WEIGHTS = f"{_ENSEMBLE}weights"
+_LEARNERS = f"{_ENSEMBLE}learners."
 # Far more than the most corrections need. safetensors itself would parse 100 MB.
 _LONGEST_HEADER = 2**18
 
@@ -29,21 +37,73 @@ def decode_record(kind: type[Record], data: bytes, **left_out: object) -> Record
 
 
 def encode_version(version: Version) -> bytes:
-    """Its weights and corrections. Its memory is stored apart."""
+    """Its weights, profiles and ensemble. Its two memories are stored apart."""
     arrays = {name: value.numpy() for name, value in version.weights.items()}
     for at, correction in enumerate(version.corrections):
         arrays |= _flatten(correction, f"{_CORRECTIONS}{at}.")
+    for at, profile in enumerate(version.profiles):
+        arrays |= _flatten(profile, prefix := f"{_PROFILES}{at}.")
+        arrays[f"{prefix}name"] = np.frombuffer(profile.name.encode(), dtype=np.uint8)
+        arrays[f"{prefix}nodes"] = np.array(profile.nodes, dtype=np.int64)
+        if profile.correction:
+            arrays |= _flatten(profile.correction, f"{prefix}correction.")
+    if ensemble := version.ensemble:
+        arrays[_WEIGHTS] = ensemble.weights
+        arrays |= {_LEARNERS + k: v.numpy() for k, v in ensemble.learners.state_dict().items()}
     return _save(arrays)
 
 
-def decode_version(data: bytes, memory: Pool) -> Version:
+def decode_version(
+    data: bytes, architecture: Architecture, memory: Pool = (), labelled: LabelledMemory = ()
+) -> Version:
     arrays = _load(data)
-    numbers = {name.split(".")[1] for name in arrays if name.startswith(_CORRECTIONS)}
-    corrections = [
-        _build(Correction, arrays, f"{_CORRECTIONS}{at}.", {}) for at in range(len(numbers))
-    ]
-    weights = {k: torch.tensor(v) for k, v in arrays.items() if not k.startswith(_CORRECTIONS)}
-    return Version(weights, memory, tuple(corrections))
+    others = (_CORRECTIONS, _PROFILES, _ENSEMBLE)
+    return Version(
+        {
+            name: torch.tensor(array)
+            for name, array in arrays.items()
+            if not name.startswith(others)
+        },
+        memory,
+        tuple(_build(Correction, arrays, at, {}) for at in _numbered(arrays, _CORRECTIONS)),
+        tuple(_profile(arrays, at) for at in _numbered(arrays, _PROFILES)),
+        _ensemble(arrays, architecture) if _holds(arrays, _ENSEMBLE) else None,
+        labelled,
+    )
+
+
+def _numbered(arrays: Mapping[str, np.ndarray], prefix: str) -> list[str]:
+    numbers = {name.split(".")[1] for name in arrays if name.startswith(prefix)}
+    return [f"{prefix}{at}." for at in range(len(numbers))]
+
+
+def _holds(arrays: Mapping[str, np.ndarray], prefix: str) -> bool:
+    return any(name.startswith(prefix) for name in arrays)
+
+
+def _profile(arrays: Mapping[str, np.ndarray], prefix: str) -> Profile:
+    inner = f"{prefix}correction."
+    given = {
+        "name": _array(arrays, f"{prefix}name").tobytes().decode(),
+        "nodes": _array(arrays, f"{prefix}nodes").item(),
+        "correction": _build(Correction, arrays, inner, {}) if _holds(arrays, inner) else None,
+    }
+    return _build(Profile, arrays, prefix, given)
+
+
+def _ensemble(arrays: Mapping[str, np.ndarray], architecture: Architecture) -> Ensemble:
+    state = {
+        name.removeprefix(_LEARNERS): torch.tensor(array)
+        for name, array in arrays.items()
+        if name.startswith(_LEARNERS)
+    }
+    return Ensemble(restored_learners(architecture, state), _array(arrays, _WEIGHTS))
+
+
+def _array(arrays: Mapping[str, np.ndarray], path: str) -> np.ndarray:
+    if path not in arrays:
+        raise ValueError(f"the array {path} is missing")
+    return arrays[path]
 
 
 def _load(data: bytes) -> dict[str, np.ndarray]:
@@ -75,10 +135,8 @@ def _build(
         path = prefix + name
         if field not in (np.ndarray, float):
             return given[name] if name in given else _build(field, arrays, f"{path}.", {})
-        if path not in arrays:
-            raise ValueError(f"the array {path} is missing")
-        if field is float and arrays[path].ndim:
+        if (array := _array(arrays, path)).ndim and field is float:
             raise ValueError(f"{path}: expected one number")
-        return float(arrays[path]) if field is float else arrays[path]
+        return float(array) if field is float else array
 
     return kind(**{name: value(name, field) for name, field in get_type_hints(kind).items()})

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from regraft.graphs.sampling import local_sample
 from regraft.memory.replay import Replay
 from regraft.models.averaging import MovingAverage
 from regraft.models.classifier import Classifier
-from regraft.models.corrections import Correction, add_correction
+from regraft.models.corrections import Correction
 from regraft.models.network import Network, Weights
 from regraft.models.tensors import GraphTensors
 
@@ -27,7 +27,7 @@ _MOST_TRAINING_EDGES = 1_000_000
 @dataclass(frozen=True, eq=False)
 class Task:
     source: Source
-    version: Version
+    version: Version  # its latest profile is the domain's
     current: Classifier  # of that version; a method trains copies of its network
     reading: Reading
     served: np.ndarray  # the current version's log-probabilities on the domain
@@ -56,10 +56,11 @@ class Task:
         return self.source.calibration.summary.shares
 
     def version_with(self, weights: Weights, correction: Correction | None = None) -> Version:
-        corrections = self.version.corrections
-        if correction is not None:
-            corrections = add_correction(corrections, self.source.landmarks, correction)
-        return Version(weights, self.version.memory, corrections)
+        version = replace(self.version, weights=weights)
+        if correction is None:
+            return version
+        profile = replace(version.profiles[-1], correction=correction)
+        return version.with_profile(self.source, profile)
 
 
 @dataclass(frozen=True)

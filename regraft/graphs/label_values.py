@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from regraft.errors import InvalidInputError, quoted
+from regraft.errors import InvalidGraphError, InvalidInputError, quoted
+from regraft.graphs import fields
 from regraft.graphs.classes import are_positional
-from regraft.graphs.graph import NO_LABEL
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.items import LONGEST_NAME
 from regraft.graphs.validation import MOST_CLASSES
 from regraft.graphs.vocabulary import listed, positions
 from regraft.limits import claim_memory
+from regraft.schemas import LateLabels
 
 _MOST_SPELLINGS = 10 * MOST_CLASSES
 _PER_LABEL = 100  # bytes, if all differ
@@ -42,3 +44,29 @@ def class_numbers(labels: list[Any], classes: list[str]) -> np.ndarray:
                 f"{listed(classes)}{numbers}; null retracts a label"
             )
     return np.fromiter(map(distinct.__getitem__, labels), np.int64, len(labels))
+
+
+def read_labels(
+    late: LateLabels, graph: Graph, classes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The items that they are for, and their classes."""
+    try:
+        return _rows_and_classes(late, graph, classes)
+    except InvalidGraphError as fault:
+        raise InvalidInputError(str(fault)) from None
+
+
+def _rows_and_classes(
+    late: LateLabels, graph: Graph, names: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    given = {"node_ids": late.node_ids, "graph_ids": late.graph_ids}
+    ids = given.pop(key := f"{graph.unit}_ids")
+    if wrong := [other for other in given if given[other] is not None]:
+        raise InvalidInputError(f"{wrong[0]}: the model classifies {graph.unit}s; give {key}")
+    values = class_numbers(late.labels, names)
+    if ids is None:
+        unit = f"{graph.unit}, unless {key} names some"
+        return np.arange(graph.num_items), fields.one_each("labels", values, graph.num_items, unit)
+    fields.one_each("labels", values, len(ids), f"entry of {key}")
+    named = fields.unique_names(key, ids, len(values), "label")
+    return fields.rows_of(key, named, graph.ids), values

@@ -1,0 +1,53 @@
+"""The experts' weights, from what each answered before the labels came.
+
+They minimise the pool's log loss on that record, with recent domains counting most, plus a penalty
+for leaving the prior. This is follow-the-regularised-leader, for prediction with expert advice. The
+loss is convex in the weights, and any one expert alone is among them.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from regraft.graphs.graph import NO_LABEL
+from regraft.memory.labelled import LabelledMemory
+from regraft.models.ensemble import UNTAUGHT
+
+_FADING = 0.8
+_UNLABELLED_SHARE = 0.3  # of the prior. The learners share the rest.
+_PRECISION = 30.0
+_PRECISION_OF_THE_SUM = 1.0  # which only sharpens or softens the pool
+
+
+def record_of(samples: LabelledMemory, experts: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """``[K, n, C]`` opinions, and the ``[n]`` random labels and weights that they are scored by.
+
+    A learner that did not exist yet is taken to have said what the unlabelled expert did.
+    """
+    opinions, labels, weights = [], [], []
+    for age, sample in enumerate(reversed(samples)):
+        rows = np.flatnonzero(sample.labels.random != NO_LABEL)
+        heard = [at if at < len(sample.record) else len(UNTAUGHT) - 1 for at in range(experts)]
+        opinions.append(sample.record[heard][:, rows].astype(np.float64))
+        labels.append(sample.classes[rows])
+        weights.append(np.full(len(rows), _FADING**age))
+    return np.concatenate(opinions, axis=1), np.concatenate(labels), np.concatenate(weights)
+
+
+def weigh(opinions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """``[K]``, not negative. With no labels it is the prior."""
+    learners = len(opinions) - len(UNTAUGHT)
+    prior = np.array([0, _UNLABELLED_SHARE, *[(1 - _UNLABELLED_SHARE) / learners] * learners])
+    truth = np.eye(opinions.shape[2])[labels] * weights[:, None]
+
+    def loss_and_gradient(trial: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = log_softmax(np.tensordot(trial, opinions, 1), axis=1)
+        slopes = np.exp(log_p) * weights[:, None] - truth
+        excess, moved = trial.sum() - 1, trial - trial.sum() * prior
+        penalty = (_PRECISION * moved @ moved + _PRECISION_OF_THE_SUM * excess**2) / 2
+        pull = _PRECISION * (moved - moved @ prior) + _PRECISION_OF_THE_SUM * excess
+        return penalty - (truth * log_p).sum(), np.tensordot(opinions, slopes, 2) + pull
+
+    found = minimize(loss_and_gradient, prior, jac=True, bounds=[(0, None)] * len(prior)).x
+    # Labels that every expert gets wrong would leave no weight, and so no answer.
+    return found if found.sum() > 1e-3 else 1e-3 * prior
