@@ -1,28 +1,49 @@
-"""Would adaptation have helped? Labelled graphs are streamed without their labels, then scored."""
+"""Would adaptation have helped? Each period is scored first, and only then learnt from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral, Real
 from statistics import fmean, stdev
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from regraft.adaptation.state import Source, Version
+from regraft.adaptation.step import Outcome
 from regraft.adaptation.stream import Stream
-from regraft.diagnostics.scores import RANKING_METRICS, average_forgetting, mean_of_known, score
-from regraft.errors import InvalidGraphError
+from regraft.diagnostics.scores import (
+    RANKING_METRICS,
+    average_forgetting,
+    can_score,
+    change,
+    mean_of_known,
+    score,
+)
+from regraft.errors import InvalidGraphError, InvalidInputError, quoted
 from regraft.graphs import fields
 from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.memory.labelled import Labels
+from regraft.models.classifier import Classifier
 from regraft.schemas import SOURCE, Metric, Report, Settings, metric_name
 
 
 class DomainScores(Report):
-    """Means over the seeds."""
+    """Means over the seeds. The source is no period, so it has no `next` and no `own`."""
 
     name: str
     frozen: float
-    adapted: float  # at the end of the domain's own turn
-    final: float  # at the end of the stream
-    adapted_runs: int  # for how many seeds the domain made a new version
+    next: float | None  # before it was sent
+    own: float | None  # after it was sent, and before any of its labels came
+    adapted: float  # `own`, or `frozen` for the source
+    # These two use only the labels that were never revealed.
+    final: float | None  # at the end of the stream
+    forgetting: float | None  # the change from the domain's own turn until then
+    adapted_runs: int  # for how many seeds the domain made a new version on arrival
+
+
+class WorstPeriod(Report):
+    name: str
+    gain: float  # `next` less `frozen`
 
 
 class Backtest(Report):
@@ -31,11 +52,73 @@ class Backtest(Report):
     class_mix: str
     seeds: int
     metric: Metric
+    labels: float  # the share of each period's labels that was revealed
+    delay: int  # and how many periods late
+    # Means over the periods, without the source.
+    frozen: float
+    next: float
+    next_deviation: float | None  # over the seeds
+    own: float
+    worst_period: WorstPeriod
     domains: list[DomainScores]
-    frozen_average_performance: float
-    average_performance: float
+    # With the source, and only on labels that were never revealed.
+    frozen_average_performance: float | None
+    average_performance: float | None
     average_performance_deviation: float | None  # over the seeds
     average_forgetting: float | None
+
+
+class Period(NamedTuple):
+    outcome: Outcome  # on arrival: `log_p_before` is "next", and `log_p_after` is "own"
+    version: Version  # once the labels that were then due have been learnt from
+
+
+def revealed_labels(graphs: Sequence[Graph], share: float, seed: int) -> list[np.ndarray]:
+    """Each label with that chance, and NO_LABEL elsewhere. A larger share holds a smaller one."""
+    revealed = []
+    for at, graph in enumerate(graphs):
+        assert graph.y is not None
+        is_drawn = np.random.default_rng([seed, at + 1]).random(len(graph.y)) < share
+        revealed.append(np.where(is_drawn, graph.y, NO_LABEL))
+    return revealed
+
+
+def replay(
+    source: Source,
+    version: Version,
+    graphs: Sequence[Graph],
+    settings: Settings,
+    revealed: Sequence[np.ndarray],
+    delay: int,
+    device: torch.device,
+) -> Iterator[Period]:
+    """After each graph's turn come the labels of the one ``delay`` back, and then a rerun."""
+    stream, names = Stream(source, version, device, holds_all=True), []
+    for at, graph in enumerate(graphs):
+        outcome = stream.advance(graph, settings)
+        names.append(outcome.report.name)
+        if (due := at - delay) >= 0 and (revealed[due] != NO_LABEL).any():
+            stream.set_labels(names[due], Labels(revealed[due], np.zeros_like(revealed[due], bool)))
+            if settings.method == "auto":
+                stream.rerun()
+        yield Period(outcome, stream.version)
+
+
+def check_revealing(labels: object, delay: object, prefix: str = "") -> None:
+    """``prefix`` makes the names those of a command's flags."""
+    if isinstance(labels, bool) or not isinstance(labels, Real):
+        raise InvalidInputError(f"{prefix}labels: expected a share from 0 to 1, such as 0.05")
+    if not 0 <= (share := float(labels)) <= 1:
+        hint = f"; for {share:g}%, give {share / 100:g}" if 1 < share <= 100 else ""
+        raise InvalidInputError(f"{prefix}labels: {share:g} is not a share from 0 to 1{hint}")
+    if isinstance(delay, bool) or not isinstance(delay, Integral) or int(delay) < 0:
+        raise InvalidInputError(
+            f"{prefix}delay: expected a whole number of periods from 0, not {quoted(delay)}"
+        )
+    if delay and not labels:
+        raise InvalidInputError(
+            f"{prefix}delay: it says how late labels come, so give a share as {prefix}labels too"
+        )
 
 
 def scoring_labels(graph: Graph, classes: int, metric: Metric) -> np.ndarray:
@@ -49,6 +132,26 @@ def scoring_labels(graph: Graph, classes: int, metric: Metric) -> np.ndarray:
     return fields.within("y", graph.y, NO_LABEL, classes - 1, rule)
 
 
+class _Case(NamedTuple):
+    name: str
+    graph: Graph
+    labels: np.ndarray
+    frozen: float
+    frozen_whole: np.ndarray  # [N, C], answered as a past domain is
+
+
+class _Row(NamedTuple):
+    """One domain in one run."""
+
+    next: float | None
+    own: float | None
+    is_adapted: bool
+    # On the labels that were never revealed.
+    frozen: float | None
+    then: float | None
+    final: float | None = None
+
+
 def backtest(
     source: Source,
     version: Version,
@@ -57,53 +160,113 @@ def backtest(
     metric: Metric,
     device: torch.device,
     on_domain: Callable[[], None] = lambda: None,
+    labels: float = 0.0,
+    delay: int = 0,
 ) -> Backtest:
     """``domains`` are conformed graphs. ``runs`` differ only in their seeds."""
-    classes = len(source.architecture.classes)
-    cases = [(name, graph, scoring_labels(graph, classes, metric)) for name, graph in domains]
-    if (sample := source.sample) and (
-        metric not in RANKING_METRICS or len(set(sample.held_out_labels) - {NO_LABEL}) > 1
-    ):
-        cases.insert(0, (SOURCE, sample.graph, sample.held_out_labels))
-    first_domain = len(cases) - len(domains)
+    classes, start = len(source.architecture.classes), source.classifier(version, device)
 
-    def scores_of(scored: Version, among: slice) -> list[float]:
-        classifier = source.classifier(scored, device)
+    def case(name: str, graph: Graph, truth: np.ndarray) -> _Case:
+        frozen = score(metric, start.log_probabilities(graph), truth) or 0
+        return _Case(name, graph, truth, frozen, _as_a_whole(start, graph))
+
+    periods = [case(name, graph, scoring_labels(graph, classes, metric)) for name, graph in domains]
+    sources = []
+    if (sample := source.sample) and can_score(metric, sample.held_out_labels):
+        sources.append(case(SOURCE, sample.graph, sample.held_out_labels))
+    graphs = [period.graph for period in periods]
+
+    def run(settings: Settings) -> list[_Row]:
+        revealed = revealed_labels(graphs, labels, settings.seed)
+        hidden, rows, last = [one.labels for one in sources], [], version
+        for one in sources:
+            frozen = score(metric, one.frozen_whole, one.labels)
+            rows.append(_Row(None, None, False, frozen, frozen))
+        for at, period in enumerate(
+            replay(source, version, graphs, settings, revealed, delay, device)
+        ):
+            (outcome, last), one = period, periods[at]
+            is_told = (revealed[at] != NO_LABEL) & (at + delay < len(periods))
+            hidden.append(np.where(is_told, NO_LABEL, one.labels))
+            rows.append(
+                _Row(
+                    next=score(metric, outcome.log_p_before, one.labels),
+                    own=score(metric, outcome.log_p_after, one.labels),
+                    is_adapted=outcome.version is not None,
+                    frozen=score(metric, one.frozen_whole, hidden[-1]),
+                    then=score(metric, outcome.log_p_after, hidden[-1]),
+                )
+            )
+            on_domain()
+        end = source.classifier(last, device)
         return [
-            score(metric, classifier.log_probabilities(graph), labels) or 0
-            for _, graph, labels in cases[among]
+            row._replace(final=score(metric, _as_a_whole(end, one.graph), left))
+            for row, one, left in zip(rows, sources + periods, hidden, strict=True)
         ]
 
-    frozen = scores_of(version, slice(None))
-    adapted, final, adapted_runs = [], [], [0] * len(cases)
-    for settings in runs:
-        stream, scores = Stream(source, version, device), frozen[:first_domain]
-        for at, (_, graph) in enumerate(domains, start=first_domain):
-            adapted_runs[at] += stream.advance(graph, settings).version is not None
-            scores += scores_of(stream.version, slice(at, at + 1))
-            on_domain()
-        adapted.append(scores)
-        final.append(scores_of(stream.version, slice(None)))
+    return _summary(sources + periods, [run(one) for one in runs], runs[0], metric, labels, delay)
 
-    performances = [fmean(scores) for scores in final]
+
+def _as_a_whole(classifier: Classifier, graph: Graph) -> np.ndarray:
+    scaled = classifier.scale(graph)
+    return classifier.answer(scaled, classifier.whole(scaled))
+
+
+def _summary(
+    cases: list[_Case],
+    runs: list[list[_Row]],
+    settings: Settings,
+    metric: Metric,
+    labels: float,
+    delay: int,
+) -> Backtest:
+    domains = list(map(_domain_scores, cases, zip(*runs, strict=True)))
+    gains = [
+        WorstPeriod(name=d.name, gain=d.next - d.frozen) for d in domains if d.next is not None
+    ]
+    periods = slice(-len(gains), None)
+    nexts = [fmean(row.next or 0 for row in rows[periods]) for rows in runs]
+    # The source alone says nothing of the stream.
+    left = [rows for rows in runs if any(row.final is not None for row in rows[periods])]
+    performances = [fmean(row.final for row in rows if row.final is not None) for rows in left]
     return Backtest(
-        method=runs[0].method,
-        gate=runs[0].gate,
-        class_mix=runs[0].class_mix,
+        method=settings.method,
+        gate=settings.gate,
+        class_mix=settings.class_mix,
         seeds=len(runs),
         metric=metric,
-        domains=[
-            DomainScores(
-                name=name,
-                frozen=frozen[at],
-                adapted=fmean(scores[at] for scores in adapted),
-                final=fmean(scores[at] for scores in final),
-                adapted_runs=adapted_runs[at],
-            )
-            for at, (name, _, _) in enumerate(cases)
-        ],
-        frozen_average_performance=fmean(frozen),
-        average_performance=fmean(performances),
-        average_performance_deviation=stdev(performances) if len(runs) > 1 else None,
-        average_forgetting=mean_of_known(list(map(average_forgetting, adapted, final))),
+        labels=float(labels),
+        delay=int(delay),
+        frozen=fmean(d.frozen for d in domains[periods]),
+        next=fmean(nexts),
+        next_deviation=_deviation(nexts),
+        own=fmean(d.adapted for d in domains[periods]),
+        worst_period=min(gains, key=lambda period: period.gain),
+        domains=domains,
+        frozen_average_performance=mean_of_known(
+            [mean_of_known([row.frozen for row in rows]) for rows in left]
+        ),
+        average_performance=mean_of_known(performances),
+        average_performance_deviation=_deviation(performances),
+        average_forgetting=mean_of_known(
+            [average_forgetting([r.then for r in rows], [r.final for r in rows]) for rows in left]
+        ),
     )
+
+
+def _domain_scores(case: _Case, rows: Sequence[_Row]) -> DomainScores:
+    own = mean_of_known([row.own for row in rows])
+    return DomainScores(
+        name=case.name,
+        frozen=case.frozen,
+        next=mean_of_known([row.next for row in rows]),
+        own=own,
+        adapted=case.frozen if own is None else own,
+        final=mean_of_known([row.final for row in rows]),
+        forgetting=mean_of_known([change(row.then, row.final) for row in rows]),
+        adapted_runs=sum(row.is_adapted for row in rows),
+    )
+
+
+def _deviation(scores: Sequence[float]) -> float | None:
+    return stdev(scores) if len(scores) > 1 else None
