@@ -52,7 +52,7 @@ def _motifs(marked: bool, training: str, _data: Path, seed: int) -> Figures:
     figures = {"accuracy": is_right.mean(), "on other bases": is_right[bases != test.y].mean()}
     if training != "plain":
         figures["mask's ROC-AUC"] = roc_auc_score(
-            in_motif, model.edge_mask(scaled, test.edge_index)
+            in_motif, model.edge_mask(scaled, test.edge_index, None)
         )
     return figures
 

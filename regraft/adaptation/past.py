@@ -12,6 +12,7 @@ from regraft.models.classifier import Classifier
 MOST_GUARDING_DOMAINS = 4
 MOST_POOLED_DOMAINS = 32
 _CHANCE = 3.0  # over the number of items: what sampling alone adds to a distance
+_ALIKE = 0.1  # of a domain's distance from the source
 
 Turn = Literal["first", "rerun of the latest", "rerun of an earlier one"]
 
@@ -32,7 +33,7 @@ def is_small(items: int) -> bool:
 
 
 def pooled(classifier: Classifier, scaled: Graph, earlier: Sequence[Graph]) -> list[Graph]:
-    """A small domain, and the small ones before it that are nearer to it than to the source."""
+    """A small domain, and the small ones before it that have drifted in just the same way."""
     landmarks, found = classifier.landmarks, [scaled]
     for graph in earlier if is_small(scaled.num_items) else ():
         if sum(part.num_items for part in found) >= 2 * TYPICAL_NODES:
@@ -40,6 +41,6 @@ def pooled(classifier: Classifier, scaled: Graph, earlier: Sequence[Graph]) -> l
         signature = landmarks.sign(other := classifier.scale(graph.without_labels()))
         chance = _CHANCE * (1 / scaled.num_items + 1 / other.num_items)
         drift = landmarks.distance(signature, landmarks.source)
-        if landmarks.distance(signature, landmarks.sign(scaled)) <= drift / 2 + chance:
+        if landmarks.distance(signature, landmarks.sign(scaled)) <= _ALIKE * drift + chance:
             found.append(other)
     return found

@@ -91,4 +91,4 @@ class _Mixes:
 
 
 def _distances(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return torch.cdist(*(torch.tensor(rows, dtype=torch.float64) for rows in (one, other))).numpy()
+    return torch.cdist(torch.tensor(one).double(), torch.tensor(other).double()).numpy()

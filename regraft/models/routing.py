@@ -58,7 +58,7 @@ class ResemblanceRouter(Router):
             for at, one in enumerate(corrections, start=1)
         )
         super().__init__(profiles, landmarks)
-        self._reach = _REACH * landmarks.distance(self._signatures, landmarks.source)
+        self._reach = _REACH * landmarks.distance_of_format_1(self._signatures, landmarks.source)
         self._mixes = landmarks.mix(self._signatures)
 
     @property
@@ -70,7 +70,7 @@ class ResemblanceRouter(Router):
 
     def choose(self, graph: Signature, nodes: int) -> Profile | None:
         """Of equals, the latest. Each bound grows by what chance does to few nodes."""
-        distances = self._landmarks.distance(self._signatures, graph)
+        distances = self._landmarks.distance_of_format_1(self._signatures, graph)
         changing_class = np.abs(self._mixes - self._landmarks.mix(graph)).sum(axis=1) / 2
         reaches = distances <= self._reach + _CHANCE / nodes
         reaches &= changing_class <= _SAME_MIX + 2 / math.sqrt(nodes)

@@ -26,7 +26,7 @@ class Signature:
     squares: np.ndarray  # [F]
     edges: np.ndarray  # [2]: how alike linked nodes are, and how far chance alone moves that
 
-    @property
+    @cached_property
     def moments(self) -> np.ndarray:
         """``[2, F]`` means and variances."""
         return np.array([self.means, np.maximum(self.squares - self.means**2, 0)])
@@ -92,9 +92,20 @@ class Landmarks:
         return scaled.of_features.get((self, scaled.of_edges), sign)
 
     def distance(self, one: Signature, other: Signature) -> np.ndarray:
-        """``one`` may be stacked, and the distances then are too."""
-        features = np.square(one.means - other.means).sum(axis=-1)
-        features += _SQUARES_WEIGHT * np.square(one.squares - other.squares).sum(axis=-1)
+        """The squared Fréchet distance of the columns, in the source's variance, and of the edges.
+
+        ``one`` may be stacked, and the distances then are too.
+        """
+        spreads = np.square(np.sqrt(one.moments[1]) - np.sqrt(other.moments[1]))
+        return self._distance(one, other, spreads)
+
+    def distance_of_format_1(self, one: Signature, other: Signature) -> np.ndarray:
+        """It compares mean squares, which one wild value can decide."""
+        squares = _SQUARES_WEIGHT * np.square(one.squares - other.squares)
+        return self._distance(one, other, squares)
+
+    def _distance(self, one: Signature, other: Signature, spreads: np.ndarray) -> np.ndarray:
+        features = (np.square(one.means - other.means) + spreads).sum(axis=-1)
         (alike, chance), (other_alike, other_chance) = one.edges.T, other.edges
         apart = np.abs(alike - other_alike) - np.maximum(chance, other_chance)
         return features / self._variance + _EDGES_WEIGHT * np.maximum(apart, 0) ** 2
