@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from regraft.clients import bodies
 from regraft.clients.bodies import BundleLike
 from regraft.clients.connection import Connection
-from regraft.clients.labels import LabelsLike, read_labels
 from regraft.clients.replies import Reply, predictions, report
 from regraft.errors import NotFoundError, UnavailableError, quoted
+from regraft.graphs.given_labels import LabelsLike, given_labels
 from regraft.schemas import (
     CURRENT,
     Alias,
@@ -220,7 +220,8 @@ class Client:
         by the id of a node or graph. A list is by ``ids``, or for all.
         """
         path, describe = f"{_domain_path(model, name)}/labels", cache(lambda: self.model(model))
-        late = read_labels(labels, ids, describe)
+        with bodies.needing_table_libraries():
+            late = given_labels(labels, ids, describe)
         fields: dict[str, Any] = {"labels": late.values, "sampling": sampling}
         if late.ids is not None:
             fields["node_ids" if describe().task == "nodes" else "graph_ids"] = late.ids
