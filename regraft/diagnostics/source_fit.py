@@ -34,11 +34,16 @@ class SourceFit:
 
     def remoteness(self, graph: Graph) -> float:
         """The typical distance to the nearest node of the source, where the source's own is 1."""
-        return math.exp(self._log_distances(graph).mean() - self._own_log_distance)
+        return math.exp(self._log_distances(self._rows(graph)).mean() - self._own_log_distance)
 
     def is_moved_away(self, graph: Graph, repaired: Graph) -> bool:
-        """Whether the repair takes the nodes further from the source's, beyond chance."""
-        changes = self._log_distances(repaired) - self._log_distances(graph)
+        """Whether the repair's move takes the nodes further from the source's, beyond chance.
+
+        Its change of spread is left out, since shrinking brings any nodes nearer.
+        """
+        rows = self._rows(graph)
+        moved = rows + (self._rows(repaired) - rows).mean(axis=0)
+        changes = self._log_distances(moved) - self._log_distances(rows)
         return bool(changes.mean() > _SURE * changes.std() / math.sqrt(len(changes)))
 
     def discrepancy(self, graph: Graph, log_p: np.ndarray) -> np.ndarray:
@@ -56,10 +61,10 @@ class SourceFit:
 
     @cached_property
     def _own_log_distance(self) -> float:
-        return float(self._log_distances(self._sample, nth=1).mean())
+        rows = self._nodes[sampled_rows(len(self._nodes), _COMPARED)]
+        return float(self._log_distances(rows, nth=1).mean())
 
-    def _log_distances(self, graph: Graph, nth: int = 0) -> np.ndarray:
-        rows = self._rows(graph) if nth == 0 else self._nodes[:: 1 + len(self._nodes) // _COMPARED]
+    def _log_distances(self, rows: np.ndarray, nth: int = 0) -> np.ndarray:
         distances = _distances(rows, self._nodes)
         return np.log(np.partition(distances, nth, axis=1)[:, nth] + _SAME)
 

@@ -7,12 +7,12 @@ import numpy as np
 from regraft.models.corrections import Corrections, Profile, Profiles
 from regraft.models.signatures import Landmarks, Signature
 
-# An earlier domain is clearly nearer when the latest is this many times as far, in squares.
+# An earlier domain or the source is clearly nearer when the latest is this many times as far, in squares.
 _CLEARLY = 2.0
 _CHANCE = 3.0  # over the number of nodes: what sampling alone adds to a distance
 # A graph of this size speaks for its domain, however large that is.
 _WHOLE_NODES = 1000
-_REACH = 0.15  # of the distance between a correction's domain and the source
+_REACH = 0.15  # of the distance from the source
 _SAME_MIX = 0.03
 
 
@@ -40,10 +40,18 @@ class Router:
         )
 
     def choose(self, graph: Signature, nodes: int) -> Profile | None:
+        chance = _CHANCE / nodes
         distances = self._landmarks.distance(self._signatures, graph)
-        nearest = distances.argmin()
-        is_clear = distances[0] > _CLEARLY * distances[nearest] + _CHANCE / nodes
-        return self._choices[nearest if is_clear else 0]
+        # An earlier domain is a choice only for a graph that all but repeats it.
+        repeats = distances <= _REACH * distances[-1] + chance
+        repeats[-1] = True
+        nearest = np.where(repeats, distances, np.inf).argmin()
+        if distances[0] > _CLEARLY * distances[nearest] + chance:
+            return self._choices[nearest]
+        # A correction overshoots on a graph that has drifted less than half as far as its domain.
+        centres = self._landmarks.distance_of_centres(self._signatures, graph)
+        overshoots = self.latest and self.latest.correction and centres[0] > centres[-1] + chance
+        return None if overshoots else self.latest
 
 
 class ResemblanceRouter(Router):

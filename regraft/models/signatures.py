@@ -99,6 +99,9 @@ class Landmarks:
         spreads = np.square(np.sqrt(one.moments[1]) - np.sqrt(other.moments[1]))
         return self._distance(one, other, spreads)
 
+    def distance_of_centres(self, one: Signature, other: Signature) -> np.ndarray:
+        return self._distance(one, other, np.zeros(1))
+
     def distance_of_format_1(self, one: Signature, other: Signature) -> np.ndarray:
         """It compares mean squares, which one wild value can decide."""
         squares = _SQUARES_WEIGHT * np.square(one.squares - other.squares)
