@@ -38,6 +38,11 @@ def drifted(seed=0, **changes):
     return steady(seed, means=WORLD.translated(0.4).means, **changes)
 
 
+def redefined(seed=0):
+    """The classes look so different that only labels can teach them."""
+    return steady(seed, nodes=300, means=WORLD.rotated(80, np.random.default_rng(0)).means)
+
+
 def skewed(seed=0):
     """One class has nearly gone, so a method that expects even shares does harm."""
     return steady(seed, class_shares=(0.8, 0.18, 0.02), degree=3)

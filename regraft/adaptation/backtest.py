@@ -67,6 +67,13 @@ class Backtest(Report):
     average_performance_deviation: float | None  # over the seeds
     average_forgetting: float | None
 
+    @property
+    def labels_in_words(self) -> str:
+        if not self.labels:
+            return "no labels"
+        late = f", {self.delay} {'periods' if self.delay > 1 else 'period'} late"
+        return f"{100 * self.labels:g}% of labels{late if self.delay else ''}"
+
 
 class Period(NamedTuple):
     outcome: Outcome  # on arrival: `log_p_before` is "next", and `log_p_after` is "own"
@@ -91,9 +98,11 @@ def replay(
     revealed: Sequence[np.ndarray],
     delay: int,
     device: torch.device,
+    learns: bool = True,
 ) -> Iterator[Period]:
     """After each graph's turn come the labels of the one ``delay`` back, and then a rerun."""
     stream, names = Stream(source, version, device, holds_all=True), []
+    stream.learns = learns
     for at, graph in enumerate(graphs):
         outcome = stream.advance(graph, settings)
         names.append(outcome.report.name)
@@ -162,6 +171,7 @@ def backtest(
     on_domain: Callable[[], None] = lambda: None,
     labels: float = 0.0,
     delay: int = 0,
+    learns: bool = True,
 ) -> Backtest:
     """``domains`` are conformed graphs. ``runs`` differ only in their seeds."""
     classes, start = len(source.architecture.classes), source.classifier(version, device)
@@ -182,10 +192,9 @@ def backtest(
         for one in sources:
             frozen = score(metric, one.frozen_whole, one.labels)
             rows.append(_Row(None, None, False, frozen, frozen))
-        for at, period in enumerate(
-            replay(source, version, graphs, settings, revealed, delay, device)
-        ):
-            (outcome, last), one = period, periods[at]
+        turns = replay(source, version, graphs, settings, revealed, delay, device, learns)
+        for at, (one, turn) in enumerate(zip(periods, turns, strict=True)):
+            outcome, last = turn
             is_told = (revealed[at] != NO_LABEL) & (at + delay < len(periods))
             hidden.append(np.where(is_told, NO_LABEL, one.labels))
             rows.append(

@@ -1,10 +1,12 @@
 """A model on its way through domains, without a server."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import replace
 from functools import partial
 
 import torch
 
+from regraft.adaptation.held import Held
 from regraft.adaptation.past import (
     MOST_GUARDING_DOMAINS,
     MOST_POOLED_DOMAINS,
@@ -17,30 +19,17 @@ from regraft.adaptation.step import Outcome, step
 from regraft.adaptation.teaching import Arrival, LabelledDomain, labelled_memory
 from regraft.diagnostics.probes import add_probe
 from regraft.diagnostics.scores import can_score
-from regraft.errors import ConflictError, NotFoundError, quoted
+from regraft.errors import ConflictError, NotFoundError
 from regraft.graphs.derived import Derived
 from regraft.graphs.graph import Graph
-from regraft.memory.labelled import Labels
+from regraft.memory.labelled import LabelledMemory, Labels
 from regraft.memory.pool import Pool
-from regraft.schemas import SOURCE, Settings
+from regraft.schemas import NAME, SOURCE, Settings, check_name
 
 # Domains are held for their late labels, the latest always and the others within these bounds.
 MOST_HELD_DOMAINS = 64
 MOST_HELD_VALUES = 2**27
-
-
-@dataclass(eq=False)
-class Held:
-    arrival: Arrival
-    settings: Settings
-    labels: Labels
-    correction: str | None  # whose it ended its turn with
-    is_labelled: bool = False  # at any time, so also if all have been withdrawn
-
-    @property
-    def values(self) -> int:
-        graph = self.arrival.graph
-        return graph.x.size + 4 * graph.num_edges + self.arrival.record.size
+_MOST_NAMED = 8
 
 
 class Stream:
@@ -48,12 +37,14 @@ class Stream:
         self, source: Source, version: Version, device: torch.device, holds_all: bool = False
     ) -> None:
         self.source, self.version, self._device = source, version, device
+        self.number = 0  # of the version, counted from the one that it started with
+        self.learns = True  # or else labels only veto, and `auto` drops what it has learnt
         self._probes: Pool = ()
         self._held: dict[str, Held] = {}
         self._holds_all, self._turns = holds_all, 0
 
     def advance(self, graph: Graph, settings: Settings, name: str | None = None) -> Outcome:
-        if name in self._held:
+        if name is not None and self._is_taken(check_name("domain", name)):
             raise ConflictError(f"the domain {name!r} already exists; choose a new name")
         name = name or self.version.free_name(self._turns + 1, taken=self._held)
         graph = self.source.architecture.conform(graph.without_labels())
@@ -63,28 +54,48 @@ class Stream:
         bare = replace(graph, of_features=Derived(), of_edges=Derived())
         arrival = Arrival(bare, outcome.log_p_before, outcome.record)
         labels = Labels.none(graph.num_items)
-        self._held[name] = Held(arrival, settings, labels, outcome.report.correction)
+        correction = outcome.report.correction
+        self._held[name] = Held(arrival, outcome.log_p_after, settings, labels, correction)
         while not self._holds_all and len(self._held) > 1 and self._holds_too_much():
             del self._held[next(iter(self._held))]
         return outcome
 
+    def usable_name(self, wish: str) -> str | None:
+        """For a domain that is named after its file, where the file's name will do."""
+        is_valid = re.fullmatch(NAME, wish) and wish != SOURCE
+        return wish if is_valid and not self._is_taken(wish) else None
+
     def rerun(self, name: str | None = None) -> Outcome:
         """Of the latest domain, unless another is named."""
-        held, latest = self.held(name), next(reversed(self._held))
-        turn: Turn = "rerun of the latest" if name in (None, latest) else "rerun of an earlier one"
-        outcome = self._step(name or latest, held.arrival.graph, held.settings, turn)
+        name = self.held_name(name)
+        held, is_latest = self._held[name], name == self.held_name()
+        turn: Turn = "rerun of the latest" if is_latest else "rerun of an earlier one"
+        outcome = self._step(name, held.arrival.graph, held.settings, turn)
         held.correction = outcome.report.correction
         return outcome
 
     def held(self, name: str | None = None) -> Held:
-        if not self._held:
-            raise NotFoundError("no domain has been adapted to since the model was made or loaded")
-        if name is not None and name not in self._held:
-            names = list(self._held)[-8:]
+        return self._held[self.held_name(name)]
+
+    def held_name(self, name: str | None = None) -> str:
+        """The latest, unless another is named."""
+        if name is None and self._held:
+            return next(reversed(self._held))
+        if name is not None and check_name("domain", name) in self._held:
+            return name
+        again = "adapt to the graph again under a new name, and give that domain the labels"
+        if name is not None and self._is_taken(name):
             raise NotFoundError(
-                f"the model holds no domain {quoted(name)}; its latest are {', '.join(names)}"
+                f"the graph of the domain {name!r} is no longer held, since a model keeps only "
+                f"its latest and a bundle keeps none; {again}"
             )
-        return self._held[name or next(reversed(self._held))]
+        if not self._held:
+            raise NotFoundError(
+                "no domain has been adapted to since the model was made or loaded; adapt to the "
+                "graph first, even if that was done before saving, since a bundle keeps no domains"
+            )
+        latest = ", ".join(list(self._held)[-_MOST_NAMED:])
+        raise NotFoundError(f"the model holds no domain {name!r}; its latest are {latest}")
 
     def set_labels(self, name: str | None, labels: Labels) -> None:
         held = self.held(name)
@@ -96,21 +107,34 @@ class Stream:
             return name
         return self._held[name].correction or SOURCE
 
+    def _is_taken(self, name: str) -> bool:
+        is_learnt = any(sample.name == name for sample in self.version.labelled)
+        return name in self._held or is_learnt or self.version.profile(name) is not None
+
     def _step(self, name: str, graph: Graph, settings: Settings, turn: Turn) -> Outcome:
-        domains = {
-            known: LabelledDomain(held.labels, partial(getattr, held, "arrival"))
-            for known, held in self._held.items()
-            if held.is_labelled
-        }
-        labelled = None
-        if domains and settings.method == "auto":
-            labelled = labelled_memory(self.source, self.version, domains, self._device)
+        labelled = self._labelled() if settings.method == "auto" else None
         others = [held.arrival.graph for known, held in self._held.items() if known != name]
         small = [g for g in reversed(others[-MOST_POOLED_DOMAINS:]) if is_small(g.num_items)]
         past = Past(name, turn, self._guarding(), small, labelled)
         outcome = step(self.source, self.version, self._probes, graph, settings, self._device, past)
-        self.version = outcome.version or self.version
+        if outcome.version is not None:
+            self.version, self.number = outcome.version, self.number + 1
+            for sample in self.version.labelled:
+                if held := self._held.get(sample.name):
+                    held.note_learner(self.number, sample.digest)
         return outcome
+
+    def _labelled(self) -> LabelledMemory | None:
+        if not self.learns:
+            return ()
+        domains = {
+            name: LabelledDomain(held.labels, partial(getattr, held, "arrival"))
+            for name, held in self._held.items()
+            if held.is_labelled
+        }
+        if not domains:
+            return None
+        return labelled_memory(self.source, self.version, domains, self._device)
 
     def _guarding(self) -> dict[str, Graph]:
         found = [

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,21 +10,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.adaptation.backtest import Backtest, backtest, scoring_labels
+from regraft.adaptation.backtest import Backtest, backtest, check_revealing, scoring_labels
 from regraft.adaptation.methods import find_method, name_of
 from regraft.adaptation.methods.custom import MethodFunction
+from regraft.adaptation.step import Outcome
 from regraft.adaptation.stream import Stream
+from regraft.api.labelling import LabelReceipt, add_labels
 from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.scores import TILTS
 from regraft.diagnostics.shift import measure_shift
 from regraft.errors import InvalidInputError, check_choice
 from regraft.files import write_atomically
+from regraft.graphs.given_labels import LabelsLike
 from regraft.graphs.graph import Graph
 from regraft.graphs.objects import GraphLike, as_graph, graph_name
 from regraft.graphs.predictions import Predictions
 from regraft.models.wrapped.allowed import is_importable
 from regraft.models.wrapped.network import module_weights
-from regraft.schemas import Metric, ShiftReport, StepReport, settings_of
+from regraft.schemas import Metric, Sampling, ShiftReport, StepReport, settings_of
 from regraft.training.bundle import Bundle
 
 Gate = Literal["on", "off"]
@@ -32,10 +35,10 @@ ClassMix = str | Sequence[float] | Mapping[Any, float]
 
 
 class Model:
-    """Made by ``fit``, ``wrap`` or ``load``. Only ``adapt`` changes it."""
+    """Made by ``fit``, ``wrap`` or ``load``. Only ``adapt`` and ``rerun`` make versions."""
 
     def __init__(self, bundle: Bundle, device: torch.device) -> None:
-        self._source, self._device, self._number = bundle.source, device, 0
+        self._source, self._device = bundle.source, device
         self._stream = Stream(bundle.source, bundle.version, device)
         self._classifier = bundle.source.classifier(bundle.version, device)
 
@@ -56,12 +59,33 @@ class Model:
     @property
     def version(self) -> int:
         """How often it has adapted since it was made or loaded."""
-        return self._number
+        return self._stream.number
 
-    def predict(self, graph: GraphLike, *, edge_mask: bool = False) -> Predictions:
+    @property
+    def learn_from_labels(self) -> bool:
+        """If false, labels only measure and veto, and `auto` drops what it has learnt from them."""
+        return self._stream.learns
+
+    @learn_from_labels.setter
+    def learn_from_labels(self, learns: bool) -> None:
+        if not isinstance(learns, bool | np.bool_):
+            raise InvalidInputError("learn_from_labels: expected True or False")
+        self._stream.learns = bool(learns)
+
+    def predict(
+        self, graph: GraphLike, *, edge_mask: bool = False, domain: str | None = None
+    ) -> Predictions:
+        """``domain`` pins whose correction the graph gets: a domain's, or "source" for none."""
         shape, classifier = self._source.architecture, self._classifier
+        if not isinstance(domain, str | None):
+            raise InvalidInputError("domain: expected a domain's name, or 'source'")
         given = as_graph(graph, labels=False, vocabulary=shape.vocabulary)
-        log_p = classifier.answer(scaled := classifier.scale(shape.conform(given)))
+        scaled = classifier.scale(shape.conform(given))
+        if domain is None:
+            profile = classifier.profile_for(scaled)
+        else:
+            profile = classifier.profile_named(self._stream.profile_name(domain))
+        log_p = classifier.answer_as(scaled, profile)
         return Predictions(
             version=self.version,
             classes=self.classes,
@@ -69,9 +93,10 @@ class Model:
             probabilities=np.exp(log_p),
             ids=scaled.ids,
             warnings=scaled.warnings,
-            edge_mask=classifier.edge_mask(scaled, given.edge_index, classifier.profile_for(scaled))
+            edge_mask=classifier.edge_mask(scaled, given.edge_index, profile)
             if edge_mask
             else None,
+            domain=classifier.domain_of(profile),
         )
 
     def shift(self, graph: GraphLike) -> ShiftReport:
@@ -88,14 +113,35 @@ class Model:
         gate: Gate = "on",
         class_mix: ClassMix = "unknown",
         seed: int = 0,
+        name: str | None = None,
     ) -> StepReport:
-        """Take the next version if one passes the gate, and say why. No label is read."""
+        """Take the next version if there is a better one, and say why.
+
+        The graph's own labels are not read. Those given to ``add_labels`` are learnt from.
+        """
         settings = settings_of(name_of(method), gate, class_mix, seed, lambda: self.classes)
-        outcome = self._stream.advance(self._read(graph), settings)
-        if outcome.version is not None:
-            self._classifier = self._source.classifier(outcome.version, self._device)
-            self._number += 1
-        return outcome.report
+        if name is None and isinstance(graph, str | os.PathLike):
+            name = self._stream.usable_name(graph_name(graph))
+        return self._served(self._stream.advance(self._read(graph), settings, name))
+
+    def add_labels(
+        self,
+        labels: LabelsLike,
+        *,
+        domain: str | None = None,
+        ids: Iterable[int | str] | None = None,
+        sampling: Sampling = "random",
+    ) -> LabelReceipt:
+        """Late labels of a domain, by default the latest, for the next ``adapt`` or ``rerun``.
+
+        A file or a data frame has the columns ``id`` and ``label``. A dict or a pandas Series is
+        by the id of a node or graph. A list is by ``ids``, or for all. None, NaN and -1 retract.
+        """
+        return add_labels(self._stream, domain, labels, ids, sampling)
+
+    def rerun(self, domain: str | None = None) -> StepReport:
+        """Run a domain again, by default the latest, with every label that has come."""
+        return self._served(self._stream.rerun(domain))
 
     def evaluate(
         self,
@@ -106,8 +152,15 @@ class Model:
         class_mix: ClassMix = "unknown",
         metric: Metric | None = None,
         seeds: int = 1,
+        labels: float = 0.0,
+        delay: int = 0,
     ) -> Backtest:
-        """Would adapting to these graphs, in order, have helped? Their labels only score it."""
+        """Would adapting to these graphs, in order, have helped? The model is not changed.
+
+        Each is scored before it is sent and after. Only then, ``delay`` graphs later, is a share
+        ``labels`` of its labels revealed.
+        """
+        check_revealing(labels, delay)
         metric = metric or self._source.metric
         check_choice("metric", metric, TILTS)
         if not graphs:
@@ -132,7 +185,12 @@ class Model:
                 scoring_labels(domains[-1][1], len(self.classes), metric)
             except InvalidInputError as fault:
                 raise type(fault)(f"{domains[-1][0]}: {fault}") from None
-        return backtest(self._source, self._stream.version, domains, runs, metric, self._device)
+        return backtest(
+            *(self._source, self._stream.version, domains, runs, metric, self._device),
+            labels=float(labels),
+            delay=int(delay),
+            learns=self.learn_from_labels,
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the current version as a bundle, whole or not at all."""
@@ -152,13 +210,25 @@ class Model:
         """The current weights of a wrapped module, for its ``load_state_dict``."""
         if self._source.architecture.module is None:
             raise InvalidInputError("only a wrapped model has a module to take its weights")
-        if self._stream.version.corrections:
+        version = self._stream.version
+        if version.ensemble:
+            warnings.warn(
+                "this version also answers by what it learnt from late labels, which weights "
+                "cannot hold. The module alone answers differently from `predict`",
+                stacklevel=2,
+            )
+        elif version.corrections or any(profile.corrects for profile in version.profiles):
             warnings.warn(
                 "this version also corrects the features and scores of some domains, which weights "
                 "cannot hold. On those, the module alone answers differently from `predict`",
                 stacklevel=2,
             )
-        return module_weights(self._stream.version.weights)
+        return module_weights(version.weights)
+
+    def _served(self, outcome: Outcome) -> StepReport:
+        if outcome.version is not None:
+            self._classifier = self._source.classifier(outcome.version, self._device)
+        return outcome.report
 
     def _read(self, graph: GraphLike, labels: bool = False) -> Graph:
         shape = self._source.architecture

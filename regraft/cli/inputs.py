@@ -41,6 +41,15 @@ def ranking_note(classes: Sequence[str], metric: Metric) -> str | None:
     return None
 
 
+def idle_labels_note(methods: Sequence[str], periods: int, delay: int) -> str | None:
+    """Why revealed labels will teach the next period nothing, if so."""
+    if "auto" not in methods:
+        return "Only auto learns from labels. For other methods they can only veto an update."
+    if periods < delay + 2:
+        return f"No label comes in time for a later graph; that takes at least {delay + 2} graphs."
+    return None
+
+
 def refuse_overwriting(out: Path | None, inputs: Sequence[Path], flag: str = "--out") -> None:
     if out is None or not out.exists():
         return

@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 @options.gate
 @options.class_mix
 @options.seed
+@click.option(
+    "--learn",
+    is_flag=True,
+    help="After each graph's turn, learn from the labels that it holds, if any.",
+)
+@click.option("--selected", is_flag=True, help="Those labels were not drawn at random.")
 @options.as_json
 @options.device
 @options.allow_class
@@ -32,14 +38,20 @@ def adapt(
     gate: Literal["on", "off"],
     class_mix: str,
     seed: int,
+    learn: bool,
+    selected: bool,
     as_json: bool,
     device: str,
 ) -> None:
     """Adapt a bundle to graphs, in the order given, and write the result."""
+    if selected and not learn:
+        raise click.UsageError("--selected describes the labels that --learn reads; add --learn")
+    if learn and method != "auto":
+        raise click.UsageError("--learn needs --method auto; no other method learns from labels")
     from regraft.adaptation.stream import Stream
     from regraft.cli.inputs import read_graphs, refuse_overwriting
-    from regraft.cli.tables import steps_table
     from regraft.cli.terminal import progress, show, show_json
+    from regraft.cli.turns import take_turn, turns_table
     from regraft.files import write_atomically
     from regraft.graphs.objects import graph_name
     from regraft.models.devices import resolve_device
@@ -49,18 +61,24 @@ def adapt(
     refuse_overwriting(out, paths)
     bundle = _read_bundle(bundle_path)
     architecture = bundle.source.architecture
-    graphs = read_graphs(paths, architecture.vocabulary, architecture.conform)
+    graphs = read_graphs(paths, architecture.vocabulary, architecture.conform, labels=learn)
     stream = Stream(bundle.source, bundle.version, resolve_device(device))
-    settings, steps = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
+    settings, turns = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
     with progress("Adapting", len(graphs)) as advance:
         for path, graph in zip(paths, graphs, strict=True):
-            steps.append((graph_name(path), stream.advance(graph, settings).report))
+            turns.append(take_turn(stream, graph_name(path), graph, settings, selected))
             advance()
     write_atomically(out, Bundle(bundle.source, stream.version).to_bytes())
+    for turn in turns:
+        if turn.name != turn.report.name:
+            note = f"{turn.name} is taken or is no valid name, so its domain is {turn.report.name}"
+            click.echo(f"Note: {note}.", err=True)
+    if learn and not any(turn.rerun for turn in turns):
+        click.echo("Warning: --learn found no labels in these graphs.", err=True)
     if as_json:
-        show_json([{"name": name, "method": method, **dict(report)} for name, report in steps])
+        show_json([turn.fields(method) for turn in turns])
     else:
-        show(steps_table(steps), f"Wrote {out}.")
+        show(turns_table(turns), f"Wrote {out}.")
 
 
 @click.command()
@@ -77,6 +95,15 @@ def adapt(
 @options.class_mix
 @options.metric(default=None, help="What to score by.  [default: the model's own]")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="Runs to average over.")
+@click.option(
+    "--labels",
+    type=options.Share(),
+    default=0.0,
+    help="The share of each graph's labels to reveal once it has been scored, such as 0.05 or 5%.",
+)
+@click.option(
+    "--delay", default=0, metavar="PERIODS", help="How many graphs later those labels come."
+)
 @click.option("--html", type=options.OutputFile(), help="Also write a report that stands alone.")
 @options.as_json
 @options.device
@@ -89,18 +116,21 @@ def evaluate(
     class_mix: str,
     metric: "Metric | None",
     seeds: int,
+    labels: float,
+    delay: int,
     html: Path | None,
     as_json: bool,
     device: str,
 ) -> None:
     """Would adaptation have helped? Backtest on labelled graphs.
 
-    The graphs are streamed in the order given. Their labels are used for scoring alone.
+    Each graph in turn is scored before it is sent (next) and after (own), beside the frozen model.
+    Its labels stay hidden until then, and for good without --labels.
     """
-    from regraft.adaptation.backtest import backtest, scoring_labels
+    from regraft.adaptation.backtest import backtest, check_revealing, scoring_labels
     from regraft.adaptation.methods import find_method
     from regraft.adaptation.report import html_report
-    from regraft.cli.inputs import ranking_note, read_graphs, refuse_overwriting
+    from regraft.cli.inputs import idle_labels_note, ranking_note, read_graphs, refuse_overwriting
     from regraft.cli.tables import backtest_table
     from regraft.cli.terminal import progress, show, show_json
     from regraft.files import write_atomically
@@ -108,6 +138,7 @@ def evaluate(
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
 
+    check_revealing(labels, delay, prefix="--")
     refuse_overwriting(html, [bundle_path, *paths], "--html")
     bundle = _read_bundle(bundle_path)
     source, place = bundle.source, resolve_device(device)
@@ -123,6 +154,8 @@ def evaluate(
     domains = [(graph_name(path), graph) for path, graph in zip(paths, graphs, strict=True)]
     if note := ranking_note(source.architecture.classes, scored_by):
         click.echo(note, err=True)
+    if labels and (note := idle_labels_note(methods, len(domains), delay)):
+        click.echo(note, err=True)
     results = []
     with progress("Backtesting", len(methods) * seeds * len(domains)) as advance:
         for method in methods:
@@ -131,7 +164,9 @@ def evaluate(
                 for seed in range(seeds)
             ]
             results.append(
-                backtest(source, bundle.version, domains, runs, scored_by, place, advance)
+                backtest(
+                    source, bundle.version, domains, runs, scored_by, place, advance, labels, delay
+                )
             )
     if as_json:
         show_json(results)
@@ -153,10 +188,20 @@ def evaluate(
     type=options.OutputFile(),
     help="Also write how far each edge took part, if the model has an edge mask.",
 )
+@click.option(
+    "--domain",
+    metavar="NAME",
+    help="Whose correction to apply, or source for none.  [default: the one that suits the graph]",
+)
 @options.device
 @options.allow_class
 def predict(
-    bundle_path: Path, path: Path, out: Path | None, mask_path: Path | None, device: str
+    bundle_path: Path,
+    path: Path,
+    out: Path | None,
+    mask_path: Path | None,
+    domain: str | None,
+    device: str,
 ) -> None:
     """Write each node's or graph's id, class and probabilities as CSV."""
     from regraft.cli.inputs import read_graphs, refuse_overwriting
@@ -172,11 +217,13 @@ def predict(
     architecture = bundle.source.architecture
     [graph] = read_graphs([path], architecture.vocabulary, architecture.conform)
     classifier = bundle.source.classifier(bundle.version, resolve_device(device))
-    text = prediction_csv(graph.ids, architecture.classes, classifier.log_probabilities(graph))
+    scaled = classifier.scale(graph)
+    profile = classifier.profile_for(scaled) if domain is None else classifier.profile_named(domain)
+    text = prediction_csv(graph.ids, architecture.classes, classifier.answer_as(scaled, profile))
+    if applied := classifier.domain_of(profile):
+        click.echo(f"Applied the correction of the domain {applied}.", err=True)
     if mask_path:
-        mask = classifier.edge_mask(
-            scaled := classifier.scale(graph), graph.edge_index, classifier.profile_for(scaled)
-        )
+        mask = classifier.edge_mask(scaled, graph.edge_index, profile)
         write_atomically(
             mask_path, edge_mask_csv(graph.node_names[graph.edge_index], mask).encode()
         )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,23 @@ class OutputFile(click.Path):
         if not path.parent.is_dir():
             self.fail(f"the folder {path.parent} does not exist", param, ctx)
         return path
+
+
+class Share(click.ParamType):
+    """Takes 5% for 0.05."""
+
+    name = "share"
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        text = str(value).strip()
+        with suppress(ValueError):
+            if not text.endswith("%"):
+                return float(text)
+            if 0 <= (percent := float(text[:-1])) <= 100:
+                return percent / 100
+        raise click.BadParameter(f"{text!r} is not a share, such as 0.05 or 5%", ctx, param)
 
 
 class _Name(click.Choice):

@@ -100,27 +100,47 @@ def forgetting_table(report: ForgettingReport) -> Group:
 
 
 def backtest_table(result: "Backtest") -> Group:
-    columns = ("domain", "frozen", "adapted", "gain", "at the end", "updates taken")
     rows = (
         (
-            d.name,
-            percent(d.frozen),
-            percent(d.adapted),
-            points(d.adapted - d.frozen),
-            percent(d.final),
-            f"{d.adapted_runs} of {result.seeds}",
+            *(d.name, percent(d.frozen), *_against(d.next, d.frozen), *_against(d.own, d.frozen)),
+            *(percent(d.final), f"{d.adapted_runs} of {result.seeds}"),
         )
         for d in result.domains
     )
-    deviation = result.average_performance_deviation
-    spread = "" if deviation is None else f" ± {percent(deviation)}"
+    columns = ("domain", "frozen", "next", "gain", "own", "gain", "at the end", "updates taken")
+    worst, metric = result.worst_period, metric_name(result.metric)
     return Group(
-        f"{result.method}, gate {result.gate}: {metric_name(result.metric)} in percent",
-        table(columns, rows),
-        f"Average performance (AP): {percent(result.average_performance)}{spread}, "
-        f"against {percent(result.frozen_average_performance)} frozen. "
-        f"Average forgetting (AF): {points(result.average_forgetting)}.",
+        f"{result.method}, gate {result.gate}, {result.labels_in_words}: {metric} in percent",
+        f"  frozen  {percent(result.frozen):>5}  the model left as it is",
+        f"  next    {percent(result.next):>5}  each graph before it was sent: "
+        f"{points(result.next - result.frozen)}{_spread(result.next_deviation)}, "
+        f"and at worst {points(worst.gain)}, on {worst.name}",
+        f"  own     {percent(result.own):>5}  each graph after it was sent: "
+        f"{points(result.own - result.frozen)}",
         "",
+        table(columns, rows),
+        _at_the_end(result),
+        "",
+    )
+
+
+def _against(score: float | None, frozen: float) -> tuple[str, str]:
+    return percent(score), points(None if score is None else score - frozen)
+
+
+def _spread(deviation: float | None) -> str:
+    return "" if deviation is None else f" ± {percent(deviation)}"
+
+
+def _at_the_end(result: "Backtest") -> str:
+    if result.average_performance is None:
+        return "Too few labels stayed hidden to score the final model, so there is no AP or AF."
+    return (
+        ("The final model is scored only on labels that stayed hidden.\n" if result.labels else "")
+        + f"Average performance (AP): {percent(result.average_performance)}"
+        f"{_spread(result.average_performance_deviation)}, "
+        f"against {percent(result.frozen_average_performance)} frozen. "
+        f"Average forgetting (AF): {points(result.average_forgetting)}."
     )
 
 
