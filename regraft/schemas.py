@@ -7,7 +7,7 @@ Scores are fractions. A figure that used no target labels is ``estimated_*``, an
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -134,6 +134,9 @@ class ModelSettings(Request):
 
     publish: Publish = "auto"
     paused: bool = Field(default=False, strict=True)
+    learn_from_labels: bool = Field(
+        default=True, strict=True, description="With false, late labels only measure and veto."
+    )
     retention: Retention | None = None
     note: str | None = Field(default=None, max_length=1000, description="Why, for the event log.")
 
@@ -165,6 +168,7 @@ class Model(Report):
     created_at: datetime
     publish: Publish = "auto"
     paused: bool = False
+    learn_from_labels: bool = True
     retention: Retention = Retention()
 
 
@@ -173,6 +177,9 @@ class Version(Report):
     parent: int | None
     domain: str | None
     created_at: datetime
+    learnt_from: list[str] = Field(
+        default=[], description="The domains whose late labels it learnt from, oldest first."
+    )
 
 
 class Alias(Report):
@@ -196,6 +203,7 @@ class Event(Report):
 
 class Prediction(Report):
     version: int
+    domain: str | None = Field(default=None, description="Whose correction was applied.")
     classes: list[str]
     labels: list[int]
     probabilities: list[list[float]]
@@ -288,6 +296,28 @@ class Measured(Report):
     before: float | None  # a ranking needs labels of two classes
     after: float | None
     labels: int
+    parent: int | None = Field(default=None, description="The version that `before` scores.")
+    version: int | None = Field(
+        default=None, description="The one that `after` scores: that of the domain's first run."
+    )
+
+
+class Run(Report):
+    """One turn of a domain that was done."""
+
+    decision: Decision
+    reason: str | None
+    version: int
+    parent: int
+    attempts: int
+    seconds: float | None
+    started_at: datetime | None
+    finished_at: datetime
+    shift: ShiftReport
+    candidates: list[CandidateReport] = []
+    estimated_accuracy_after: Estimate
+    correction: str | None = None
+    experts: list[ExpertReport] = []
 
 
 class Domain(Report):
@@ -309,6 +339,7 @@ class Domain(Report):
     created_at: datetime
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    rerun_at: datetime | None = Field(default=None, description="When one was last asked for.")
     graph_removed_at: datetime | None = None
     shift: ShiftReport | None = None
     candidates: list[CandidateReport] = []
@@ -317,11 +348,29 @@ class Domain(Report):
     experts: list[ExpertReport] = []
     measured: Measured | None = None
     measured_selected: Measured | None = None
+    earlier_runs: list[Run] = Field(default=[], description="The first, and then the latest few.")
     warnings: list[str] = []
 
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+    @property
+    def runs(self) -> list[Run]:
+        """Those that were done, oldest first."""
+        last = [Run.model_validate(self, from_attributes=True)] if self.status == "done" else []
+        return self.earlier_runs + last
+
+    @property
+    def awaits_rerun(self) -> bool:
+        return bool(self.earlier_runs) and not self.ended
+
+    def without_rerun(self) -> Self:
+        """Unless its last rerun is done, the run before that one stands."""
+        if self.status == "done" or not self.earlier_runs:
+            return self
+        *earlier, last = self.earlier_runs
+        return self.model_copy(update={**dict(last), "status": "done", "earlier_runs": earlier})
 
     def require_same(self, graph_hash: str, settings: Settings) -> None:
         """Only the very same domain may be sent again under its name."""
@@ -332,7 +381,15 @@ class Domain(Report):
             )
 
 
-class Deletion(Domain):
+class LabelChange(Domain):
+    """The domain as it now stands."""
+
+    learnt_versions: list[int] = Field(
+        default=[], description="Versions that learnt from its labels, and hold a sample of them."
+    )
+
+
+class Deletion(LabelChange):
     """The domain as it now stands."""
 
     erased: bool

@@ -46,6 +46,20 @@ tests:
           - { labels: '{alertname="RegraftLowAccuracy", model="m"}', value: 1 }
           - { labels: '{alertname="RegraftForgetting", model="m"}', value: 1 }
 
+  - name: a model that has learnt from labels is not judged by its estimate alone
+    interval: 1m
+    input_series:
+      - { series: 'regraft_estimated_accuracy_high{model="learning"}', values: 0.6+0x10 }
+      - { series: 'regraft_learnt_domains{model="learning"}', values: 3+0x10 }
+      - { series: 'regraft_accuracy_alarms{model="learning"}', values: 0+0x10 }
+      - { series: 'regraft_learnt_domains{model="falling"}', values: 3+0x10 }
+      - { series: 'regraft_accuracy_alarms{model="falling"}', values: 1+0x10 }
+    promql_expr_test:
+      - expr: count by (alertname, model) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{alertname="RegraftAccuracyFell", model="falling"}', value: 1 }
+
   - name: probes do not hide errors
     interval: 1m
     input_series:

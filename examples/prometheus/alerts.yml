@@ -63,13 +63,23 @@ groups:
         annotations:
           summary: "A domain of {{ $labels.model }} failed; `regraft status` says why."
 
-      # The high end of the interval, since the estimate uses no labels and is rough.
+      # The high end of the interval, since the estimate uses no labels and is rough. It counts
+      # what was learnt from labels as a loss, so the next rule watches models that have learnt.
       - alert: RegraftLowAccuracy
-        expr: min by (job, model) (regraft_estimated_accuracy_high) < 0.7
+        expr: |
+          min by (job, model) (regraft_estimated_accuracy_high) < 0.7
+            unless max by (job, model) (regraft_learnt_domains) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.model }} is probably under 70% accurate on its latest domain."
+
+      - alert: RegraftAccuracyFell
+        expr: max by (job, model) (regraft_accuracy_alarms) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.model }} scores clearly worse than it did; the dashboard says why."
 
       - alert: RegraftForgetting
         expr: min by (job, model) (regraft_estimated_forgetting) < -0.05

@@ -1,7 +1,7 @@
 """The forgetting report: what the current version has lost on the source and on past domains."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -63,17 +63,42 @@ def _agreement(then: np.ndarray, now: np.ndarray) -> float:
     return accuracy(now.argmax(axis=1), then.argmax(axis=1))
 
 
+def _fair_to_learners(domain: Revisit, learnt_from: Collection[str]) -> Revisit:
+    if domain.name in learnt_from:
+        domain = replace(domain, score_then=None, score_now=None)
+    return replace(domain, estimated_forgetting=None)
+
+
 def forgetting_report(
-    version: int, metric: Metric, revisits: Sequence[Revisit]
+    version: int,
+    metric: Metric,
+    revisits: Sequence[Revisit],
+    learnt_from: Collection[str] | None = None,
 ) -> ForgettingReport:
-    """``revisits`` holds the source and then the domains, in the order of their turns."""
+    """``revisits`` holds the source and then the domains, in the order of their turns.
+
+    ``learnt_from`` names the domains whose labels the version's learners saw, if it has learners.
+    """
     source, *domains = revisits
+    warnings = []
+    learnt = sum(d.name in (learnt_from or ()) and d.score_now is not None for d in domains)
+    if learnt_from is not None and domains:
+        domains = [_fair_to_learners(domain, learnt_from) for domain in domains]
+        revisits = [source, *domains]
+        warnings.append(
+            "the domains' estimates are null: they would count all that this version has learnt "
+            "from labels as a loss"
+        )
+    if learnt:
+        warnings.append(
+            f"measured figures are null for {learnt} of {len(domains)} domains: this version "
+            "learnt from their labels, which therefore cannot score it"
+        )
     labelled = sum(domain.score_now is not None for domain in domains)
     # The source alone says nothing about a stream, so it joins in once a domain has labels.
     then = [revisit.score_then if labelled else None for revisit in revisits]
     now = [revisit.score_now if labelled else None for revisit in revisits]
     usable = "randomly sampled labels" + (" of two classes" if metric in RANKING_METRICS else "")
-    warnings = []
     if source.agreement is None:
         warnings.append("the source is left out: the bundle holds no sample of it")
     elif source.score_now is None:
@@ -82,9 +107,9 @@ def forgetting_report(
         )
     if not domains:
         warnings.append("the averages are null: no domain has ended along this version's ancestry")
-    elif not labelled:
+    elif not (labelled or learnt):
         warnings.append(f"measured figures are null: no domain has {usable} yet")
-    elif labelled < len(domains):
+    elif labelled and labelled + learnt < len(domains):
         warnings.append(
             f"measured figures cover the {labelled} of {len(domains)} domains with {usable}"
         )

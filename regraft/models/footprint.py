@@ -5,6 +5,7 @@ costliest step. The constants are bytes, set a little above measured peaks of re
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from regraft.graphs.items import text_width
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import HIDDEN
 from regraft.models.composites import COMPOSITES
+from regraft.models.learners import MOST_TABLE_COLUMNS, is_wide
 from regraft.models.scaling import FeatureScaling
 
 _BASE = 2**21
@@ -31,6 +33,21 @@ _PER_BANDED_FEATURE = 112  # for each class, in naming the kind of shift
 _EDGES_COMPARED = 20_000  # whose ends' features a shift report copies
 _PER_ID = 180
 _PER_ID_CHARACTER = 40  # JSON can spend twelve bytes on one, in each of three copies
+_TABLE_COPIES = 7  # of the dense features, while the learners' rows are made
+_PER_ROW_IN_LEARNERS = 2**14
+_ROWS_IN_LEARNERS = 2048  # at once
+_PER_EDGE_IN_LEARNERS = 80
+_PER_OPINION = 24  # of an expert on a node and a class
+
+
+class Extras(NamedTuple):
+    """What a version runs beside its network and its corrections."""
+
+    restandardises: bool = False
+    experts: int = 0
+
+
+_NO_EXTRAS = Extras()
 
 
 def working_bytes(
@@ -40,6 +57,7 @@ def working_bytes(
     *,
     shift: bool,
     also_filled: Sequence[np.ndarray] = (),
+    extras: Extras = _NO_EXTRAS,
 ) -> int:
     """For conforming ``graph``, then a prediction and its reply, or else a shift report.
 
@@ -50,22 +68,39 @@ def working_bytes(
     filled = int(np.count_nonzero(np.any([scaling.centre, *also_filled], axis=0)))
     copy, scaling_step, widest_row = _feature_bytes(graph, filled)
     # The features scaled and repaired; for a report also cut off, and repaired by a correction.
-    copies = (4 if shift else 2) + (graph.feature_names is not None)
+    copies = (4 if shift else 2) + (graph.feature_names is not None) + extras.restandardises
     held = (
         copies * copy
-        + _PER_CONFORMED_EDGE * edges
+        + (_PER_CONFORMED_EDGE + _PER_EDGE_IN_LEARNERS * bool(extras.experts)) * edges
         + _PER_FEATURE_AND_CLASS * (architecture.features + classes) * (classes + 2)
     )
     scores = _PER_SCORE_IN_NETWORK * nodes * classes
     steps = [
         scaling_step + scores,
         _network_bytes(architecture, nodes, edges) + scores,
+        _ensemble_bytes(architecture, nodes, edges, extras.experts) + scores,
         scaling_step // 2 + (_PER_EDGE_AND_CLASS * classes + 48) * edges + scores,
         _PER_SCORE * nodes * classes + (0 if shift else _id_bytes(graph)),
         (copy + 4 * widest_row * min(edges, _EDGES_COMPARED) + scores) if shift else 0,
         (3 * copy + _PER_BANDED_FEATURE * architecture.features * (classes + 4)) if shift else 0,
     ]
     return _BASE + held + max(steps)
+
+
+def learners_columns(architecture: Architecture) -> int:
+    """The features that learners make dense, however sparse they came."""
+    return architecture.features if architecture.features <= MOST_TABLE_COLUMNS else 0
+
+
+def _ensemble_bytes(architecture: Architecture, nodes: int, edges: int, experts: int) -> int:
+    if not experts:
+        return 0
+    opinions = _PER_OPINION * experts * len(architecture.classes)
+    rows = 4 * _TABLE_COPIES * learners_columns(architecture)
+    # The network's sparse matrices are still held, and of whole graphs it is run again.
+    network = _network_bytes(architecture, nodes * (architecture.task == "graphs"), edges)
+    at_once = 0 if is_wide(architecture) else min(nodes, _ROWS_IN_LEARNERS)
+    return _PER_ROW_IN_LEARNERS * at_once + (opinions + rows) * nodes + network
 
 
 def _network_bytes(architecture: Architecture, nodes: int, edges: int) -> int:

@@ -3,12 +3,12 @@
 import time
 from dataclasses import replace
 
-from regraft.adaptation.past import Past
 from regraft.adaptation.step import step
 from regraft.diagnostics.probes import add_probe
 from regraft.service.blobs import Upload
-from regraft.service.labels import Answers, labelled_domains
-from regraft.service.library import Library, add_pool
+from regraft.service.history import History
+from regraft.service.labels import Answers
+from regraft.service.library import Library, add_labelled, add_pool
 from regraft.service.stores.records import Claim, Result
 from regraft.service.stores.state import ModelState
 from regraft.training.encoding import encode_version
@@ -20,6 +20,7 @@ def adapt(library: Library, claim: Claim, upload: Upload) -> Result:
     state = ModelState(library.storage.store.database.reader, claim.model)
     probe_blobs = state.references.live(current.probe_blobs)
     version, probes = library.version(current), library.pool(probe_blobs)
+    past = History(state, library, claim).past(version)
     assert claim.domain.graph_blob is not None
     outcome = step(
         library.source(current),
@@ -28,19 +29,25 @@ def adapt(library: Library, claim: Claim, upload: Upload) -> Result:
         replace(library.graph(claim.domain.graph_blob), warnings=tuple(view.warnings)),
         view.settings,
         library.device,
-        Past(view.name, guarding=labelled_domains(state, library, before=view.name)),
+        past,
     )
     stored = dict(zip((*version.memory, *probes), current.memory_blobs + probe_blobs, strict=True))
     seconds = round(time.monotonic() - began, 3)
-    result = Result(
-        view=view.model_copy(update={**dict(outcome.report), "seconds": seconds}),
-        answers_blob=upload.add(Answers(outcome.log_p_before, outcome.log_p_after).to_bytes()),
-        probe_blobs=add_pool(upload, add_probe(probes, outcome.probe), stored),
-    )
+    view = view.model_copy(update={**dict(outcome.report), "seconds": seconds})
+    result = Result(view, answers_blob=None, probe_blobs=probe_blobs, turn=past.turn)
+    if past.turn == "first":
+        answers = Answers(outcome.log_p_before, outcome.log_p_after, outcome.record)
+        result = replace(
+            result,
+            answers_blob=upload.add(answers.to_bytes()),
+            probe_blobs=add_pool(upload, add_probe(probes, outcome.probe), stored),
+        )
     if outcome.version is None:
         return result
+    samples = dict(zip(version.labelled, current.labelled_blobs.values(), strict=True))
     return replace(
         result,
         weights_blob=upload.add(encode_version(outcome.version)),
         memory_blobs=tuple(add_pool(upload, outcome.version.memory, stored)),
+        labelled_blobs=add_labelled(upload, outcome.version.labelled, samples),
     )

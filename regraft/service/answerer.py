@@ -9,7 +9,8 @@ from regraft.diagnostics.shift import measure_shift
 from regraft.graphs.conform import for_task, match_columns
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
-from regraft.models.footprint import working_bytes
+from regraft.models.corrections import Profile
+from regraft.models.footprint import learners_columns, working_bytes
 from regraft.schemas import ShiftReport
 from regraft.service.library import Loaded
 
@@ -21,6 +22,7 @@ _LIGHT_ENTRIES = 2**20
 @dataclass(frozen=True, eq=False)
 class Answer:
     version: int
+    domain: str | None  # whose correction was applied
     classes: list[str]
     log_p: np.ndarray
     warnings: list[str]
@@ -33,16 +35,17 @@ class Answer:
 class Answerer:
     version: Loaded
     warnings: tuple[str, ...] = ()
+    pinned: str | None = None  # the profile that every prediction gets
 
     def predict(self, graph: Graph, edge_mask: bool = False) -> Answer:
         self._claim_memory(graph, shift=False)
         scaled, classifier = self.version.scale(graph), self.version.classifier
-        mask = (
-            classifier.edge_mask(scaled, graph.edge_index, classifier.profile_for(scaled))
-            if edge_mask
-            else None
+        profile = (
+            classifier.profile_named(self.pinned) if self.pinned else classifier.profile_for(scaled)
         )
-        return replace(self._answer(scaled, classifier.answer(scaled)), edge_mask=mask)
+        mask = classifier.edge_mask(scaled, graph.edge_index, profile) if edge_mask else None
+        answer = self._answer(scaled, classifier.answer_as(scaled, profile), profile)
+        return replace(answer, edge_mask=mask)
 
     @property
     def takes_company(self) -> bool:
@@ -61,8 +64,13 @@ class Answerer:
             [match_columns(g, shape.features, shape.feature_names) for g in graphs]
         )
         self._claim_memory(union, shift=False)
-        log_p, _ = self.version.classifier.answer_each(self.version.scale(union), sizes)
-        return list(map(self._answer, graphs, np.split(log_p, sizes.cumsum()[:-1])))
+        scaled, classifier = self.version.scale(union), self.version.classifier
+        if self.pinned:
+            profiles = [classifier.profile_named(self.pinned)] * len(graphs)
+            log_p = classifier.answer_as(scaled, profiles[0])
+        else:
+            log_p, profiles = classifier.answer_each(scaled, sizes)
+        return list(map(self._answer, graphs, np.split(log_p, sizes.cumsum()[:-1]), profiles))
 
     def shift(self, graph: Graph) -> ShiftReport:
         self._claim_memory(graph, shift=True)
@@ -73,22 +81,28 @@ class Answerer:
     def is_light(self, graphs: Sequence[Graph]) -> bool:
         """Never on a GPU, where it could wait for another's work."""
         source, nodes = self.version.source, sum(graph.num_nodes for graph in graphs)
-        per_node = np.count_nonzero(self.version.filled_columns) + len(source.architecture.classes)
+        extras, classes = self.version.extras, len(source.architecture.classes)
+        per_node = np.count_nonzero(self.version.filled_columns) * (1 + extras.restandardises)
+        per_node += classes + extras.experts * (learners_columns(source.architecture) + classes)
         entries = nodes * per_node + sum(graph.x.size + graph.num_edges for graph in graphs)
         entries += len(graphs) * source.architecture.features  # for their signatures
         on_host = self.version.classifier.device.type == "cpu"
         is_small = nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES
         return bool(on_host and is_small and self.takes_company)
 
-    def _answer(self, graph: Graph, log_p: np.ndarray) -> Answer:
+    def _answer(self, graph: Graph, log_p: np.ndarray, profile: Profile | None) -> Answer:
         classes = list(self.version.source.architecture.classes)
         ids = (graph.node_ids, None) if graph.batch is None else (None, graph.ids)
-        return Answer(self.version.number, classes, log_p, [*graph.warnings, *self.warnings], *ids)
+        domain, warnings = (
+            self.version.classifier.domain_of(profile),
+            graph.warnings + self.warnings,
+        )
+        return Answer(self.version.number, domain, classes, log_p, list(warnings), *ids)
 
     def _claim_memory(self, graph: Graph, shift: bool) -> None:
         source, calibration = self.version.source, self.version.source.calibration
         filled = [self.version.filled_columns]
         if shift and source.architecture.task == "nodes":  # a set's are of its hidden vectors
             filled += [calibration.feature_means.full, calibration.ranges.deviations]
-        shape = (source.architecture, source.scaling)
-        claim_memory(working_bytes(*shape, graph, shift=shift, also_filled=filled))
+        shape, extras = (source.architecture, source.scaling), self.version.extras
+        claim_memory(working_bytes(*shape, graph, shift=shift, also_filled=filled, extras=extras))

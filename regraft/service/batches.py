@@ -17,7 +17,7 @@ from regraft.service.serving import Serving
 _MOST_GRAPHS = 64
 _THREADS = 8  # so that a model which is slow to load holds up no other
 
-_Lane = tuple[str, int | str]  # a model, and the version asked for
+_Lane = tuple[str, int | str, str | None]  # a model, and the version and the domain asked for
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,10 @@ class Batches:
         self._tasks: set[asyncio.Task[None]] = set()
         self._threads = ThreadPoolExecutor(_THREADS, "batch")
 
-    async def predict(self, model: str, graph: Graph, asked: int | str) -> Answer:
-        lane, job = (model, asked), _Job(graph, asyncio.get_running_loop().create_future())
+    async def predict(
+        self, model: str, graph: Graph, asked: int | str, domain: str | None = None
+    ) -> Answer:
+        lane, job = (model, asked, domain), _Job(graph, asyncio.get_running_loop().create_future())
         if lane not in self._waiting:
             self._tasks.add(task := asyncio.create_task(self._drain(lane)))
             task.add_done_callback(self._tasks.discard)

@@ -4,18 +4,20 @@ import threading
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
 from cachetools import LRUCache, cachedmethod
 
 from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
 from regraft.errors import InvalidInputError, LostBlobError
 from regraft.graphs.formats import to_npz
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.limits import claim_memory, current_limits
 from regraft.models.footprint import storing_bytes
 from regraft.schemas import (
     Deletion,
     Domain,
+    LabelChange,
     LateLabels,
     Measured,
     Page,
@@ -25,7 +27,7 @@ from regraft.schemas import (
     metric_name,
 )
 from regraft.service.blobs import Upload
-from regraft.service.labels import Answers, Labels
+from regraft.service.labels import Answers, encode_labels, stored_labels, withdraws
 from regraft.service.library import Library
 from regraft.service.paging import paged, window
 from regraft.service.stores import queueing
@@ -75,6 +77,12 @@ class Domains:
             )
         return self.view(state, stored), queued
 
+    def rerun(self, model_name: str, name: str, actor: Actor) -> Domain:
+        state, most_queued = self._store.read(model_name), current_limits().queue
+        return self.view(
+            state, self._store.change(state.model, queueing.rerun, name, most_queued, actor)
+        )
+
     def require_room(self, model_name: str, name: str) -> None:
         """Before a body is read. A known name may be a retry, which needs no room."""
         state = self._store.read(model_name)
@@ -90,16 +98,20 @@ class Domains:
         fetch = state.domains.page if since is None else partial(_changed_since, state, since)
         return paged(request, fetch, partial(self.view, state), lambda d: d.name)
 
-    def add_labels(self, model_name: str, name: str, late: LateLabels, actor: Actor) -> Domain:
+    def add_labels(self, model_name: str, name: str, late: LateLabels, actor: Actor) -> LabelChange:
         state = self._store.read(model_name)
         domain = state.domain(name)
         claim_memory(_COPIES_OF_A_STORED_GRAPH * domain.graph_bytes)
         graph = self._library.graph(blob := queueing.require_graph(domain))
         while True:  # again only when another change landed in between
-            labels = Labels.stored(state, domain.view)
-            data = labels.merged(late, graph, state.model.view.classes).to_bytes()
-            if self._store.change(state.model, queueing.swap_labels, domain, data, actor):
-                return self.view(state, state.domain(name))
+            old = stored_labels(state, domain.view)
+            new = old.merged(late, graph, state.model.view.classes)
+            swap = (domain, encode_labels(new), actor, withdraws(old, new))
+            if self._store.change(state.model, queueing.swap_labels, *swap):
+                versions = state.versions if domain.labels_revision else ()
+                learnt = [version.version for version in versions if version.has_learnt_from(name)]
+                view = self.view(state, state.domain(name))
+                return LabelChange(**dict(view), learnt_versions=learnt)
             if queueing.require_graph(domain := state.domain(name)) != blob:
                 return self.add_labels(model_name, name, late, actor)
 
@@ -107,10 +119,14 @@ class Domains:
         state = self._store.read(model_name)
         domain, blobs = self._store.change(state.model, queueing.cancel_or_erase, name, actor)
         self._storage.delete_now(blobs)
-        memory = domain.memory_blob
-        holders = [v.version for v in state.versions if memory in v.memory_blobs] if memory else []
-        erased = domain.graph_blob is None
-        return Deletion(**dict(domain.view), erased=erased, memory_versions=holders)
+        versions = list(state.versions) if domain.is_done else []
+        memories = {domain.memory_blob, *domain.rerun_memory_blobs}
+        return Deletion(
+            **dict(self.view(state, domain)),
+            erased=domain.graph_blob is None,
+            memory_versions=[v.version for v in versions if memories.intersection(v.memory_blobs)],
+            learnt_versions=[v.version for v in versions if v.has_learnt_from(name)],
+        )
 
     def view(self, state: ModelState, record: DomainRecord) -> Domain:
         """Scored on reading, since labels may come before the domain has ended or after."""
@@ -137,10 +153,11 @@ class Domains:
     def _scores(self, state: ModelState, record: DomainRecord) -> dict[str, Measured | None]:
         assert record.answers_blob
         answers = Answers.from_bytes(self._storage.get(record.answers_blob))
-        labels, metric = Labels.stored(state, record.view), state.model.view.metric
+        labels, metric = stored_labels(state, record.view), state.model.view.metric
+        selected, first = np.where(labels.selected, labels.classes, NO_LABEL), record.view.runs[0]
         return {
-            "measured": labels.measure(metric, answers, "random"),
-            "measured_selected": labels.measure(metric, answers, "selected"),
+            "measured": answers.measure(metric, labels.random, first),
+            "measured_selected": answers.measure(metric, selected, first),
         }
 
 

@@ -1,11 +1,12 @@
 """Is a model well? The rule, apart from any store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from math import sqrt
+from typing import NamedTuple
 
-from regraft.schemas import Domain, Estimate, Finding, Measured, Model, metric_name
+from regraft.schemas import Domain, Estimate, Finding, Model, Run, metric_name
 
 _CLEAR_LOSS = 0.05  # about the mean error of an estimate
 _FEWEST_LABELS = 100
@@ -16,7 +17,11 @@ _WORST_FIRST = ("alarm", "warning", "unknown", "well")
 @dataclass(frozen=True)
 class Facts:
     model: Model
-    recent: Sequence[Domain]  # ended ones, newest first
+    recent: Sequence[Domain] = ()  # ended ones, newest first
+    ancestry: Collection[int] = ()  # the current version and its ancestors, as far back as those
+    stands_for: int | None = None  # an ancestor that only reruns of earlier domains have changed
+    learnt_from: Collection[str] = ()
+    failed_rerun: Domain | None = None  # the last one, which need not be recent
     baseline_accuracy: float | None = None
     baseline_score: float | None = None
     fault: str | None = None  # why the current version cannot be loaded
@@ -29,14 +34,32 @@ class Facts:
         return next((domain for domain in self.recent if domain.status == "done"), None)
 
     @property
-    def estimate(self) -> Estimate | None:
+    def latest_run(self) -> Run | None:
         """None if `current` has since moved to a version that never saw the latest domain."""
-        if (latest := self.latest) and latest.shift:
-            if latest.version == self.model.version:
-                return latest.estimated_accuracy_after
-            if latest.parent == self.model.version:
-                return latest.shift.estimated_accuracy
-        return None
+        runs = reversed(self.latest.runs if self.latest else [])
+        return next((r for r in runs if self.serves(r.version) or self.serves(r.parent)), None)
+
+    @property
+    def estimate(self) -> Estimate | None:
+        if (run := self.latest_run) is None:
+            return None
+        is_taken = self.serves(run.version)
+        return run.estimated_accuracy_after if is_taken else run.shift.estimated_accuracy
+
+    def serves(self, version: int) -> bool:
+        return version in (self.model.version, self.stands_for)
+
+
+class _Served(NamedTuple):
+    """How the current version or an ancestor did on a domain, before it had the labels."""
+
+    name: str
+    version: int
+    labels: int
+    before: float | None
+    score: float
+    estimate: float
+    had_learnt: bool
 
 
 def findings(facts: Facts) -> list[Finding]:
@@ -68,6 +91,11 @@ def _of_work(facts: Facts) -> Iterator[Finding]:
             message=f"{failed[0].name!r}{others} failed: {failed[0].error}",
             domain=failed[0].name,
         )
+    for domain in filter(None, [facts.failed_rerun, *facts.recent]):
+        if domain.status == "done" and domain.error and not domain.graph_removed_at:
+            message = f"The rerun of {domain.name!r} failed: {domain.error}"
+            yield Finding(level="warning", kind="rerun_failed", message=message, domain=domain.name)
+            break
     if facts.proposal is not None:
         message = f"Version {facts.proposal} is ready. Version {facts.model.version} still serves."
         origin = next((d.name for d in facts.recent if d.version == facts.proposal), None)
@@ -77,42 +105,46 @@ def _of_work(facts: Facts) -> Iterator[Finding]:
 
 
 def _of_labels(facts: Facts) -> Iterator[Finding]:
-    metric, served = metric_name(facts.model.metric), _served_scores(facts)
-    for name, measured, score in served[:1]:
-        if facts.baseline_score is not None and _is_loss(facts.baseline_score, score, measured):
+    metric, baseline = metric_name(facts.model.metric), facts.baseline_score
+    served = [one for one in _served(facts) if one.labels >= _FEWEST_LABELS]
+    for one in served[:1]:
+        if baseline is not None and _is_loss(baseline, one.score, one.labels):
             message = (
-                f"On {measured.labels:,} late labels of {name!r}, {metric} is {score:.0%}, "
-                f"against {facts.baseline_score:.0%} with no shift."
+                f"On {one.labels:,} late labels of {one.name!r}, {metric} is {one.score:.0%}, "
+                f"against {baseline:.0%} with no shift."
             )
-            message += _won_back(measured.before, score)
-            yield Finding(level="alarm", kind="measured_fall", message=message, domain=name)
-    for name, measured, score in served:
-        if measured.before is not None and _is_loss(measured.before, score, measured):
+            message += _won_back(one.before, one.score)
+            if one.name in facts.learnt_from:
+                message += (
+                    f" That was version {one.version}. Version {facts.model.version} has learnt "
+                    "from those labels, so only a later domain's can score it."
+                )
+            yield Finding(level="alarm", kind="measured_fall", message=message, domain=one.name)
+    for one in served:
+        if one.before is not None and _is_loss(one.before, one.score, one.labels):
             message = (
-                f"On {measured.labels:,} late labels, the update for {name!r} took {metric} "
-                f"from {measured.before:.0%} to {score:.0%}. Consider rolling back."
+                f"On {one.labels:,} late labels, the update for {one.name!r} took {metric} "
+                f"from {one.before:.0%} to {one.score:.0%}. Consider rolling back."
             )
-            yield Finding(level="alarm", kind="harmed", message=message, domain=name)
+            yield Finding(level="alarm", kind="harmed", message=message, domain=one.name)
             return
 
 
-def _served_scores(facts: Facts) -> list[tuple[str, Measured, float]]:
-    """Of well-labelled domains, by the current version or its ancestors. Newest first."""
-    ancestry: set[int | None] = {facts.model.version}
-    scores = []
+def _served(facts: Facts) -> Iterator[_Served]:
+    """Newest first. Labels score a domain's first run alone."""
     for domain in facts.recent:
-        if domain.status == "done" and domain.version in ancestry:
-            ancestry.add(domain.parent)
-        measured = domain.measured
-        if measured and measured.labels >= _FEWEST_LABELS and domain.parent in ancestry:
-            score = measured.after if domain.version in ancestry else measured.before
-            scores += [] if score is None else [(domain.name, measured, score)]
-    return scores
+        if (measured := domain.measured) and (run := domain.runs[0]).parent in facts.ancestry:
+            version, score, estimate = run.parent, measured.before, run.shift.estimated_accuracy
+            if run.version in facts.ancestry:
+                version, score, estimate = run.version, measured.after, run.estimated_accuracy_after
+            if score is not None:
+                figures = (measured.labels, measured.before, score, estimate.value)
+                yield _Served(domain.name, version, *figures, had_learnt=bool(run.experts))
 
 
-def _is_loss(expected: float, score: float, measured: Measured) -> bool:
+def _is_loss(expected: float, score: float, labels: int) -> bool:
     """Two standard errors of a share are at most 1 / √N."""
-    return expected - score > max(_CLEAR_LOSS, 1 / sqrt(measured.labels))
+    return expected - score > max(_CLEAR_LOSS, 1 / sqrt(labels))
 
 
 def _won_back(before: float | None, after: float) -> str:
@@ -123,27 +155,57 @@ def _won_back(before: float | None, after: float) -> str:
 
 
 def _of_latest(facts: Facts) -> Finding:
-    latest, estimate, baseline = facts.latest, facts.estimate, facts.baseline_accuracy
-    if not (latest and latest.shift and estimate) or baseline is None:
+    latest, run, estimate = facts.latest, facts.latest_run, facts.estimate
+    if not (latest and run and estimate) or (baseline := facts.baseline_accuracy) is None:
         message = f"Version {facts.model.version} has no recent domain to be judged by; send one."
         return Finding(level="unknown", kind="unchecked", message=message)
     message = (
         f"Accuracy on {latest.name!r} is estimated at {estimate.value:.0%} "
         f"({estimate.low:.0%} to {estimate.high:.0%}), against {baseline:.0%} with no shift."
     )
-    message += _won_back(latest.shift.estimated_accuracy.value, estimate.value)
-    adapted = latest.parent != latest.version == facts.model.version
-    kind = "adapted" if adapted else "shifted" if latest.shift.shifted else "steady"
+    message += _won_back(run.shift.estimated_accuracy.value, estimate.value)
+    adapted = any(r.parent != r.version and facts.serves(r.version) for r in latest.runs)
+    kind = "adapted" if adapted else "shifted" if run.shift.shifted else "steady"
     finding = Finding(level="well", kind=kind, message=message, domain=latest.name)
     if baseline - estimate.value <= _CLEAR_LOSS or _labels_vouch(facts, latest, baseline):
         return finding
-    level = "alarm" if estimate.high < baseline else "warning"
-    return finding.model_copy(update={"level": level, "kind": "estimated_fall"})
+    fall = {"level": "alarm" if estimate.high < baseline else "warning", "kind": "estimated_fall"}
+    if facts.learnt_from:
+        return _of_learners(facts, finding, estimate, fall)
+    return finding.model_copy(update=fall)
 
 
 def _labels_vouch(facts: Facts, latest: Domain, baseline: float) -> bool:
     """A measured accuracy outranks an estimated one."""
     return facts.model.metric == "accuracy" and any(
-        name == latest.name and baseline - score <= _CLEAR_LOSS
-        for name, _, score in _served_scores(facts)
+        one.name == latest.name
+        and one.labels >= _FEWEST_LABELS
+        and baseline - one.score <= _CLEAR_LOSS
+        for one in _served(facts)
     )
+
+
+def _of_learners(facts: Facts, well: Finding, estimate: Estimate, fall: dict[str, str]) -> Finding:
+    """An estimate counts what was learnt as a loss, so it is held against earlier estimates.
+
+    Whether those domains went well is for their labels to say.
+    """
+    message = f"{well.message} The estimate gives no credit for what was learnt from labels"
+    labels, scores, estimates = 0, 0.0, 0.0
+    for one in (one for one in _served(facts) if one.had_learnt):
+        labels += one.labels
+        scores, estimates = scores + one.labels * one.score, estimates + one.labels * one.estimate
+        if labels >= _FEWEST_LABELS:
+            break
+    else:
+        message += ", and too few labels have scored that yet."
+        return well.model_copy(update={**fall, "level": "warning", "message": message})
+    score, then = scores / labels, estimates / labels
+    message += (
+        f": it was {then:.0%} where the latest {labels:,} labels measured "
+        f"{metric_name(facts.model.metric)} at {score:.0%}."
+    )
+    has_fallen = then - estimate.value > _CLEAR_LOSS or (
+        facts.baseline_score is not None and _is_loss(facts.baseline_score, score, labels)
+    )
+    return well.model_copy(update={**(fall if has_fallen else {}), "message": message})

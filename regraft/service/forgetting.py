@@ -16,7 +16,7 @@ from regraft.diagnostics.forgetting import (
 )
 from regraft.diagnostics.reading import Reading
 from regraft.schemas import CURRENT, SOURCE, ForgettingReport
-from regraft.service.labels import Answers, Labels
+from regraft.service.labels import Answers, stored_labels
 from regraft.service.library import Library
 from regraft.service.stores.records import DomainRecord, VersionRecord
 from regraft.service.stores.state import ModelState
@@ -60,19 +60,26 @@ class Forgetting:
                 revisits.append(self._probe(domain.view.name, domain.probe_blob, current))
             else:
                 gone += 1
-        report = forgetting_report(current.version, state.model.view.metric, revisits)
+        report = self._report(state, current, revisits)
         if gone:
             report.warnings.append(f"left out, having neither graph nor probe: {gone} domains")
         return report
 
     def on_probes(self, state: ModelState) -> float | None:
         """Estimated average forgetting from the source's sample and the probes: bounded work."""
-        current, metric = state.version(), state.model.view.metric
+        current = state.version()
         probes = [
             self._probe("", key, current) for key in state.references.live(current.probe_blobs)
         ]
-        report = forgetting_report(current.version, metric, [self._source(current), *probes])
+        report = self._report(state, current, [self._source(current), *probes])
         return report.estimated_average_forgetting
+
+    def _report(
+        self, state: ModelState, current: VersionRecord, revisits: list[Revisit]
+    ) -> ForgettingReport:
+        has_learners = self._library.loaded(current).classifier.ensemble is not None
+        learnt_from = current.learnt_from if has_learners else None
+        return forgetting_report(current.version, state.model.view.metric, revisits, learnt_from)
 
     def _owners(self, state: ModelState, probes: list[str]) -> list[DomainRecord]:
         """The domains are searched only for a probe that has not been seen before."""
@@ -108,16 +115,17 @@ class Forgetting:
         self, state: ModelState, domain: DomainRecord, current: VersionRecord, keep_reading: bool
     ) -> Revisit:
         assert domain.graph_blob and domain.answers_blob
-        loaded, labels = self._library.loaded(current), Labels.stored(state, domain.view)
+        loaded, labels = self._library.loaded(current), stored_labels(state, domain.view)
         then = Answers.from_bytes(self._library.storage.get(domain.answers_blob)).log_p_after
         if reading := self._readings.get(key := (current.bundle_blob, domain.graph_blob)):
-            now = loaded.classifier.answer(reading.graph)
+            now = loaded.classifier.answer(reading.graph, loaded.classifier.whole(reading.graph))
         else:
-            reading, now = loaded.read(loaded.scale(self._library.graph(domain.graph_blob)))
+            scaled = loaded.scale(self._library.graph(domain.graph_blob))
+            reading, now = loaded.read(scaled, loaded.classifier.whole(scaled))
             if keep_reading:
                 with suppress(ValueError):  # larger than the whole cache
                     self._readings[key] = reading
-        return revisit_domain(domain.view.name, reading, labels.sampled("random"), then, now)
+        return revisit_domain(domain.view.name, reading, labels.random, then, now)
 
     def _cached(self, key: _Key, revisit: Callable[[], Revisit]) -> Revisit:
         with self._cache_lock:
@@ -137,14 +145,17 @@ def _size(reading: Reading) -> int:
 
 def _along_ancestry(state: ModelState, current: VersionRecord) -> list[DomainRecord]:
     """A retention may have removed a version or its domain. Either tells the version's parent."""
-    domains = [domain for domain in state.domains if domain.view.status == "done"]
+    domains = [(domain, domain.view.runs) for domain in state.domains if domain.is_done]
     parents = {version.version: version.parent for version in state.versions}
-    parents |= {d.view.version or 0: d.view.parent for d in domains if d.view.decision != "kept"}
+    parents |= {r.version: r.parent for _, runs in domains for r in runs if r.decision != "kept"}
     ancestry = {number := current.version}
     while (parent := parents.get(number)) is not None:
         ancestry.add(number := parent)
     along = [
-        d for d in domains if d.view.version in ancestry or d.probe_blob in current.probe_blobs
+        (turns[0] if turns else runs[0].version, domain)
+        for domain, runs in domains
+        if (turns := [run.version for run in runs if run.version in ancestry])
+        or domain.probe_blob in current.probe_blobs
     ]
     # After a rollback, the order of arrival is no longer the order along the ancestry.
-    return sorted(along, key=lambda domain: domain.view.version or 0)
+    return [domain for _, domain in sorted(along, key=lambda pair: pair[0])]

@@ -16,9 +16,12 @@ from regraft.diagnostics.reading import Reading
 from regraft.graphs.formats import from_npz
 from regraft.graphs.graph import Graph
 from regraft.limits import limited
+from regraft.memory.labelled import LabelledMemory, LabelledSample
 from regraft.memory.pool import Pool
 from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
+from regraft.models.corrections import restandardising
+from regraft.models.footprint import Extras
 from regraft.models.signatures import Whole
 from regraft.service.blobs import Upload
 from regraft.service.storage import Storage
@@ -44,8 +47,16 @@ class Loaded:
     @cached_property
     def filled_columns(self) -> np.ndarray:
         """``[F]``, true where scaling or a correction may fill a sparse column."""
-        repairs = [p.correction.repair for p in self.classifier.router.profiles if p.correction]
+        profiles, usual = self.classifier.router.profiles, self.source.landmarks.source
+        repairs = [p.correction.repair for p in profiles if p.correction]
+        repairs += [restandardising(p.signature, usual) for p in profiles if p.restandardised]
         return np.any([scaling.centre for scaling in (self.source.scaling, *repairs)], axis=0)
+
+    @cached_property
+    def extras(self) -> Extras:
+        ensemble = self.classifier.ensemble
+        restandardises = any(profile.restandardised for profile in self.classifier.profiles)
+        return Extras(restandardises, experts=len(ensemble.names) if ensemble else 0)
 
     def read(self, scaled: Graph, part_of: Whole | None = None) -> tuple[Reading, np.ndarray]:
         """The fitted model's reading of a graph, and this version's log-probabilities on it."""
@@ -76,10 +87,11 @@ class Library:
         return self._classifier(version.bundle_blob, None)
 
     def version(self, record: VersionRecord) -> Version:
-        memory = self.pool(record.memory_blobs)
+        memory, keys = self.pool(record.memory_blobs), record.labelled_blobs.values()
+        labelled = tuple(self._decoded(key, LabelledSample.from_bytes) for key in keys)
         return self._decoded(
             record.weights_blob,
-            lambda data: decode_version(data, self.source(record).architecture, memory),
+            lambda data: decode_version(data, self.source(record).architecture, memory, labelled),
         )
 
     def pool(self, keys: list[str]) -> Pool:
@@ -107,7 +119,14 @@ def add_pool(upload: Upload, pool: Pool, stored: Mapping[Sketch, str]) -> list[s
     return [stored.get(sketch) or upload.add(sketch.to_bytes()) for sketch in pool]
 
 
+def add_labelled(
+    upload: Upload, samples: LabelledMemory, stored: Mapping[LabelledSample, str]
+) -> dict[str, str]:
+    return {sample.name: stored.get(sample) or upload.add(sample.to_bytes()) for sample in samples}
+
+
 def add_root(upload: Upload, data: bytes, bundle: Bundle) -> VersionRecord:
+    labelled = add_labelled(upload, bundle.version.labelled, {})
     return VersionRecord(
         version=0,
         backbone=bundle.source.architecture.backbone,
@@ -115,4 +134,6 @@ def add_root(upload: Upload, data: bytes, bundle: Bundle) -> VersionRecord:
         bundle_blob=upload.add(data),
         weights_blob=upload.add(encode_version(bundle.version)),
         memory_blobs=add_pool(upload, bundle.version.memory, {}),
+        labelled_blobs=labelled,
+        imported=list(labelled),
     )

@@ -17,6 +17,7 @@ from regraft.service.stores.state import ModelState
 
 _LATENCIES = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _OUTCOMES = ("adapted", "proposed", "kept", "failed", "cancelled")
+_OF_ACCURACY = ("measured_fall", "harmed", "estimated_fall")
 _PER_MODEL = {
     "current_version": "The version that serves by default.",
     "paused": "1 while the model is paused.",
@@ -28,6 +29,8 @@ _PER_MODEL = {
     "estimated_accuracy": "On the latest domain, of the version that served after it.",
     "estimated_accuracy_low": "The low end of its 90% interval.",
     "estimated_accuracy_high": "The high end of its 90% interval.",
+    "learnt_domains": "How many domains' late labels the current version has learnt from.",
+    "accuracy_alarms": "The status's alarms of a fall or of harm, which late labels count in.",
     "estimated_forgetting": "The current version's mean change on the source and the probes.",
 }
 
@@ -48,6 +51,12 @@ class Metrics(Collector):
             buckets=_LATENCIES,
             registry=registry,
         )
+        self._predictions = Counter(
+            "regraft_predictions",
+            "Prediction requests that were answered, by whether they got a domain's correction.",
+            ("model", "corrected"),
+            registry=registry,
+        )
         self._count, self._time = cache(self._requests.labels), cache(self._latency.labels)
         ProcessCollector(registry=registry)
         registry.register(self)
@@ -56,6 +65,9 @@ class Metrics(Collector):
         method = method if method in HTTPMethod.__members__ else "other"
         self._count(method, route, status).inc()
         self._time(method, route).observe(seconds)
+
+    def count_prediction(self, model: str, corrected: bool) -> None:
+        self._predictions.labels(model, "true" if corrected else "false").inc()
 
     def collect(self) -> Iterator[Metric]:
         is_up = self._core.serving.store_is_up
@@ -96,8 +108,9 @@ class Metrics(Collector):
         figures: dict[str, float | None] = {
             "current_version": state.model.view.version,
             "paused": state.model.view.paused,
+            "learnt_domains": len(state.version().learnt_from),
             "queue_depth": state.queue_length(),
-            "queue_age_seconds": (now() - oldest.view.created_at).total_seconds() if oldest else 0,
+            "queue_age_seconds": (now() - oldest.queued_at).total_seconds() if oldest else 0,
         }
         if latest := state.model.latest:
             shift, estimate = latest.shift, latest.estimated_accuracy
@@ -109,6 +122,9 @@ class Metrics(Collector):
                 "estimated_accuracy_low": estimate.low,
                 "estimated_accuracy_high": estimate.high,
             }
+            findings = self._core.statuses.of_model(state.model).findings
+            alarms = [finding.kind for finding in findings if finding.level == "alarm"]
+            figures["accuracy_alarms"] = sum(kind in _OF_ACCURACY for kind in alarms)
             with suppress(RegraftError):  # it needs the blobs, and the rest does not
                 figures["estimated_forgetting"] = self._core.forgetting.on_probes(state)
         return figures

@@ -1,11 +1,13 @@
 """Finding the version that a request asks for, or the last known one while the store is down."""
 
 import logging
+from dataclasses import replace
 
 from regraft.errors import NotFoundError, RegraftError, UnavailableError
 from regraft.schemas import CURRENT
 from regraft.service.answerer import Answerer
 from regraft.service.library import Library, Loaded
+from regraft.service.pinning import profile_name
 
 _STALE = "the store cannot be used, so this answer comes from the last version known to be current"
 
@@ -49,7 +51,13 @@ class Serving:
     def stale_models(self) -> int:
         return len(self._faults if self.store_is_up else self._last)
 
-    def resolve(self, name: str, asked: int | str) -> Answerer:
+    def resolve(self, name: str, asked: int | str, domain: str | None = None) -> Answerer:
+        answerer = self._answerer(name, asked)
+        if domain is None:
+            return answerer
+        return replace(answerer, pinned=profile_name(self._store, name, answerer.version, domain))
+
+    def _answerer(self, name: str, asked: int | str) -> Answerer:
         last = self._last.get(name)
         if last is None or asked not in (CURRENT, last.number):
             return Answerer(self._load(name, asked))

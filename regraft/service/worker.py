@@ -95,7 +95,7 @@ class Worker:
             facts = {"decision": domain.decision, "version": domain.version}
             log.info("%s. %s", domain.decision, domain.reason, extra=facts)
         else:
-            log.info("the outcome was dropped: the model or the domain changed meanwhile")
+            log.info("the outcome was dropped: the model, the domain or labels changed meanwhile")
 
     def _recover(self, claim: Claim, fault: Exception) -> None:
         """A fault that is not the domain's own never fails it. One that may pass gets retries."""

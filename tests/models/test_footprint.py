@@ -11,7 +11,7 @@ from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
 from regraft.models.backbones import BACKBONES
-from regraft.models.footprint import storing_bytes, working_bytes
+from regraft.models.footprint import Extras, storing_bytes, working_bytes
 from regraft.models.scaling import FeatureScaling
 from tests.hostile import peak_of
 from tests.support import predicted, reading, steady
@@ -39,6 +39,25 @@ def test_sparse_columns_cost_as_dense_ones_once_they_are_centred():
     assert working_bytes(WIDE, UNCENTRED, EMPTY, shift=False) < peak / 10
     assert working_bytes(WIDE, centred, EMPTY, shift=False) > peak
     assert working_bytes(WIDE, UNCENTRED, EMPTY, shift=False, also_filled=[centred.centre]) > peak
+
+
+def test_learners_make_a_narrow_table_dense_and_leave_a_wide_one_sparse():
+    def cost(features, experts):
+        shape = WIDE.model_copy(update={"features": features})
+        graph = replace(EMPTY, x=sparse.csr_array((100_000, features), dtype=np.float32))
+        scaling = FeatureScaling(np.zeros(features), np.ones(features))
+        return working_bytes(shape, scaling, graph, shift=False, extras=Extras(experts=experts))
+
+    assert cost(200, experts=6) > 6 * 4 * 100_000 * 200 > max(cost(200, 0), cost(2000, 4))
+
+
+def test_restandardising_costs_a_further_copy_of_the_features():
+    graph = replace(EMPTY, x=np.zeros((1000, 2000), dtype=np.float32))
+    plain, more = (
+        working_bytes(WIDE, UNCENTRED, graph, shift=False, extras=Extras(restandardises))
+        for restandardises in (False, True)
+    )
+    assert more - plain == graph.x.nbytes
 
 
 def test_attention_an_edge_mask_and_many_classes_cost_more():

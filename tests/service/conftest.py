@@ -5,6 +5,7 @@ import redis
 from fastapi.testclient import TestClient
 
 from benchmarks.operations.processes import Redis
+from regraft.adaptation import teaching
 from regraft.models.devices import CPU
 from regraft.service import adapting
 from regraft.service.app import create_app
@@ -71,6 +72,38 @@ def adapt(api, worker):
         return api.get(path).json()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _trained_learners():
+    return []
+
+
+@pytest.fixture
+def hasty(monkeypatch, _trained_learners):
+    """Learners are trained once for all the tests that ask only which labels reach them."""
+    train = teaching.train_learners
+
+    def once(*given):
+        if not _trained_learners:
+            _trained_learners.append(train(*given))
+        return _trained_learners[0]
+
+    monkeypatch.setattr(teaching, "train_learners", once)
+
+
+@pytest.fixture
+def arrive(adapt):
+    """A small domain that `auto` keeps unless it has labels to learn from."""
+    return lambda name, graph: adapt(name, graph, method="auto", gate="on")
+
+
+@pytest.fixture
+def pasts(monkeypatch):
+    """What each step has been told of the stream."""
+    step, told = adapting.step, []
+    monkeypatch.setattr(adapting, "step", lambda *given: told.append(given[-1]) or step(*given))
+    return told
 
 
 @pytest.fixture

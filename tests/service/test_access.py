@@ -11,7 +11,7 @@ M = "/v1/models/m"
 ROLES = ("predict", "submit", "admin")
 SECRETS = {role: f"{role}-0123456789abcdef" for role in ROLES}
 KEYS = Keys(",".join(f"the-{role}-key:{role}:{secret}" for role, secret in SECRETS.items()))
-SUBMITTING = {"PUT M/domains/{name}", "PUT M/domains/{name}/labels"}
+SUBMITTING = {"PUT M/domains/{name}", "PUT M/domains/{name}/labels", "POST M/domains/{name}/rerun"}
 ADMIN_READS = {"GET M/events", "GET M/versions/{version}/bundle"}
 
 

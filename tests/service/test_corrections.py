@@ -17,7 +17,8 @@ def answers(api, model=M, **query):
 
 
 def corrections(api, version):
-    return Bundle.from_bytes(api.get(f"{M}/versions/{version}/bundle").content).version.corrections
+    bundle = Bundle.from_bytes(api.get(f"{M}/versions/{version}/bundle").content)
+    return [profile.correction for profile in bundle.version.profiles]
 
 
 def test_they_survive_download_upload_restart_and_rollback(api, adapt, bundle, serve):
@@ -36,6 +37,7 @@ def test_they_survive_download_upload_restart_and_rollback(api, adapt, bundle, s
         restarted.post(f"{M}/rollback")
         assert answers(restarted) == first
 
+    api.delete(f"{M}/domains/b")  # or its repeat would be judged together with it
     adapt("b-again", B, method="auto")
     assert len(corrections(api, 3)) == 2 and answers(api) == second
 
@@ -43,5 +45,5 @@ def test_they_survive_download_upload_restart_and_rollback(api, adapt, bundle, s
 def test_a_method_that_makes_none_keeps_those_of_earlier_domains(api, adapt):
     adapt("a", A, method="auto")
     adapt("b", B, method="tent")
-    [before], [after] = corrections(api, 1), corrections(api, 2)
+    [before], [after, _] = corrections(api, 1), corrections(api, 2)
     np.testing.assert_array_equal(before.rescoring.offsets, after.rescoring.offsets)

@@ -148,6 +148,8 @@ def test_labels_may_come_before_the_domain_has_ended(api, worker):
         "before": accuracy(api, GRAPH, 0),
         "after": accuracy(api, GRAPH, 1),
         "labels": 60,
+        "parent": 0,
+        "version": 1,
     }
 
 

@@ -35,6 +35,7 @@ def test_reports_score_what_was_served(api, adapt, bundle, metric):
     then, now = (np.array([served(*case, version) for case in cases]) for version in (0, 1))
     label(api, "a", A.y)
     expected = {"metric": metric, "before": then[2], "after": now[2], "labels": 200}
+    expected |= {"parent": 0, "version": 1}
     assert label(api, "b", B.y)["measured"] == pytest.approx(expected, abs=1e-4)
 
     report = api.get(f"{M}/forgetting").json()
@@ -54,7 +55,8 @@ def test_reports_score_what_was_served(api, adapt, bundle, metric):
 def test_labels_of_one_class_give_a_ranking_no_score_and_say_why(api, adapt, metric):
     adapt("a", A, method="none")
     domain = label(api, "a", np.array([1, 1]), node_ids=[0, 1])
-    assert domain["measured"] == {"metric": metric, "before": None, "after": None, "labels": 2}
+    unscored = {"metric": metric, "before": None, "after": None, "labels": 2}
+    assert domain["measured"] == unscored | {"parent": 0, "version": 0}
     assert "needs labels of two classes" in domain["warnings"][0]
     report = api.get(f"{M}/forgetting").json()
     assert report["measured_average_performance"] is None

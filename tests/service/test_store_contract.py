@@ -259,9 +259,9 @@ def test_a_record_cannot_name_a_blob_that_was_given_up(store):
 
 
 def test_a_record_of_a_newer_format_is_refused_by_name(store):
-    newer = add_model(store).changed(format=2)
+    newer = add_model(store).changed(format=3)
     store.database.write(lambda s: s.put("models", "m", newer.model_dump_json().encode()))
-    with pytest.raises(UnavailableError, match=r"has format 2.*upgrade regraft"):
+    with pytest.raises(UnavailableError, match=r"has format 3.*upgrade regraft"):
         store.read("m")
 
 
@@ -269,11 +269,11 @@ def test_a_newer_store_is_refused_on_opening_and_by_those_who_have_it_open(store
     model = add_model(store)
     if store_url.startswith("redis"):
         with redis.Redis.from_url(store_url) as client:
-            client.set("regraft:format", 3)
+            client.set("regraft:format", 4)
     else:
         with closing(sqlite3.connect(store_url.removeprefix("sqlite:///"))) as connection:
-            connection.execute("PRAGMA user_version = 3")
-    with pytest.raises(InvalidInputError, match=r"has format 3.*upgrade regraft"):
+            connection.execute("PRAGMA user_version = 4")
+    with pytest.raises(InvalidInputError, match=r"has format 4.*upgrade regraft"):
         open_store(store_url)
     with pytest.raises(UnavailableError, match="upgrade regraft"):
         queue(store, model, "a")

@@ -3,11 +3,17 @@
 import numpy as np
 import pytest
 
-from regraft.service.labels import MOST_GUARDING_DOMAINS, labelled_domains
+from regraft.adaptation.past import MOST_GUARDING_DOMAINS
 from tests.support import aimed_at, document, drifted, predicted
 
 M = "/v1/models/m"
 EARLIER, LATER = drifted(1), drifted(2)
+
+
+@pytest.fixture(autouse=True)
+def _without_learning(api):
+    """So that only a candidate which passes the gate makes a version."""
+    api.patch(M, json={"learn_from_labels": False})
 
 
 @pytest.fixture
@@ -76,14 +82,15 @@ def test_two_labels_are_too_few_for_a_veto(api, worker, bundle, contrary):
     assert api.get(f"{M}/forgetting").json()["domains"][1]["measured_forgetting"] == -1
 
 
-def test_the_latest_few_domains_that_can_be_scored_stand_guard(api, worker, adapt, bundle):
+def test_the_latest_few_domains_that_can_be_scored_stand_guard(api, adapt, bundle, pasts):
     api.delete(M)
     api.put(M, content=aimed_at(bundle, "roc_auc").to_bytes())
     graph, names = drifted(nodes=20), [f"d{n}" for n in range(MOST_GUARDING_DOMAINS + 1)]
-    for name in [*names, "one-class", "unlabelled"]:
+    for name in [*names, "one-class"]:
         adapt(name, graph, method="none")
     for name in names:
         label(api, name, graph.y)
     label(api, "one-class", [0] * 20)
-    found = labelled_domains(worker.store.read("m"), worker.library, before="unlabelled")
+    adapt("unlabelled", graph, method="none")
+    found = pasts[-1].guarding
     assert sorted(found) == names[1:] and found["d1"].y.tolist() == graph.y.tolist()

@@ -2,10 +2,12 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import redis
 from fastapi.testclient import TestClient
 
 from benchmarks.operations.processes import Redis
@@ -43,6 +45,13 @@ class Site:
             library = Library(stack.enter_context(closing(Storage(self.url, str(self.blobs)))), CPU)
             api = stack.enter_context(TestClient(create_app(Core(library))))
             yield api, Worker(library, lease_seconds=30, most_attempts=6, blob_grace_seconds=0)
+
+    def format(self):
+        if self.redis:
+            with redis.Redis.from_url(self.url) as client:
+                return int(client.get("regraft:format"))
+        with closing(sqlite3.connect(self.place)) as connection:
+            return connection.execute("PRAGMA user_version").fetchone()[0]
 
     def back_up(self, backup):
         require("redis-cli" if self.redis else "sqlite3")

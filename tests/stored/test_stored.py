@@ -77,6 +77,31 @@ def test_a_stored_store_shows_what_it_showed_and_goes_on(release, kind, tmp_path
 
 
 @pytest.mark.parametrize("kind", STORES)
+def test_a_store_of_format_2_is_closed_to_its_release_and_its_labels_teach(kind, tmp_path):
+    release = Path(__file__).parent / "fixtures" / "bundle-1-store-2"
+    shutil.unpack_archive(release / f"{kind.lower()}.tar.xz", tmp_path / "backup", filter="data")
+    site = Site(kind, tmp_path / "site")
+    site.restore(tmp_path / "backup")
+    with site.running() as (api, worker):
+        assert site.format() == 3
+        pins = ("#1", "corrected")
+        replies = [
+            api.post(f"{M}/predict", json=sample_graph(), params={"domain": d}) for d in pins
+        ]
+        assert replies[0].json()["domain"] == "#1" and "no names" in replies[1].json()["error"]
+
+        measured = api.post(f"{M}/domains/corrected/rerun").json()["measured"]
+        while worker.work_once():
+            pass
+        again, newest = (api.get(M + path).json() for path in ("/domains/corrected", "/versions"))
+        assert again["measured"] == measured and again["experts"][0]["labels"] == 40
+        assert newest["items"][-1]["learnt_from"] == ["corrected"]
+        [row] = worker.store.database.reader.get("models", ["m"])
+        assert json.loads(row)["format"] == 2
+        Bundle.from_bytes(api.get(f"{M}/versions/{again['version']}/bundle").content)
+
+
+@pytest.mark.parametrize("kind", STORES)
 def test_a_backup_of_a_running_site_restores_it_as_it_was(kind, tmp_path):
     lost, restored = Site(kind, tmp_path / "lost"), Site(kind, tmp_path / "restored")
     with lost.running() as (api, worker):

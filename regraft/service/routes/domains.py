@@ -12,6 +12,7 @@ from regraft.schemas import (
     Deletion,
     Domain,
     ForgettingReport,
+    LabelChange,
     LateLabels,
     Page,
     PageRequest,
@@ -94,8 +95,29 @@ async def describe_domain(
     query: Annotated[_WaitQuery, Query()],
     http: HttpRequest,
 ) -> Domain:
-    # Waiting on the event loop leaves the thread pool to predictions.
-    deadline = time.monotonic() + query.wait
+    return await _once_ended(service, model, name, query.wait, http)
+
+
+@router.post("/{model}/domains/{name}/rerun", status_code=202)
+@open_to("submit")
+async def rerun_domain(
+    service: Service,
+    model: str,
+    name: str,
+    actor: Acting,
+    query: Annotated[_WaitQuery, Query()],
+    http: HttpRequest,
+) -> Domain:
+    """Queue an ended domain again, on `current`, with every label that has come, its own too."""
+    queued = await run_in_threadpool(service.domains.rerun, model, name, actor)
+    return await _once_ended(service, model, name, query.wait, http) if query.wait else queued
+
+
+async def _once_ended(
+    service: Service, model: str, name: str, seconds: float, http: HttpRequest
+) -> Domain:
+    """Waiting on the event loop leaves the thread pool to predictions."""
+    deadline = time.monotonic() + seconds
     while True:
         domain = await run_in_threadpool(service.domains.describe, model, name)
         pointless = http.app.state.stopping or await http.is_disconnected()
@@ -112,7 +134,7 @@ def cancel_or_erase(service: Service, model: str, name: str, actor: Acting) -> D
 
 @router.put("/{model}/domains/{name}/labels", openapi_extra=json_body(LateLabels))
 @open_to("submit")
-def add_labels(service: Service, model: str, name: str, body: Body, actor: Acting) -> Domain:
+def add_labels(service: Service, model: str, name: str, body: Body, actor: Acting) -> LabelChange:
     """Late labels for some or all of its nodes or graphs. They merge with earlier ones."""
     return service.domains.add_labels(model, name, parse_json(LateLabels, body), actor)
 

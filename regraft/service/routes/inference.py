@@ -6,7 +6,7 @@ import orjson
 from fastapi import APIRouter, Query, Response
 from fastapi import Request as HttpRequest
 from fastapi.routing import APIRoute
-from pydantic import Field
+from pydantic import Field, field_validator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from regraft.graphs.archives import write_arrays
@@ -14,7 +14,13 @@ from regraft.graphs.formats import JSON, NPZ, storable_ids
 from regraft.schemas import CURRENT, NAME, Prediction, Request, ShiftReport
 from regraft.service.answerer import Answer
 from regraft.service.routes.inputs import BYTES, GRAPH_BODY, Body, Service, parse_graph, read_body
-from regraft.service.routes.predicting import computed, number_or_alias, predicted
+from regraft.service.routes.predicting import (
+    Question,
+    computed,
+    counted,
+    number_or_alias,
+    predicted,
+)
 from regraft.service.routes.roles import open_to
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"])
@@ -30,6 +36,16 @@ class VersionQuery(Request):
 
 class _PredictionQuery(VersionQuery):
     edge_mask: bool = Field(False, description="Also return how far each edge took part.")
+    domain: str | None = Field(
+        None, max_length=128, description="Answer as this domain, or as `source`."
+    )
+
+    @field_validator("domain")
+    @classmethod
+    def _require_name(cls, domain: str | None) -> str | None:
+        if domain == "":
+            raise ValueError("it is empty; in a URL, the name #1 is written %231")
+        return domain
 
 
 @router.post(
@@ -49,12 +65,13 @@ async def predict(
     """Each node's or graph's class and probabilities, in input order, all from one version."""
 
     def with_mask() -> Response:
-        answerer = service.serving.resolve(model, query.asked)
-        return _encoded(http, answerer.predict(parse_graph(http, body), edge_mask=True))
+        answerer = service.serving.resolve(model, query.asked, query.domain)
+        answer = answerer.predict(parse_graph(http, body), edge_mask=True)
+        return _encoded(http, counted(http, model, answer))
 
     if query.edge_mask:
         return await computed(http, with_mask)
-    return await _prediction(http, model, body, query.asked)
+    return await _prediction(http, model, body, query.asked, query.domain)
 
 
 @router.post("/shift", openapi_extra=GRAPH_BODY)
@@ -90,9 +107,13 @@ def with_shortcut(app: ASGIApp) -> ASGIApp:
     return handle
 
 
-async def _prediction(http: HttpRequest, model: str, body: bytes, asked: int | str) -> Response:
-    reply = partial(_encoded, http)
-    return await predicted(http, model, asked, body, lambda: (parse_graph(http, body), reply))
+async def _prediction(
+    http: HttpRequest, model: str, body: bytes, asked: int | str, domain: str | None = None
+) -> Response:
+    def read() -> Question:
+        return Question(parse_graph(http, body), partial(_encoded, http), domain)
+
+    return await predicted(http, model, asked, body, read)
 
 
 def _encoded(http: HttpRequest, answer: Answer) -> Response:
@@ -103,6 +124,8 @@ def _encoded(http: HttpRequest, answer: Answer) -> Response:
         "probabilities": np.exp(answer.log_p),
         "warnings": answer.warnings,
     }
+    if answer.domain is not None:
+        reply["domain"] = answer.domain
     if answer.edge_mask is not None:
         reply["edge_mask"] = answer.edge_mask
     named = {"node_ids": answer.node_ids, "graph_ids": answer.graph_ids}
@@ -112,5 +135,6 @@ def _encoded(http: HttpRequest, answer: Answer) -> Response:
         arrays["warnings"] = arrays["warnings"].astype(str)
         arrays |= {key: storable_ids(array) for key, array in ids.items()}
         return Response(write_arrays(arrays), media_type=NPZ)
-    reply |= {"node_ids": None} | {key: array.tolist() for key, array in ids.items()}
+    reply |= {"domain": answer.domain, "node_ids": None}
+    reply |= {key: array.tolist() for key, array in ids.items()}
     return Response(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)

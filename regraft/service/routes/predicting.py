@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from anyio import to_thread
 from fastapi import Request, Response
@@ -16,12 +16,16 @@ from regraft.service.answerer import Answer
 from regraft.service.budget import Account
 
 Reply = TypeVar("Reply")
-# A request's graph, and what makes its reply.
-Question = tuple[Graph, Callable[[Answer], Response]]
 
 _SMALL_BYTES = 2**18
 _SMALL_CLAIM = 2**24  # more than parsing such a body takes, unless one long name pads all others
 _SMALL_NODES = 512
+
+
+class Question(NamedTuple):
+    graph: Graph
+    reply: Callable[[Answer], Response]
+    domain: str | None = None  # that it pins
 
 
 def number_or_alias(version: str) -> int | str:
@@ -34,15 +38,22 @@ async def predicted(
     """A small graph joins a batch, and any other gets a thread."""
     state = http.app.state
     question = _read_if_cheap(read, http.state.account) if len(body) <= _SMALL_BYTES else None
-    if question and question[0].num_nodes <= _SMALL_NODES:
-        graph, reply = question
-        return reply(await state.batches.predict(model, graph, asked))
+    if question and question.graph.num_nodes <= _SMALL_NODES:
+        graph, reply, domain = question
+        return reply(counted(http, model, await state.batches.predict(model, graph, asked, domain)))
 
     def respond() -> Response:
-        graph, reply = question or read()
-        return reply(state.core.serving.resolve(model, asked).predict(graph))
+        graph, reply, domain = question or read()
+        answer = state.core.serving.resolve(model, asked, domain).predict(graph)
+        return reply(counted(http, model, answer))
 
     return await computed(http, respond)
+
+
+def counted(http: Request, model: str, answer: Answer) -> Answer:
+    """Only once there is an answer, so that the model is one that exists."""
+    http.app.state.metrics.count_prediction(model, corrected=answer.domain is not None)
+    return answer
 
 
 async def computed(http: Request, compute: Callable[[], Reply]) -> Reply:

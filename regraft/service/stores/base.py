@@ -6,7 +6,10 @@ from typing import Protocol, TypeVar
 
 from regraft.errors import InvalidInputError
 
-FORMAT = 2
+FORMAT = 3
+# Its layout is the same, so opening it only raises its number. That keeps out the release which
+# wrote it: that one would drop the labelled memory from every record that it rewrote.
+UPGRADED_FORMAT = 2
 
 Outcome = TypeVar("Outcome")
 

@@ -11,7 +11,7 @@ MOST_ALIASES = 100
 
 def make_current(state: ModelState, version: VersionRecord) -> None:
     state.show(version=version.version, backbone=version.backbone, objective=version.objective)
-    state.save(epoch=state.model.epoch + 1)
+    state.outdate_work()
 
 
 def roll_back(state: ModelState, request: Rollback, actor: Actor) -> Model:
@@ -53,7 +53,8 @@ def add_root(
     if known := same_root(state, bundle_hash):
         return known, False
     number = state.model.latest_version + 1
-    root = root.changed(version=number)
+    known_here = {n for n in root.imported if (d := state.domains.find(n)) and d.labels_revision}
+    root = root.changed(version=number, imported=[n for n in root.imported if n not in known_here])
     state.versions.put(number, root)
     state.save(latest_version=number, latest_root=number)
     state.log(actor, "version.uploaded", version=number)
@@ -74,6 +75,8 @@ def change_settings(state: ModelState, request: ModelSettings, actor: Actor) -> 
         state.show(**changed)
         settings = state.model.view.model_dump(include=set(changed))
         state.log(actor, "model.changed", settings=settings, note=request.note)
+    if "learn_from_labels" in changed:
+        state.outdate_work()
     if "paused" in changed:
         head = state.head()
         if head and head.lease:  # so that no version appears once the pause has been answered

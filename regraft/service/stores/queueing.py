@@ -1,7 +1,7 @@
-"""Changes to a model's domains: into the queue, out of it, labelled and erased."""
+"""Changes to a model's domains: into the queue, out of it, rerun, labelled and erased."""
 
 from regraft.errors import BusyError, ConflictError
-from regraft.schemas import Domain
+from regraft.schemas import Domain, Run
 from regraft.service.stores.base import Head
 from regraft.service.stores.records import Actor, DomainRecord, now
 from regraft.service.stores.state import ModelState
@@ -39,11 +39,35 @@ def submit(
     state.save(latest_ticket=state.model.latest_ticket + 1)
     domain = domain.changed(ticket=state.model.latest_ticket, request_id=actor.request_id)
     state.domains.append(name, domain)
+    _enqueue(state, name, actor, "domain.queued")
+    return domain, True
+
+
+def rerun(state: ModelState, name: str, most_queued: int, actor: Actor) -> DomainRecord:
+    """Its report joins the earlier runs. One that was never done is as if sent anew."""
+    domain = state.domain(name)
+    if not domain.view.ended:
+        raise ConflictError(
+            f"the domain {name!r} is {domain.view.status}; rerun it once it has ended"
+        )
+    require_graph(domain, "cannot be rerun")
+    unset = {field: Domain.model_fields[field].get_default() for field in Run.model_fields}
+    queued = domain.showing(**unset, status="queued", error=None)
+    if not domain.is_done:
+        return submit(state, queued.showing(created_at=now()), most_queued, actor)[0]
+    require_room(state, most_queued)
+    state.save(latest_ticket=state.model.latest_ticket + 1)
+    queued = queued.changed(rerun_ticket=state.model.latest_ticket, request_id=actor.request_id)
+    state.save_domain(queued := queued.showing(rerun_at=now(), earlier_runs=domain.view.runs))
+    _enqueue(state, name, actor, "domain.requeued")
+    return queued
+
+
+def _enqueue(state: ModelState, name: str, actor: Actor, action: str) -> None:
     if state.head() is None:
         state.offer_work(True)
-    state.session.enqueue(state.queue, domain.ticket, name)
-    state.log(actor, "domain.queued", domain=name)
-    return domain, True
+    state.session.enqueue(state.queue, state.model.latest_ticket, name)
+    state.log(actor, action, domain=name)
 
 
 def hand_back(state: ModelState, head: Head, counted: bool = False) -> None:
@@ -60,11 +84,12 @@ def end(
     """Take a domain, already showing how it ended, out of the queue."""
     domain = domain.showing(finished_at=now())
     view, head, others_wait = domain.view, state.head(), state.queue_length() > 1
-    if head and head.ticket == domain.ticket:
+    ticket = domain.rerun_ticket or domain.ticket
+    if head and head.ticket == ticket:
         state.session.end_lease(state.queue, head)
         state.offer_work(others_wait)
-    state.session.dequeue(state.queue, domain.ticket)
-    state.save_domain(domain)
+    state.session.dequeue(state.queue, ticket)
+    state.save_domain(domain := domain.changed(view=view.without_rerun()))
     state.session.put(state.graphs_table, view.name, b"")
     outcome, counts = view.decision or view.status, state.model.outcomes
     state.save(outcomes={**counts, outcome: counts.get(outcome, 0) + 1})
@@ -80,6 +105,8 @@ def cancel_or_erase(state: ModelState, name: str, actor: Actor) -> tuple[DomainR
         return end(state, domain.showing(status="cancelled"), actor), []
     blobs = [*domain.blobs, *filter(None, [domain.probe_blob])]
     drop_labels_and_probe(state, domain)
+    if domain.labels_revision:
+        _stop_learning_from(state, domain)
     domain = domain.changed(
         answers_blob=None, probe_blob=None, labels_revision=domain.labels_revision + 1
     )
@@ -100,22 +127,35 @@ def drop_labels_and_probe(state: ModelState, domain: DomainRecord) -> None:
     state.references.revoke(domain.probe_blob)
 
 
-def require_graph(domain: DomainRecord) -> str:
+def require_graph(domain: DomainRecord, refusal: str = "takes no more labels") -> str:
     if domain.graph_blob is None:
         raise ConflictError(
-            f"the domain {domain.view.name!r} takes no more labels: its graph has been erased, "
+            f"the domain {domain.view.name!r} {refusal}: its graph has been erased, "
             "or removed by the model's retention"
         )
     return domain.graph_blob
 
 
-def swap_labels(state: ModelState, read: DomainRecord, labels: bytes, actor: Actor) -> bool:
-    """Replace them, unless they or the graph have changed since the domain was ``read``."""
+def swap_labels(
+    state: ModelState, read: DomainRecord, labels: bytes, actor: Actor, withdraws: bool = False
+) -> bool:
+    """Replace them, unless they or the graph have changed since the domain was ``read``.
+
+    It ``withdraws`` if a label that was there has changed or gone.
+    """
     name = read.view.name
     domain = state.domain(name)
     if (domain.labels_revision, domain.graph_blob) != (read.labels_revision, read.graph_blob):
         return False
     state.save_domain(domain.changed(labels_revision=domain.labels_revision + 1))
     state.session.put(state.labels_table, name, labels)
+    if withdraws:
+        _stop_learning_from(state, domain)
     state.log(actor, "domain.labelled", domain=name)
     return True
+
+
+def _stop_learning_from(state: ModelState, domain: DomainRecord) -> None:
+    """The reply lists the versions that learnt from its labels, so no further one may appear."""
+    if domain.is_done:
+        state.outdate_work()

@@ -1,15 +1,18 @@
 """What a store holds. Fields named ``*_blob`` or ``*_blobs`` are keys of blobs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, field_validator
 
+from regraft.adaptation.past import Turn
 from regraft.errors import UnavailableError
 from regraft.schemas import Domain, Estimate, Event, Model, ShiftReport
 
-_FORMAT = 1
+# Format 2 only adds fields, so a record of format 1 is read as it is, and written back as 2.
+_FORMAT = 2
 
 
 def now() -> datetime:
@@ -30,12 +33,12 @@ class Record(BaseModel):
     @field_validator("format")
     @classmethod
     def _require_known(cls, found: int) -> int:
-        if found != _FORMAT:
+        if not 1 <= found <= _FORMAT:
             raise UnavailableError(
-                f"a stored record has format {found}, and this release reads format {_FORMAT}; "
-                "upgrade regraft"
+                f"a stored record has format {found}, and this release reads formats 1 to "
+                f"{_FORMAT}; upgrade regraft"
             )
-        return found
+        return _FORMAT
 
     @property
     def blobs(self) -> set[str]:
@@ -47,7 +50,7 @@ class Record(BaseModel):
 
 
 class Latest(BaseModel):
-    """What the metrics tell of the domain that was done last."""
+    """What the metrics tell of the latest domain that is done."""
 
     shift: ShiftReport
     estimated_accuracy: Estimate
@@ -58,7 +61,8 @@ class ModelRecord(Record):
     bundle_hash: str  # of the bundle that it was registered with
     view: Model  # its `version` is the alias `current`
     aliases: dict[str, int] = {}
-    epoch: int = 0  # raised by every commit and every move of `current`
+    # Raised by every commit, every move of `current`, and every end to labels' being learnt from.
+    epoch: int = 0
     latest_version: int = 0
     latest_root: int = 0
     latest_ticket: int = 0
@@ -66,6 +70,7 @@ class ModelRecord(Record):
     outcomes: dict[str, int] = {}  # how many domains have ended in each way
     adapting_seconds: float = 0
     latest: Latest | None = None
+    failed_rerun: str | None = None  # the domain, until another is done
 
 
 class VersionRecord(Record):
@@ -80,23 +85,48 @@ class VersionRecord(Record):
     memory_blobs: list[str]
     # Of the domains along its ancestry; a kept domain adds its own. An erased one stays listed.
     probe_blobs: list[str] = []
+    labelled_blobs: dict[str, str] = {}  # its labelled memory by domain, oldest first
+    imported: list[str] = []  # those of them that came in its root, and from no domain here
+    # If a rerun of an earlier domain made it, the ancestor whose report it has on the latest.
+    stands_for: int | None = None
 
     @property
     def blobs(self) -> set[str]:
-        return {self.bundle_blob, self.weights_blob, *self.memory_blobs, *self.probe_blobs}
+        shared = (*self.memory_blobs, *self.probe_blobs, *self.labelled_blobs.values())
+        return {self.bundle_blob, self.weights_blob, *shared}
+
+    @property
+    def learnt_from(self) -> list[str]:
+        return list(self.labelled_blobs)
+
+    def has_learnt_from(self, domain: str) -> bool:
+        """From this store's domain of that name."""
+        return domain in self.labelled_blobs and domain not in self.imported
 
 
 class DomainRecord(Record):
     view: Domain
-    ticket: int = 0
+    ticket: int = 0  # of its first run, so it gives the order of arrival
+    rerun_ticket: int | None = None
     request_id: str | None = None
     graph_blob: str | None
     graph_bytes: int = 0
-    answers_blob: str | None = None
-    # Versions keep these two alive. They are named here so that erasing can find them.
+    answers_blob: str | None = None  # of its first run, which owe nothing to its labels
+    # Versions keep these alive. They are named here so that erasing can find them.
     probe_blob: str | None = None
     memory_blob: str | None = None
+    rerun_memory_blobs: list[str] = []
     labels_revision: int = 0  # how often its late labels have changed
+    names_correction: bool = False  # a report of format 1 does not say whose it ended with
+
+    @property
+    def is_done(self) -> bool:
+        """Also while it awaits a rerun."""
+        return self.view.status == "done" or self.view.awaits_rerun
+
+    @property
+    def queued_at(self) -> datetime:
+        return self.view.rerun_at or self.view.created_at
 
     @property
     def blobs(self) -> set[str]:
@@ -125,7 +155,9 @@ class Result:
     """What a worker commits. Without weights, the current version is kept."""
 
     view: Domain
-    answers_blob: str
-    probe_blobs: list[str]  # the domain's own is the last, and so is its memory
+    answers_blob: str | None  # a rerun has none, and adds no probe
+    probe_blobs: list[str]  # the domain's own is the last
     weights_blob: str | None = None
     memory_blobs: tuple[str, ...] = ()
+    labelled_blobs: Mapping[str, str] = field(default_factory=dict)
+    turn: Turn = "first"

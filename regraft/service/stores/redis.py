@@ -18,7 +18,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from regraft.errors import InvalidInputError, UnavailableError
-from regraft.service.stores.base import FORMAT, Outcome, Session, require_format
+from regraft.service.stores.base import FORMAT, UPGRADED_FORMAT, Outcome, Session, require_format
 from regraft.service.stores.redis_session import PREFIX, RedisSession
 
 _FORMAT_KEY = f"{PREFIX}format"
@@ -38,6 +38,12 @@ while at <= #ARGV do
 end
 return 1
 """
+# The new revision also stops a write that the earlier release has begun.
+_UPGRADE = """
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return end
+redis.call('SET', KEYS[1], ARGV[2])
+redis.call('INCR', KEYS[2])
+"""
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +60,7 @@ class RedisDatabase:
             ) from None
         self._lock = threading.Lock()  # this process's threads need not race each other
         self.reader = RedisSession(self._reads.run, revision=0)
+        self._writes.run("EVAL", _UPGRADE, 2, _FORMAT_KEY, _REVISION_KEY, UPGRADED_FORMAT, FORMAT)
         require_format(int(self._writes.run("GET", _FORMAT_KEY)), "the Redis database")
         self._warn_of_losses()
 

@@ -40,7 +40,8 @@ def _graphs(state: ModelState) -> list[DomainRecord]:
         return []
     excess = min(state.session.count(state.graphs_table) - most, _BATCH)
     rows = state.session.scan(state.graphs_table, excess) if excess > 0 else []
-    return [domain for name, _ in rows if (domain := state.domains.find(name))]
+    found = (state.domains.find(name) for name, _ in rows)
+    return [domain for domain in found if domain and not domain.view.awaits_rerun]
 
 
 def _domains(state: ModelState) -> list[DomainRecord]:
@@ -48,7 +49,7 @@ def _domains(state: ModelState) -> list[DomainRecord]:
     most, probes = state.model.view.retention.domains, state.version().probe_blobs
     oldest = state.domains.oldest(_BATCH + len(probes))
     excess = 0 if most is None else len(state.domains) - state.queue_length() - most
-    ended = takewhile(lambda domain: domain.view.ended, oldest)
+    ended = takewhile(lambda d: d.view.ended, (d for d in oldest if not d.view.awaits_rerun))
     return [
         domain
         for domain in _beyond(state, ended, excess, _ended_at)
@@ -88,5 +89,8 @@ def _has_expired(state: ModelState, date: datetime) -> bool:
 
 
 def _ended_at(domain: DomainRecord) -> datetime:
-    assert domain.view.finished_at is not None
-    return domain.view.finished_at
+    """For the first time. A rerun does not make its data any younger."""
+    view = domain.view
+    ended_at = view.earlier_runs[0].finished_at if view.earlier_runs else view.finished_at
+    assert ended_at is not None
+    return ended_at

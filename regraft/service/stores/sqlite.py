@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from regraft.errors import InvalidInputError, UnavailableError
-from regraft.service.stores.base import FORMAT, Head, Outcome, Session, require_format
+from regraft.service.stores.base import (
+    FORMAT,
+    UPGRADED_FORMAT,
+    Head,
+    Outcome,
+    Session,
+    require_format,
+)
 
 _BUSY_SECONDS = 10
 _SCHEMA = (
@@ -91,7 +98,9 @@ class SqliteDatabase:
         return self._writer.run("PRAGMA user_version")[0][0]
 
     def _create_or_check(self) -> None:
-        if found := self._format():
+        if (found := self._format()) == UPGRADED_FORMAT:
+            self._writer.run(f"PRAGMA user_version = {FORMAT}")
+        elif found:
             require_format(found, str(self._path))
         elif self._writer.run("SELECT name FROM sqlite_master"):
             raise InvalidInputError(f"store: {self._path} is another program's database")

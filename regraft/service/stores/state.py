@@ -3,7 +3,7 @@
 from typing import Any
 
 from regraft.errors import NotFoundError, quoted
-from regraft.schemas import CURRENT, Event
+from regraft.schemas import CURRENT, Event, PageRequest
 from regraft.service.stores import ledger
 from regraft.service.stores.base import Head, Session
 from regraft.service.stores.records import (
@@ -57,6 +57,18 @@ class ModelState:
             return domain
         raise NotFoundError(f"the model {self.name!r} has no domain {quoted(name)}")
 
+    def recent_domains(self, most: int) -> list[DomainRecord]:
+        """The latest that have ended or await a rerun, latest first."""
+        head = self.head()
+        first = self.domains.find(head.name) if head else None
+        # First runs go in order of arrival, so nothing after a head that is one has had its turn.
+        after = first.view.name if first and not first.is_done else None
+        limit = most if after else most + self.queue_length()
+        found = self.domains.page(
+            PageRequest.model_construct(limit=limit, after=after, order="desc")
+        )
+        return [domain for domain in found if domain.view.ended or domain.is_done][:most]
+
     def labels(self, domain: str) -> bytes | None:
         return self.session.get(self.labels_table, [domain])[0]
 
@@ -72,6 +84,10 @@ class ModelState:
 
     def show(self, **fields: Any) -> None:
         self.save(view=self.model.view.model_copy(update=fields))
+
+    def outdate_work(self) -> None:
+        """The domain that is running, if any, starts again instead of committing."""
+        self.save(epoch=self.model.epoch + 1)
 
     def save_domain(self, domain: DomainRecord) -> None:
         self.domains.put(domain.view.name, domain)

@@ -6,12 +6,15 @@ from regraft.service.stores.base import Head
 from regraft.service.stores.records import (
     Actor,
     Claim,
+    DomainRecord,
     Latest,
     Result,
     VersionRecord,
     now,
 )
 from regraft.service.stores.state import ModelState
+
+MOST_EARLIER_RUNS = 8
 
 
 def start(state: ModelState, lease: str, seconds: float) -> Claim:
@@ -39,11 +42,13 @@ def release(state: ModelState, claim: Claim, counted: bool = False) -> None:
 def fail(state: ModelState, claim: Claim, error: str, attempts: int) -> None:
     if head := _leased_head(state, claim):
         domain = state.domain(head.name).showing(status="failed", error=error, attempts=attempts)
+        if domain.view.earlier_runs:
+            state.save(failed_rerun=head.name)
         queueing.end(state, domain, _worker(claim), note=error)
 
 
 def commit(state: ModelState, claim: Claim, result: Result) -> Domain | None:
-    """The domain, ended. None if the lease has gone, or if ``current`` has moved meanwhile."""
+    """The domain, ended. None if the lease has gone, or if what it began from has changed."""
     if (head := _leased_head(state, claim)) is None:
         return None
     if not _same_epoch(state, claim):
@@ -56,30 +61,42 @@ def commit(state: ModelState, claim: Claim, result: Result) -> Domain | None:
     publishing.make_current(state, parent if proposed else version)
     assert view.shift and view.estimated_accuracy_after
     served_estimate = view.shift.estimated_accuracy if proposed else view.estimated_accuracy_after
+    if result.turn != "rerun of an earlier one":
+        state.save(latest=Latest(shift=view.shift, estimated_accuracy=served_estimate))
     state.save(
         latest_version=max(state.model.latest_version, version.version),
         adapting_seconds=state.model.adapting_seconds + (view.seconds or 0),
-        latest=Latest(shift=view.shift, estimated_accuracy=served_estimate),
+        failed_rerun=None,
     )
-    domain = state.domain(head.name).changed(
-        view=view,
-        answers_blob=result.answers_blob,
-        probe_blob=result.probe_blobs[-1],
-        memory_blob=result.memory_blobs[-1] if result.memory_blobs else None,
-    )
-    domain = domain.showing(
+    first, later = view.earlier_runs[:1], view.earlier_runs[1:]
+    domain = _with_blobs(state.domain(head.name), parent, result).changed(view=view)
+    domain = domain.changed(names_correction=True).showing(
         status="done",
         decision="proposed" if proposed else view.decision,
         parent=parent.version,
         version=version.version,
+        earlier_runs=first + later[1 - MOST_EARLIER_RUNS :],
     )
     return queueing.end(state, domain, _worker(claim), note=view.reason).view
+
+
+def _with_blobs(domain: DomainRecord, parent: VersionRecord, result: Result) -> DomainRecord:
+    memories = [key for key in result.memory_blobs if key not in parent.memory_blobs]
+    if result.turn != "first":
+        return domain.changed(rerun_memory_blobs=domain.rerun_memory_blobs + memories)
+    return domain.changed(
+        answers_blob=result.answers_blob,
+        probe_blob=result.probe_blobs[-1],
+        memory_blob=memories[-1] if memories else None,
+    )
 
 
 def _next_version(state: ModelState, parent: VersionRecord, result: Result) -> VersionRecord:
     probes = state.references.live(result.probe_blobs)  # one may have been erased meanwhile
     if result.weights_blob is None:
         return parent.changed(probe_blobs=probes)
+    labelled = dict(result.labelled_blobs)
+    stands_for = parent.version if parent.stands_for is None else parent.stands_for
     return parent.changed(
         version=state.model.latest_version + 1,
         parent=parent.version,
@@ -88,6 +105,9 @@ def _next_version(state: ModelState, parent: VersionRecord, result: Result) -> V
         weights_blob=result.weights_blob,
         memory_blobs=list(result.memory_blobs),
         probe_blobs=probes,
+        labelled_blobs=labelled,
+        imported=[n for n in parent.imported if labelled.get(n) == parent.labelled_blobs[n]],
+        stands_for=stands_for if result.turn == "rerun of an earlier one" else None,
     )
 
 

@@ -101,6 +101,7 @@ async def infer(model: str, body: Body, http: Request) -> Response:
         plain = inflated(body, http.headers.get("content-encoding", "identity"))
         graph, request = read_request(plain, http.headers.get(JSON_LENGTH))
         request_id = http.state.request_id if request.id is None else request.id
-        return graph, partial(write_reply, model, request_id, request.is_binary_by_output())
+        reply = partial(write_reply, model, request_id, request.is_binary_by_output())
+        return Question(graph, reply, request.parameters.domain)
 
     return await predicted(http, model, _asked(http), body, read)

@@ -68,6 +68,7 @@ class _Output(_Message):
 
 class _RequestParameters(_Message):
     binary_data_output: bool = False
+    domain: str | None = Field(default=None, min_length=1, max_length=128)
 
 
 class InferenceRequest(_Message):
@@ -103,6 +104,7 @@ _SCHEMA = {
     "required": ["inputs"],
     "properties": {
         "id": {"type": "string"},
+        "parameters": {"type": "object", "properties": {"domain": {"type": "string"}}},
         "inputs": _objects(
             name={"enum": get_args(InputName)},
             shape={"type": "array", "items": {"type": "integer"}},

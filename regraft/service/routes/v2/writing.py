@@ -31,8 +31,10 @@ def write_reply(
         "id": request_id,
         "outputs": outputs,
     }
-    if answer.warnings:  # a parameter cannot be a list
-        reply["parameters"] = {"warnings": "\n".join(answer.warnings)}
+    # A parameter can be neither a list nor null.
+    facts = {"domain": answer.domain, "warnings": "\n".join(answer.warnings)}
+    if parameters := {name: value for name, value in facts.items() if value}:
+        reply["parameters"] = parameters
     text = orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
     if not buffers:
         return Response(text, media_type=JSON)
