@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from regraft.cli import data, demo, fitting, offline, remote, serving
+from regraft.cli import data, demo, fitting, offline, remote, serving, teaching
 from regraft.errors import (
     AccessError,
     ConflictError,
@@ -51,12 +51,16 @@ class _Program(click.Group):
         serving.serve,
         serving.worker,
         remote.send,
+        remote.ask,
+        teaching.label,
+        teaching.rerun,
+        teaching.configure,
         remote.status,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="regraft")
 def main() -> None:
-    """Serve a graph neural network and keep it accurate, without labels, while its graphs drift."""
+    """Serve a graph neural network and keep it accurate while its graphs drift."""
     # Huge pages, which NumPy asks for by itself. Filling a large tensor is otherwise mostly faults.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -1,4 +1,4 @@
-"""The commands that talk to a server: send and status."""
+"""The commands that give a server graphs and read its state: send, ask and status."""
 
 from pathlib import Path
 from typing import Literal
@@ -41,6 +41,42 @@ def send(
         show(domains_table(domains), f"Version {client.model(model).version} is serving.")
     if failed := [domain.name for domain in domains if domain.status != "done"]:
         raise RegraftError(f"not adapted: {', '.join(failed)}; send again to retry")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("path", metavar="GRAPH", type=options.GRAPH)
+@click.option("--out", type=options.OutputFile(), help="The CSV to write, or else standard output.")
+@click.option("--domain", help="Answer as this domain, or as the source, whatever the graph.")
+@click.option("--version", help="A number or an alias, instead of the current version.")
+@options.url
+def ask(
+    model: str, path: Path, out: Path | None, domain: str | None, version: str | None, url: str
+) -> None:
+    """Have a server predict, and write the CSV that `predict` does.
+
+    An API key is read from REGRAFT_API_KEY.
+    """
+    import numpy as np
+
+    from regraft.cli.inputs import refuse_overwriting
+    from regraft.cli.prediction_csv import prediction_csv
+    from regraft.clients.http import Client
+    from regraft.files import write_atomically
+
+    refuse_overwriting(out, [path])
+    with Client(url) as client:
+        answer = client.predict(model, path, version=version, domain=domain)
+    for warning in answer.warnings:
+        click.echo(f"Warning: {path}: {warning}", err=True)
+    correction = f"the correction of {answer.domain}" if answer.domain else "no correction"
+    click.echo(f"Version {answer.version} answered, with {correction}.", err=True)
+    with np.errstate(divide="ignore"):
+        text = prediction_csv(answer.ids, answer.classes, np.log(answer.probabilities))
+    if out is None:
+        click.echo(text.encode(), nl=False)
+    else:
+        write_atomically(out, text.encode())
 
 
 @click.command()

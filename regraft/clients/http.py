@@ -21,6 +21,7 @@ from regraft.schemas import (
     Domain,
     Event,
     ForgettingReport,
+    LabelChange,
     Model,
     ModelStatus,
     Page,
@@ -111,12 +112,14 @@ class Client:
         *,
         publish: Publish | EllipsisType = ...,
         paused: bool | EllipsisType = ...,
+        learn_from_labels: bool | EllipsisType = ...,
         retention: Mapping[str, float | None] | Retention | EllipsisType | None = ...,
         note: str | None = None,
     ) -> Model:
         """What is left out stays. None clears a retention, or one of its rules."""
         rules = dict(retention) if isinstance(retention, Mapping | Retention) else retention
         given = {"publish": publish, "paused": paused, "retention": rules, "note": note}
+        given["learn_from_labels"] = learn_from_labels
         changes = {name: value for name, value in given.items() if value is not ...}
         return self._call(Model, "PATCH", _path(model), bodies.of_fields(**changes))
 
@@ -134,11 +137,15 @@ class Client:
         graph: "GraphLike",
         *,
         version: int | str | None = None,
+        domain: str | None = None,
         edge_mask: bool = False,
     ) -> "Predictions":
-        """Each node's or graph's class and probabilities. A version is a number or an alias."""
+        """Each node's or graph's class and probabilities. A version is a number or an alias.
+
+        ``domain``, a domain's name or "source", pins the correction that the graph gets.
+        """
         sent, path = self._unlabelled(model, graph), f"{_path(model)}/predict"
-        query = {"version": version, "edge_mask": edge_mask or None}
+        query = {"version": version, "domain": domain, "edge_mask": edge_mask or None}
         reply = self._server.send(
             "POST", path, bodies.of_graph(sent), query=query, accept=bodies.NPZ, repeatable=True
         )
@@ -165,6 +172,14 @@ class Client:
         """Queue a graph for adaptation. Sending the same again repeats no work."""
         query = dict(settings_of(method, gate, class_mix, seed, lambda: self.model(model).classes))
         return self._send_graph(Domain, "PUT", _domain_path(model, name), model, graph, **query)
+
+    def rerun(self, model: str, name: str, *, wait: float = 0) -> Domain:
+        """Queue an ended domain again, to learn from every label that has come, its own too.
+
+        The reply is held for up to ``wait`` seconds, until the rerun has ended.
+        """
+        path = f"{_domain_path(model, name)}/rerun"
+        return self._call(Domain, "POST", path, query={"wait": wait or None})
 
     def wait(
         self,
@@ -213,7 +228,7 @@ class Client:
         *,
         ids: Iterable[int | str] | None = None,
         sampling: Sampling = "random",
-    ) -> Domain:
+    ) -> LabelChange:
         """Late labels, as class names or numbers. None, NaN and -1 mean no label.
 
         A file or a data frame has the columns ``id`` and ``label``. A dict or a pandas Series is
@@ -225,7 +240,7 @@ class Client:
         fields: dict[str, Any] = {"labels": late.values, "sampling": sampling}
         if late.ids is not None:
             fields["node_ids" if describe().task == "nodes" else "graph_ids"] = late.ids
-        domain = self._call(Domain, "PUT", path, bodies.of_fields(**fields), repeatable=True)
+        domain = self._call(LabelChange, "PUT", path, bodies.of_fields(**fields), repeatable=True)
         domain.warnings[:0] = late.warnings
         return domain
 

@@ -52,6 +52,7 @@ def predictions(reply: httpx.Response, graph: "Graph") -> "Predictions":
             probabilities=read("probabilities"),
             ids=for_task(graph, "graphs" if "graph_ids" in names else "nodes").ids,
             edge_mask=read("edge_mask") if "edge_mask" in names else None,
+            domain=str(read("domain").item()) if "domain" in names else None,
             warnings=(*graph.warnings, *read("warnings").tolist()),
         )
     except errors.InvalidGraphError:

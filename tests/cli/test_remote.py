@@ -51,6 +51,34 @@ def test_status_names_the_metric_and_says_why_a_score_is_missing(regraft, url, b
     assert "ROC-AUC" in regraft(f"status --url {url}").stdout
 
 
+def test_labels_teach_through_a_rerun_and_a_prediction_can_be_pinned(
+    regraft, url, bundle, monkeypatch
+):
+    monkeypatch.setenv("REGRAFT_URL", url)
+    with Client(url) as client:
+        client.upload("pupil", bundle)
+    assert "no domain of 'pupil' is done" in regraft("rerun pupil", exit_code=2).stderr
+    regraft("send pupil b.npz")
+    rows = (f"{node},{label}\n" for node, label in enumerate(steady(nodes=200).y[:50]))
+    Path("late.csv").write_text("id,label\n" + "".join(rows))
+    assert "b has 50 selected labels" in regraft("label pupil b late.csv --selected").stdout
+    shown = regraft("label pupil b late.csv --rerun").stdout
+    assert "b has 50 random labels" in shown and "learnt from 50 late labels" in shown
+
+    asked = regraft("ask pupil a.npz --domain b")
+    assert "with the correction of b" in asked.stderr and asked.stdout.count("\n") == 901
+    regraft("ask pupil a.npz --domain source --version 0 --out served.csv")
+    regraft("predict m.regraft a.npz --out local.csv")
+    served, local = (np.loadtxt(f"{n}.csv", delimiter=",", skiprows=1) for n in ("served", "local"))
+    np.testing.assert_allclose(served, local, atol=1e-5)
+
+    settings = json.loads(regraft("configure pupil --no-learn-from-labels").stdout)
+    assert settings == {"publish": "auto", "paused": False, "learn_from_labels": False}
+    assert "the learners no longer serve" in regraft("rerun pupil").stdout
+    Path("late.csv").write_text("id,label\n0,\n")
+    assert "Versions that learnt from" in regraft("label pupil b late.csv").stdout
+
+
 def test_a_local_server_is_not_asked_for_through_a_proxy(regraft, url, monkeypatch):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))

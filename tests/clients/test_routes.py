@@ -22,12 +22,14 @@ models(*, newest_first=False)
 statuses(*, newest_first=False)
 model(model)
 upload(model, bundle)
-configure(model, *, publish=Ellipsis, paused=Ellipsis, retention=Ellipsis, note=None)
+configure(model, *, publish=Ellipsis, paused=Ellipsis, learn_from_labels=Ellipsis, \
+retention=Ellipsis, note=None)
 remove(model)
 events(model, *, newest_first=False)
-predict(model, graph, *, version=None, edge_mask=False)
+predict(model, graph, *, version=None, domain=None, edge_mask=False)
 shift(model, graph, *, version=None)
 submit(model, name, graph, *, method='auto', gate='on', class_mix='unknown', seed=0)
+rerun(model, name, *, wait=0)
 wait(model, name, *, timeout=None, progress=None)
 domains(model, *, newest_first=False, since=None)
 domain(model, name)
@@ -74,6 +76,7 @@ def tour(client, work, retrained, bundle_file):
     client.set_alias("m", "fitted", 0)
     assert {alias.name: alias.version for alias in client.aliases("m")}["fitted"] == 0
     assert [client.predict("m", GRAPH, version=v).version for v in (None, 0, "fitted")] == [1, 0, 0]
+    assert client.predict("m", GRAPH, domain="source").domain is None
     with pytest.raises(errors.InvalidInputError, match="this model has none"):
         client.predict("m", GRAPH, edge_mask=True)
     assert client.shift("m", GRAPH, version=0).w1_current != client.shift("m", GRAPH).w1_current
@@ -90,6 +93,10 @@ def tour(client, work, retrained, bundle_file):
     assert next(client.events("m", newest_first=True)).note == "undo"
     assert client.upload_version("m", retrained.to_bytes()).version == 2
     assert [version.parent for version in client.versions("m")] == [None, 0, None]
+    assert not client.configure("m", learn_from_labels=False).learn_from_labels
+    assert client.rerun("m", "a", wait=0.01).status == "queued"
+    work()
+    assert [run.parent for run in client.wait("m", "a").runs] == [0, 0]
     assert client.cancel_or_erase("m", "a").erased
     assert list(client.domains("m")) == [client.domain("m", "a")]
 

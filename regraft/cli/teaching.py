@@ -1,0 +1,141 @@
+"""The commands that have a server's model learn from late labels: label, rerun and configure."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from regraft.cli import options
+
+if TYPE_CHECKING:
+    from regraft.clients.http import Client
+    from regraft.schemas import LabelChange, Publish
+
+_MOST_LISTED = 12
+
+
+@click.command()
+@click.argument("model")
+@click.argument("domain")
+@click.argument("path", metavar="FILE", type=options.INPUT_FILE)
+@click.option("--selected", is_flag=True, help="They were not drawn at random, so prove nothing.")
+@click.option("--rerun", "at_once", is_flag=True, help="Learn from them now, and wait for that.")
+@options.url
+def label(model: str, domain: str, path: Path, selected: bool, at_once: bool, url: str) -> None:
+    """Send a domain's late labels to a server.
+
+    FILE is a table with the columns id and label. An empty label retracts an earlier one. An API
+    key is read from REGRAFT_API_KEY.
+    """
+    from regraft.cli.terminal import show
+    from regraft.clients.http import Client
+
+    with Client(url) as client:
+        change = client.add_labels(
+            model, domain, path, sampling="selected" if selected else "random"
+        )
+        for warning in change.warnings:
+            click.echo(f"Warning: {warning}", err=True)
+        show(*_label_lines(change))
+        if at_once:
+            client.wait(model, domain)  # only one that has ended can be rerun
+            _rerun(client, model, domain)
+        elif client.model(model).learn_from_labels:
+            show(f"The next domain learns from them, or at once: regraft rerun {model} {domain}")
+
+
+@click.command()
+@click.argument("model")
+@click.argument("domain", required=False)
+@options.url
+def rerun(model: str, domain: str | None, url: str) -> None:
+    """Run a server's domain again, to learn from every label that has come, its own too.
+
+    Without DOMAIN, it is the latest that is done. An API key is read from REGRAFT_API_KEY.
+    """
+    from regraft.clients.http import Client
+    from regraft.errors import NotFoundError
+
+    with Client(url) as client:
+        done = (known.name for known in client.domains(model, newest_first=True) if known.runs)
+        if not (name := domain or next(done, None)):
+            raise NotFoundError(f"no domain of {model!r} is done; try: regraft send {model} GRAPH")
+        _rerun(client, model, name)
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "--learn-from-labels/--no-learn-from-labels",
+    default=None,
+    help="Without learning, late labels only measure and veto.",
+)
+@click.option("--publish", type=click.Choice(["auto", "manual"]), help="How updates come to serve.")
+@click.option("--paused/--no-paused", default=None, help="While it is paused, no domain runs.")
+@click.option("--note", help="Why, for the event log.")
+@options.url
+def configure(
+    model: str,
+    learn_from_labels: bool | None,
+    publish: "Publish | None",
+    paused: bool | None,
+    note: str | None,
+    url: str,
+) -> None:
+    """Change the settings of a server's model, and show them. What is left out stays.
+
+    An API key is read from REGRAFT_API_KEY.
+    """
+    from regraft.cli.terminal import show_json
+    from regraft.clients.http import Client
+
+    given = {"learn_from_labels": learn_from_labels, "publish": publish, "paused": paused}
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    with Client(url) as client:
+        view = client.configure(model, **changes, note=note) if changes else client.model(model)
+    show_json(view.model_dump(include=set(given)))
+
+
+def _rerun(client: "Client", model: str, name: str) -> None:
+    from regraft.cli.terminal import progress, show
+    from regraft.errors import RegraftError
+
+    asked = client.rerun(model, name)
+    try:
+        with progress("Waiting for the server's worker"):
+            domain = client.wait(model, name)
+    except KeyboardInterrupt:
+        click.echo(f"The rerun stays queued; see `regraft status {model}`.", err=True)
+        raise
+    if domain.status != "done" or domain.runs == asked.runs:
+        why = f"failed: {domain.error}" if domain.error else "was cancelled"
+        raise RegraftError(f"the rerun of {name!r} {why}")
+    view = client.model(model)
+    show(f"{name}: {domain.decision}, version {domain.version}. {domain.reason}")
+    if not view.learn_from_labels:
+        show(f"Learning is off. Try: regraft configure {model} --learn-from-labels")
+    elif domain.method != "auto":
+        show(f"Only the method auto learns from labels, and {name} was sent with {domain.method}.")
+    show(f"Version {view.version} is serving.")
+
+
+def _label_lines(change: "LabelChange") -> list[str]:
+    from regraft.schemas import metric_name
+
+    lines = []
+    for kind, measured in (("random", change.measured), ("selected", change.measured_selected)):
+        if measured:
+            line = (
+                f"{change.name} has {measured.labels:,} {kind} label{'s' * (measured.labels > 1)}."
+            )
+            if measured.after is not None:
+                metric = metric_name(measured.metric)
+                line += f" On them, version {measured.version} had {measured.after:.1%} {metric}."
+            lines.append(line)
+    if not lines:
+        lines.append(f"{change.name} has no labels." if change.runs else "The labels are stored.")
+    if versions := change.learnt_versions:
+        listed = ", ".join(map(str, versions[-_MOST_LISTED:]))
+        more = f" and {len(versions) - _MOST_LISTED} before" * (len(versions) > _MOST_LISTED)
+        lines.append(f"Versions that learnt from its earlier labels: {listed}{more}.")
+    return lines
