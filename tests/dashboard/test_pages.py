@@ -103,6 +103,25 @@ def test_the_heat_map_shows_each_versions_own_report(page, site, api, adapt):
         expect(cells).to_have_text(shown + [""] * at)
 
 
+def test_a_rerun_shows_its_experts_and_keeps_the_first_runs_score(page, site, api, adapt):
+    graph = steady(nodes=60)
+    first = adapt("june", graph, method="auto", gate="on")
+    api.put("m/domains/june/labels", json={"labels": graph.y.tolist()})
+    api.post("m/domains/june/rerun")
+    page.goto(f"{site.url}/#/models/m")
+    expect(row(page, "june")).to_contain_text("queued rerun")
+    site.worker.work_once()
+    page.poll_now()
+    expect(current(page)).to_contain_text("Learnt from the labels of june")
+
+    page.get_by_role("link", name="june").last.click()
+    expert = api.get("m/domains/june").json()["experts"][2]
+    shown = [f"{expert['weight']:.0%}", f"{expert['measured_score']:.1%}"]
+    expect(page.locator(".experts tr", has_text=expert["name"]).locator("td")).to_have_text(shown)
+    expect(page.locator(".run")).to_contain_text(first["reason"])
+    expect(page.get_by_role("dialog")).to_contain_text(f"version {first['version']} of the first")
+
+
 def test_users_text_stays_text(page, site, api, adapt, bundle, monkeypatch):
     def fail(*_):
         raise ValueError(MARKUP)

@@ -4,6 +4,7 @@ import { capital, count, decimal, interval, metricName, percent, points, UNKNOWN
 import { Component, html } from "../html.js";
 import { linkTo } from "../route.js";
 import { Kinds } from "./kinds.js";
+import { EarlierRuns, Experts } from "./learning.js";
 import { beforeAndAfter, Dialog, Facts, Outcome, When } from "./parts.js";
 
 const EVIDENCE = [
@@ -51,11 +52,12 @@ export class DomainPanel extends Component {
 
 function Report({ domain, metric }) {
   const { shift, settings, candidates } = domain;
-  const measured = (scores) =>
-    scores ? html`${beforeAndAfter(domain, scores)}<p class="quiet">${count(scores.labels, "late label")}</p>` : "no late labels";
+  const isRerun = domain.earlier_runs.length > 0;
+  const basis = ({ labels, version }) => count(labels, "late label") + (isRerun ? `, on version ${version} of the first run` : "");
+  const measured = (scores) => (scores ? html`${beforeAndAfter(scores)}<p class="quiet">${basis(scores)}</p>` : "no late labels");
   const warnings = new Set([...domain.warnings, ...(shift?.warnings ?? [])]);
   return html`
-    ${domain.error && html`<p class="refusal">${domain.error}</p>`}
+    ${domain.error && html`<p class="refusal">${domain.status === "done" && "The last rerun failed: "}${domain.error}</p>`}
     ${domain.reason && html`<p class="reason">${domain.reason}</p>`}
     ${[...warnings].map((warning) => html`<p class="note">Note: ${warning}.</p>`)}
     ${shift && html`
@@ -80,12 +82,15 @@ function Report({ domain, metric }) {
         ${" "}labels. To pass, a candidate needs a cautious count over 1 point and no veto.
       </p>
       ${candidates.map((candidate) => html`<${Candidate} candidate=${candidate} />`)}`}
+    ${domain.experts.length > 0 && html`<${Experts} experts=${domain.experts} metric=${metric} />`}
+    ${isRerun && html`<${EarlierRuns} runs=${domain.earlier_runs} />`}
     <h3>What ran</h3>
     <${Facts} pairs=${[
       ["Graph", `${domain.graphs ? `${count(domain.graphs, "graph")}, ` : ""}${count(domain.nodes, "node")}, ${count(domain.edges, "edge")}`],
       ["Method", `${settings.method}, gate ${settings.gate}, seed ${settings.seed}`],
       ["Class mix", settings.class_mix],
       ["Sent", html`<${When} date=${domain.created_at} />`],
+      ...(domain.rerun_at ? [["Rerun asked for", html`<${When} date=${domain.rerun_at} />`]] : []),
       ["Work", [count(domain.attempts, "attempt"), domain.seconds && `${domain.seconds.toFixed(1)} s`].filter(Boolean).join(", ")],
       ...(domain.graph_removed_at ? [["Graph removed", html`<${When} date=${domain.graph_removed_at} />`]] : []),
     ]} />`;

@@ -51,14 +51,18 @@ function Row({ model, domain }) {
   return html`
     <tr>
       <th scope="row"><a class="name" href=${linkTo(model, domain.name)}>${domain.name}</a></th>
-      <td><${Outcome} domain=${domain} />${domain.graph_removed_at && html` <span class="quiet">graph removed</span>`}</td>
+      <td>
+        <${Outcome} domain=${domain} />
+        ${domain.earlier_runs.length > 0 && html`${" "}<span class="quiet">rerun</span>`}
+        ${domain.graph_removed_at && html`${" "}<span class="quiet">graph removed</span>`}
+      </td>
       <td class="roomy">${parent === version ? (version ?? UNKNOWN) : `${parent} → ${version}`}</td>
       <td class="roomy">
         ${shift ? `${decimal(shift.w1)} (${decimal(shift.w1_baseline)})` : UNKNOWN}
         ${shift && html`<${ShiftTags} shift=${shift} />`}
       </td>
       <td>${interval(domain.estimated_accuracy_after)}</td>
-      <td class="roomy">${beforeAndAfter(domain, domain.measured)}</td>
+      <td class="roomy">${beforeAndAfter(domain.measured)}</td>
       <td class="roomy quiet"><${When} date=${domain.created_at} /></td>
     </tr>`;
 }

@@ -13,6 +13,7 @@ export class HeatMap extends Component {
     const { rows, fault } = feed.forgetting;
     const columns = rows[0]?.domains ?? [];
     const hasProbes = kind === "estimated" && columns.some(({ basis }) => basis === "probe");
+    const hasLearnt = feed.versions.some((v) => v.learnt_from.length && rows.some((row) => row.version === v.version));
     return html`
       <section class="card">
         <div class="heading">
@@ -23,6 +24,7 @@ export class HeatMap extends Component {
         <p class="quiet">
           Points of ${metricName(model.metric)} gained or lost since each graph's own turn, on up to 16 domains.
           ${kind === "measured" && " Only those with late labels have a figure."}
+          ${hasLearnt && " A version that learnt from labels has no estimates on domains, and is not measured on those labels."}
           ${hasProbes && " ≈ marks a rough figure from a small sample, as the graph is large or gone."}
         </p>
         ${fault && html`<p class="refusal" role="alert">This may be out of date: ${fault.message}.</p>`}

@@ -54,8 +54,8 @@ function Tiles({ status, feed }) {
   const { model, estimated_accuracy: estimate } = status;
   const latest = feed.domains.findLast((domain) => domain.shift);
   const line = new Set(ancestry(model.version, feed.versions));
-  const labelled = feed.domains.findLast((d) => d.measured?.after != null && (line.has(d.version) || line.has(d.parent)));
-  const served = line.has(labelled?.version) ? "after" : "before";
+  const labelled = feed.domains.findLast((d) => d.measured?.after != null && (line.has(d.measured.version) || line.has(d.measured.parent)));
+  const served = line.has(labelled?.measured.version) ? "after" : "before";
   const forgetting = feed.forgetting.rows.find((row) => row.version === model.version);
   const work = status.running ? `running ${status.running}` : model.paused ? "paused" : "none running";
   const tiles = [
@@ -86,6 +86,7 @@ const About = ({ model }) => html`
       ["Metric", metricName(model.metric)],
       ["Graphs", model.directed ? "directed" : "undirected"],
       ["Updates", model.publish === "manual" ? "wait for approval" : "serve at once"],
+      ["Late labels", model.learn_from_labels ? "are learnt from" : "only measure and veto"],
       ["Uploaded", html`<${When} date=${model.created_at} />`],
     ]} />
     <${Names} title="classes" total=${model.classes.length} names=${model.classes} />

@@ -21,10 +21,10 @@ export const Choices = ({ label, among, name, chosen, onChoice }) => html`
       <button aria-pressed=${choice === chosen} onClick=${() => onChoice(choice)}>${name(choice)}</button>`)}
   </div>`;
 
-export function beforeAndAfter(domain, measured) {
+export function beforeAndAfter(measured) {
   if (measured?.after == null) return UNKNOWN;
   const after = percent(measured.after, 1);
-  return domain.decision === "kept" ? after : `${percent(measured.before, 1)} → ${after}`;
+  return measured.parent === measured.version ? after : `${percent(measured.before, 1)} → ${after}`;
 }
 
 /** The browser keeps the focus inside it, closes it on Escape, and gives the focus back. */

@@ -13,7 +13,8 @@ export class StreamCharts extends Component {
   state = { span: SPANS[0] };
 
   render({ status, feed }, { span }) {
-    const done = feed.domains.filter((domain) => domain.shift);
+    // Late labels score only a domain's first run, so that is the one to draw.
+    const done = feed.domains.map((domain) => ({ ...domain, ...domain.earlier_runs[0] })).filter((domain) => domain.shift);
     const domains = done.slice(-span);
     if (!domains.length) return null;
     const onPick = ({ name }) => (location.hash = linkTo(status.model.name, name));

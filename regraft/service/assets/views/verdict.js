@@ -8,6 +8,7 @@ const HEADLINES = {
   unavailable: "Cannot be loaded",
   stuck: "The queue is stuck",
   failed: "A domain failed",
+  rerun_failed: "A rerun failed",
   measured_fall: "Late labels show a fall",
   harmed: "An update did harm",
   estimated_fall: "Accuracy is estimated to have fallen",

@@ -6,6 +6,8 @@ import { linkTo } from "../route.js";
 import { MoveButton } from "./move.js";
 import { When } from "./parts.js";
 
+const latestOf = (names) => names.slice(-2).join(", ") + (names.length > 2 ? ` and ${names.length - 2} earlier` : "");
+
 export class Versions extends Component {
   state = { shown: 6 };
 
@@ -20,7 +22,7 @@ export class Versions extends Component {
         <h2>Versions</h2>
         <p class="quiet">${count(status.versions, "version")}. Filled dots lead to the one that serves.</p>
         <ol class="versions">
-          ${records.map(({ version, parent, domain, created_at }) => html`
+          ${records.map(({ version, parent, domain, created_at, learnt_from }) => html`
             <li key=${version} data-in-line=${line.has(version)}>
               <div>
                 <strong>Version ${version}</strong>
@@ -31,6 +33,7 @@ export class Versions extends Component {
                   ${domain && html`<a class="name" href=${linkTo(model.name, domain)}>${domain}</a>`}
                   ${" · "}<${When} date=${created_at} />
                 </p>
+                ${learnt_from.length > 0 && html`<p class="quiet" title=${learnt_from.join(", ")}>Learnt from the labels of ${latestOf(learnt_from)}</p>`}
               </div>
               ${version !== model.version &&
                 html`<${MoveButton} model=${model} to=${version} isProposal=${version === proposal} />`}
