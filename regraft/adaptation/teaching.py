@@ -62,10 +62,10 @@ def taught(
     source: Source, version: Version, samples: LabelledMemory, device: torch.device
 ) -> Version:
     """``version`` itself if it has learnt from just these labels. Call it with torch seeded."""
+    if not samples:  # a bundle may have brought learners without their labelled memory
+        return replace(version, labelled=(), ensemble=None) if version.ensemble else version
     if _identities(samples) == _identities(version.labelled):
         return version
-    if not samples:
-        return replace(version, labelled=(), ensemble=None)
     learners = train_learners(source, source.fitted(device), version.memory[0], samples)
     opinions, labels, weights = record_of(samples, len(UNTAUGHT) + len(learners.KINDS))
     ensemble = Ensemble(learners, weigh(opinions, labels, weights * class_weights(source)[labels]))
