@@ -1,6 +1,6 @@
 """Would adaptation have helped? Each period is scored first, and only then learnt from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral, Real
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -128,6 +128,17 @@ def check_revealing(labels: object, delay: object, prefix: str = "") -> None:
         raise InvalidInputError(
             f"{prefix}delay: it says how late labels come, so give a share as {prefix}labels too"
         )
+
+
+def learnt_warnings(version: Version, names: Iterable[str]) -> list[str]:
+    """For graphs whose labels would score answers that they helped to make."""
+    learnt = {sample.name for sample in version.labelled}
+    return [
+        f"the model has already learnt from the labels of a domain named {name}; "
+        "if this is the same graph, its scores are too high"
+        for name in dict.fromkeys(names)
+        if name in learnt
+    ]
 
 
 def scoring_labels(graph: Graph, classes: int, metric: Metric) -> np.ndarray:

@@ -15,6 +15,8 @@ from regraft.schemas import Measured, Metric, Sampling, Settings
 class Held:
     arrival: Arrival
     answered: np.ndarray  # [N, C] log-probabilities at the end of its first turn
+    parent: int  # the version that it arrived at
+    version: int  # and the one that ended that turn
     settings: Settings
     labels: Labels
     correction: str | None  # whose it ended its turn with
@@ -37,6 +39,8 @@ class Held:
             before=score(metric, self.arrival.served, labels),
             after=score(metric, self.answered, labels),
             labels=int(is_sampled.sum()),
+            parent=self.parent,
+            version=self.version,
         )
 
     def note_learner(self, version: int, digest: str) -> None:

@@ -48,14 +48,16 @@ class Stream:
             raise ConflictError(f"the domain {name!r} already exists; choose a new name")
         name = name or self.version.free_name(self._turns + 1, taken=self._held)
         graph = self.source.architecture.conform(graph.without_labels())
-        outcome = self._step(name, graph, settings, "first")
+        parent, outcome = self.number, self._step(name, graph, settings, "first")
         self._probes, self._turns = add_probe(self._probes, outcome.probe), self._turns + 1
         # A new graph, so that nothing which the step worked out is held with it.
         bare = replace(graph, of_features=Derived(), of_edges=Derived())
         arrival = Arrival(bare, outcome.log_p_before, outcome.record)
         labels = Labels.none(graph.num_items)
         correction = outcome.report.correction
-        self._held[name] = Held(arrival, outcome.log_p_after, settings, labels, correction)
+        self._held[name] = Held(
+            arrival, outcome.log_p_after, parent, self.number, settings, labels, correction
+        )
         while not self._holds_all and len(self._held) > 1 and self._holds_too_much():
             del self._held[next(iter(self._held))]
         return outcome

@@ -10,7 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.adaptation.backtest import Backtest, backtest, check_revealing, scoring_labels
+from regraft.adaptation.backtest import (
+    Backtest,
+    backtest,
+    check_revealing,
+    learnt_warnings,
+    scoring_labels,
+)
 from regraft.adaptation.methods import find_method, name_of
 from regraft.adaptation.methods.custom import MethodFunction
 from regraft.adaptation.step import Outcome
@@ -185,6 +191,8 @@ class Model:
                 scoring_labels(domains[-1][1], len(self.classes), metric)
             except InvalidInputError as fault:
                 raise type(fault)(f"{domains[-1][0]}: {fault}") from None
+        for warning in learnt_warnings(self._stream.version, (name for name, _ in domains)):
+            warnings.warn(warning, stacklevel=2)
         return backtest(
             *(self._source, self._stream.version, domains, runs, metric, self._device),
             labels=float(labels),

@@ -62,6 +62,8 @@ def adapt(
     bundle = _read_bundle(bundle_path)
     architecture = bundle.source.architecture
     graphs = read_graphs(paths, architecture.vocabulary, architecture.conform, labels=learn)
+    if learn:
+        _warn_if_learnt(bundle, paths)
     stream = Stream(bundle.source, bundle.version, resolve_device(device))
     settings, turns = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
     with progress("Adapting", len(graphs)) as advance:
@@ -152,6 +154,7 @@ def evaluate(
 
     graphs = read_graphs(paths, source.architecture.vocabulary, scorable, labels=True)
     domains = [(graph_name(path), graph) for path, graph in zip(paths, graphs, strict=True)]
+    _warn_if_learnt(bundle, paths)
     if note := ranking_note(source.architecture.classes, scored_by):
         click.echo(note, err=True)
     if labels and (note := idle_labels_note(methods, len(domains), delay)):
@@ -231,6 +234,14 @@ def predict(
         click.echo(text.encode(), nl=False)
     else:
         write_atomically(out, text.encode())
+
+
+def _warn_if_learnt(bundle: "Bundle", paths: tuple[Path, ...]) -> None:
+    from regraft.adaptation.backtest import learnt_warnings
+    from regraft.graphs.objects import graph_name
+
+    for warning in learnt_warnings(bundle.version, map(graph_name, paths)):
+        click.echo(f"Warning: {warning}.", err=True)
 
 
 def _read_bundle(path: Path) -> "Bundle":

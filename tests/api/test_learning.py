@@ -43,7 +43,8 @@ def test_a_rerun_learns_once_and_the_next_graph_gains(taught):
     assert accuracy(taught, JUNE) > TAUGHT and taught.predict(JUNE).version == 1
     assert (taught.rerun("may").decision, taught.version) == ("kept", 1)
     measured = taught.add_labels(MAY.y).measured
-    assert measured.labels == 300 and measured.after < UNTAUGHT  # not of the version that learnt
+    assert measured.labels == 300 and measured.after < UNTAUGHT
+    assert measured.parent == measured.version == 0  # and not the one that learnt
 
 
 def test_the_next_domain_learns_the_labels_of_an_earlier_one(model):
@@ -73,9 +74,32 @@ def test_with_learning_off_labels_teach_nothing_and_what_they_taught_goes(taught
     assert "no longer serve" in taught.rerun().reason and accuracy(taught, JUNE) < UNTAUGHT
 
 
+def test_with_learning_off_labels_still_veto(model):
+    model.learn_from_labels = False
+    model.adapt(drifted(), method="none")
+    model.add_labels(model.predict(drifted()).labels)  # so that any change is a loss
+    report = model.adapt(drifted(1))
+    assert min(candidate.measured_past_change or 0 for candidate in report.candidates) < 0
+    assert not report.experts
+
+
+def test_a_bundle_without_records_keeps_its_learners_and_they_can_be_dropped(private_bundle):
+    source = replace(private_bundle.source, memory_kind="generated")
+    model = regraft.load(replace(private_bundle, source=source).to_bytes())
+    model.adapt(MAY)
+    model.add_labels(MAY.y)
+    model.rerun()
+    assert b"labelled/" not in model.to_bytes()
+    loaded = regraft.load(model.to_bytes())
+    assert accuracy(loaded, JUNE) > TAUGHT
+    loaded.learn_from_labels = False
+    assert "no longer serve" in loaded.adapt(JULY).reason and accuracy(loaded, JUNE) < UNTAUGHT
+
+
 def test_evaluating_leaves_the_model_and_its_labels_alone(taught):
     before = taught.to_bytes()
-    assert taught.evaluate(JUNE, names="may", labels=0.2).frozen > TAUGHT
+    with pytest.warns(UserWarning, match="already learnt from the labels of .*may"):
+        assert taught.evaluate(JUNE, names="may", labels=0.2).frozen > TAUGHT
     assert (taught.to_bytes(), taught.rerun().decision) == (before, "kept")
 
 

@@ -28,6 +28,8 @@ def test_adapt_learns_each_graphs_labels_after_its_turn(regraft):
     assert june["measured"]["before"] > may["measured"]["after"] + 0.15
     assert (may["rerun"]["decision"], july["rerun"]) == ("adapted", None)
     assert [sample.name for sample in labelled("o.regraft")] == ["may", "june"]
+    for again in ("adapt o.regraft may.npz --learn --out p", "evaluate o.regraft may.npz"):
+        assert "already learnt from the labels of a domain named may" in regraft(again).stderr
 
 
 def test_labels_can_be_marked_selected_and_are_read_only_if_asked_for(regraft):
