@@ -19,7 +19,7 @@ _USUAL_PORT = 8000
 @click.option("--exit", "then_exit", is_flag=True, help="Stop after the story; do not serve on.")
 @options.device
 def demo(then_exit: bool, device: str) -> None:
-    """Fit a model, serve it and stream drifting graphs to it. Needs no download."""
+    """Serve a model that follows a drift, and then learns from late labels. Needs no download."""
     click.echo("Starting a server and its worker, with a store that is removed afterwards.")
     from regraft.cli import story
     from regraft.clients.http import Client

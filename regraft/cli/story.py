@@ -3,51 +3,71 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 import torch
+from rich.padding import Padding
 
-from regraft.cli.tables import forgetting_table, percent, points
+from regraft.cli.tables import percent
 from regraft.cli.terminal import progress, show
 from regraft.clients.http import Client
-from regraft.diagnostics.scores import change
+from regraft.diagnostics.scores import accuracy
 from regraft.errors import RegraftError
-from regraft.graphs.csbm import drifting_stream
+from regraft.graphs.csbm import BlockModel
 from regraft.graphs.graph import Graph
-from regraft.schemas import SOURCE, Domain, Measured
+from regraft.schemas import Domain
 from regraft.training.fit import FitSettings, fit
 
 _MODEL = "demo"
-_COPY = "demo-unchecked"
+_CLASSES = ("personal", "student", "business", "trader")
+_AUDITED = 300
 
 
 def tell(client: Client, device: torch.device) -> Graph:
-    """Returns the last domain."""
-    domains = drifting_stream()
-    source = domains.pop(SOURCE)
+    """Returns the last month's graph."""
+    rng = np.random.default_rng(0)
+    world = BlockModel.random(rng, len(_CLASSES), features=16, signal=1.8)
+
+    def accounts(drift: float, traders_as: str = "trader") -> Graph:
+        graph = world.translated(drift).sample(rng)
+        assert graph.y is not None
+        y = np.where(graph.y == _CLASSES.index("trader"), _CLASSES.index(traders_as), graph.y)
+        return replace(graph, y=y, class_names=_CLASSES)
+
+    source = accounts(drift=0)
     with progress("Fitting"):
         bundle = fit([source], FitSettings(), device)
     client.upload(_MODEL, bundle)
     show(
-        f"Fitted a model on a generated graph of {source.num_nodes} nodes. It should be "
-        f"about {bundle.source.calibration.summary.accuracy:.0%} accurate on others like it.",
-        "Each domain now arrives without labels. They come afterwards, only to score the outcome.",
+        f"Fitted a model to tell {len(_CLASSES)} kinds of account apart, in a generated graph of "
+        f"{source.num_nodes:,}. It should be {bundle.source.calibration.summary.accuracy:.0%} "
+        "accurate.",
+        "Each month is scored before it is sent (next), beside the frozen model. "
+        "It is then sent without labels.",
     )
-    for name, graph in domains.items():
-        domain, measured = _run(client, _MODEL, name, graph)
-        _describe(domain, measured)
-        if (
-            domain.decision == "kept"
-            and domain.candidates
-            and domain.shift
-            and domain.shift.shifted
-        ):
-            _try_unchecked(client, domain, graph)
-    show("", forgetting_table(client.forgetting(_MODEL)))
-    return graph
+
+    show("\n1. The features drift, and go on drifting.")
+    _send(client, "january", accounts(drift=0.45))
+    _send(client, "february", accounts(drift=0.54))
+
+    show("\n2. Traders now count as businesses. The graph looks the same, so only labels can tell.")
+    march, april, may = (accounts(drift=0.54, traders_as="business") for _ in range(3))
+    _send(client, "march", march)
+    _audit(client, "march", march, rng)
+    _verdict(client)
+
+    show("\n3. Late labels teach. They count for more once later ones bear them out.")
+    _rerun(client, "march")
+    _send(client, "april", april)
+    _audit(client, "april", april, rng)
+    _rerun(client, "april")
+    _send(client, "may", may)
+    _audit(client, "may", may, rng)
+    _verdict(client)
+    return may
 
 
 def invite(url: str, graph: Graph, path: Path) -> None:
@@ -65,41 +85,63 @@ def invite(url: str, graph: Graph, path: Path) -> None:
     )
 
 
-def _run(
-    client: Client, model: str, name: str, graph: Graph, **settings: Any
-) -> tuple[Domain, Measured]:
+def _send(client: Client, name: str, graph: Graph) -> None:
     assert graph.y is not None
-    with progress(f"Adapting to {name}"):
-        client.submit(model, name, graph, **settings)
-        client.wait(model, name)
-    domain = client.add_labels(model, name, graph.y)
-    if domain.measured is None:
-        raise RegraftError(f"the domain {name} failed: {domain.error}")
-    return domain, domain.measured
-
-
-def _describe(domain: Domain, measured: Measured) -> None:
-    shift = domain.shift
-    assert shift is not None
-    verdict = "shifted" if shift.shifted else "no shift found"
-    adapted = domain.decision == "adapted"
-    outcome = _change(measured) if adapted else f"accuracy stays at {percent(measured.after)}%"
+    frozen, served = client.predict(_MODEL, graph, version=0), client.predict(_MODEL, graph)
+    correction = f", with the correction of {served.domain}" if served.domain else ""
     show(
-        f"\n{domain.name}",
-        f"  Ŵ1 is {shift.w1:.2f}, against {shift.w1_baseline:.2f} for the source: {verdict}.",
-        f"  {'Adapted, as' if adapted else 'Kept'} version {domain.version}. {domain.reason}",
-        f"  Late labels: {outcome}.",
+        f"  {name:<9} frozen {percent(accuracy(frozen.labels, graph.y))}%, "
+        f"next {percent(accuracy(served.labels, graph.y))}%{correction}."
+    )
+    with progress(f"Adapting to {name}"):
+        client.submit(_MODEL, name, graph)
+        domain = _done(client, name)
+    assert domain.estimated_accuracy_after is not None
+    _say(
+        f"Sent: {_outcome(domain)}. It is "
+        f"{percent(accuracy(client.predict(_MODEL, graph).labels, graph.y))}% accurate on {name}"
+        # An estimate gives no credit for what labels have taught.
+        + (
+            "."
+            if domain.experts
+            else f", and estimates {domain.estimated_accuracy_after.value:.0%}."
+        )
     )
 
 
-def _try_unchecked(client: Client, domain: Domain, graph: Graph) -> None:
-    assert domain.parent is not None
-    client.upload(_COPY, client.download(_MODEL, version=domain.parent))
-    _, measured = _run(client, _COPY, domain.name, graph, method="gconda", gate="off")
-    client.remove(_COPY)
-    show(f"  On a copy, by Gconda with the gate off: {_change(measured)}.")
+def _audit(client: Client, name: str, graph: Graph, rng: np.random.Generator) -> None:
+    assert graph.y is not None
+    drawn = rng.choice(graph.num_nodes, _AUDITED, replace=False)
+    measured = client.add_labels(_MODEL, name, graph.y[drawn], ids=drawn).measured
+    assert measured is not None
+    _say(
+        f"Late labels come for {measured.labels} accounts, and measure {percent(measured.after)}%."
+    )
 
 
-def _change(measured: Measured) -> str:
-    gain = points(change(measured.before, measured.after))
-    return f"accuracy went from {percent(measured.before)}% to {percent(measured.after)}% ({gain})"
+def _rerun(client: Client, name: str) -> None:
+    with progress(f"Learning from the labels of {name}"):
+        client.rerun(_MODEL, name)
+        domain = _done(client, name)
+    _say(f"Rerun of {name} with its labels: {_outcome(domain)}.")
+
+
+def _verdict(client: Client) -> None:
+    verdict = next(client.statuses()).findings[0]
+    why = "" if verdict.level == "well" else f" {verdict.message}"
+    _say(f"Status: {verdict.level}.{why}")
+
+
+def _done(client: Client, name: str) -> Domain:
+    domain = client.wait(_MODEL, name)
+    if domain.status != "done" or domain.error:
+        raise RegraftError(f"the domain {name} did not end well: {domain.error or domain.status}")
+    return domain
+
+
+def _outcome(domain: Domain) -> str:
+    return f"{'adapted, as' if domain.decision == 'adapted' else 'kept'} version {domain.version}"
+
+
+def _say(sentence: str) -> None:
+    show(Padding.indent(sentence, 12))

@@ -22,7 +22,12 @@ def test_the_demo_tells_its_story_and_serves_what_its_curl_line_asks(tmp_path):
             demo.send_signal(signal.SIGTERM)
 
     assert demo.returncode == 0 and reply.json()["version"] >= 1
-    gain = re.search(r"2-drifted\n.*: shifted\.\n  Adapted.*\n.*\((\S+)\)", story)
-    harm = re.search(r"3-skewed\n.*\n  Kept.*\n.*\n.*gate off.*\((\S+)\)", story)
-    assert float(gain[1]) > 5 and float(harm[1]) < -2
-    assert "Forgetting" in story and list(tmp_path.iterdir()) == []
+    scores = re.findall(r"frozen (\S+)%, next (\S+)%", story)
+    frozen, (january, february, march, _, may) = (
+        [*map(float, s)] for s in zip(*scores, strict=True)
+    )
+    assert january == frozen[0] and february > frozen[1] + 30
+    assert "with the correction of january" in story
+    assert march < february - 15 and may > february - 5
+    assert re.findall(r"Status: (\w+)", story) == ["alarm", "well"]
+    assert list(tmp_path.iterdir()) == []
