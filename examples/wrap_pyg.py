@@ -1,4 +1,4 @@
-"""Train a PyTorch Geometric model as you always do, then let regraft adapt it."""
+"""Train a PyTorch Geometric model as you always do, then let regraft adapt and teach it."""
 
 import torch
 from torch_geometric.data import Data
@@ -20,7 +20,7 @@ def graph(drift: float) -> Data:
     return Data(x=x, edge_index=edge_index, y=y, train_mask=~held_out, val_mask=held_out)
 
 
-source, later = graph(drift=0), graph(drift=0.5)
+source, june, july = graph(drift=0), graph(drift=0.5), graph(drift=0.6)
 gcn = GCN(16, 32, num_layers=2, out_channels=3, dropout=0.5)
 optimiser = torch.optim.Adam(gcn.parameters(), 0.01, weight_decay=5e-4)
 for _ in range(60):
@@ -30,7 +30,17 @@ for _ in range(60):
     optimiser.step()
 
 model = regraft.wrap(gcn, source)
-print(f"Accuracy before: {(model.predict(later).labels == later.y.numpy()).mean():.1%}")
-print(model.adapt(later).reason)  # it reads no label
-print(f"Accuracy after: {(model.predict(later).labels == later.y.numpy()).mean():.1%}")
+
+
+def score_july(when: str) -> None:
+    print(f"July, {when}: {(model.predict(july).labels == july.y.numpy()).mean():.1%} accurate")
+
+
+score_july("as trained")
+print(model.adapt(june).reason)  # it reads no label
+score_july("after adapting to June")
+audited = torch.randperm(june.num_nodes)[:150]
+model.add_labels(june.y[audited], ids=audited)
+print(model.rerun().reason)
+score_july("after learning from an audit of June")
 model.save("communities.regraft")  # for `regraft serve communities.regraft`

@@ -1,4 +1,4 @@
-"""Fit on the first month's CSV files, stream the later months, and send labels when they come.
+"""Fit on the first month's CSV files, stream the later months, and learn from late labels.
 
 Run export.py first, and have `regraft serve` running. REGRAFT_URL names another server.
 """
@@ -16,6 +16,8 @@ with regraft.Client() as client:
         print(f"{month.name}: {client.wait('fraud', month.name).reason}")
         client.predict("fraud", month).to_frame().to_csv(f"scores-{month.name}.csv", index=False)
 
-    for month in later:  # weeks afterwards
+        # Weeks afterwards, an audit's labels first score those answers, and then teach.
         measured = client.add_labels("fraud", month.name, f"months/audit-{month.name}.csv").measured
-        print(f"{month.name}: macro-F1 went from {measured.before:.1%} to {measured.after:.1%}")
+        print(f"  macro-F1 was {measured.before:.1%} on arrival, and then {measured.after:.1%}")
+        client.rerun("fraud", month.name)
+        print(f"  Version {client.wait('fraud', month.name).version} has learnt from the audit.")

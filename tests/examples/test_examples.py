@@ -44,16 +44,18 @@ def percentages(text):
 
 
 def test_a_wrapped_gcn_wins_accuracy_back(run):
-    before, after = percentages(run("wrap_pyg.py"))
-    assert after > before + 5
+    before, adapted, taught = percentages(run("wrap_pyg.py"))
+    assert min(adapted, taught) > before + 5
     assert regraft.load("communities.regraft").classes == ("0", "1", "2")
 
 
 def test_months_from_csv_are_adapted_to_and_measured(run, server, monkeypatch):
     monkeypatch.setenv("REGRAFT_URL", server.url)
     run("transactions/export.py")
-    *_, before, after = percentages(run("transactions/monthly.py"))
-    assert before < 50 and after > 90
+    first_next, first_own, *_, last_own = percentages(run("transactions/monthly.py"))
+    assert first_next < 50 and min(first_own, last_own) > 90
+    with regraft.Client() as client:
+        assert next(client.versions("fraud", newest_first=True)).learnt_from[-1] == "2026-04"
     scores = pd.read_csv("scores-2026-04.csv", dtype=str)
     assert scores["id"][7] == "000007" and set(scores["class"]) == {"fraud", "honest"}
 
