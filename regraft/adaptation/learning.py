@@ -4,9 +4,8 @@ They start afresh whenever the labels change. So a label that is withdrawn leave
 wrong one fades with its domain.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -41,9 +40,7 @@ _MOST_WIDE_VALUES = 2**21  # features and edges of the latest domains that wide 
 _REGULARISATION = 0.5  # of the transport
 _PRIOR_LABELS = 10  # what the model's own answers count for in an estimate of class shares
 _SELECTED_WEIGHT = 0.5
-
-# From the base scores of all rows to their ``[K, n, C]`` logits.
-_Forward = Callable[[Tensor], Tensor]
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +48,7 @@ class _Part:
     """The rows of one domain, or of the source."""
 
     graph: Graph
-    moments: np.ndarray
+    units: np.ndarray
     targets: np.ndarray  # [n, C], all 0 where there is no label
     weights: np.ndarray  # [K, n]
     base: np.ndarray  # [n, C]
@@ -62,7 +59,8 @@ class _Part:
         """Without a sample, GCAL's memory is held to the answers that it first got."""
         if source.sample:
             scaled = fitted.scale(source.sample.graph)
-            targets = _one_hot(source.sample.labels, len(fitted.architecture.classes))
+            # Its held-out labels go on scoring what is forgotten.
+            targets = _one_hot(source.sample.training_labels, len(fitted.architecture.classes))
         else:
             scaled, targets = memory.graph, np.exp(memory.log_p)
         log_p, graph = fitted.uncorrected(scaled), scaled.without_labels()
@@ -83,7 +81,7 @@ class _Part:
         weights = [k.fading**age * (counts + k.pseudo_labels * guessed) for k in _kinds(source)]
         targets, base = _one_hot(sample.classes, sample.served.shape[1]), sample.record[1]
         offsets = selection_offsets(sample)
-        return cls(sample.graph, sample.moments, targets, np.array(weights), base, offsets)
+        return cls(sample.graph, sample.units, targets, np.array(weights), base, offsets)
 
 
 def train_learners(
@@ -124,7 +122,8 @@ class _Lesson:
             return torch.tensor(np.concatenate(arrays, axis), dtype=torch.float32, device=device)
 
         self.parts, self.sizes = parts, [len(part.targets) for part in parts]
-        self.base = joined([part.base for part in parts])
+        self._base = joined([part.base for part in parts])
+        self._on_base = joined([np.array([kind.base for kind in _kinds(source)])])[:, None, None]
         self._targets = joined([part.targets for part in parts])
         self._offsets = joined([part.offsets for part in parts])
         self._weights = joined([part.weights for part in parts], axis=1)
@@ -135,10 +134,14 @@ class _Lesson:
         """``[K, n]``, 0 for rows that have no target yet."""
         return self._weights * (self._targets @ self._class_weights)
 
+    def on_base(self, logits: Sequence[Tensor], rows: Tensor | slice) -> Tensor:
+        """``[K, n, C]``"""
+        return torch.stack(list(logits)) + self._on_base * self._base[rows]
+
     def losses(self, logits: Tensor, rows: Tensor | slice) -> Tensor:
         """``[K, n]`` cross-entropies."""
-        log_p = (logits + self._offsets[rows]).log_softmax(dim=2)
-        return -(log_p * self._targets[rows]).sum(dim=2)
+        log_p = (logits + self._offsets[rows]).mT.contiguous().log_softmax(dim=1)
+        return -(log_p * self._targets[rows].T).sum(dim=1)
 
     def guess(self, logits: Tensor) -> None:
         """Gconda's pseudo-labels: the answers, transported to the class shares of the labels."""
@@ -156,55 +159,61 @@ class _Lesson:
 def _train_table(lesson: _Lesson, fitted: Classifier) -> Learners:
     shape, width = fitted.architecture, lesson.parts[0].graph.num_features
     learners = TableLearners(width, len(shape.classes), shape.task == "graphs").to(fitted.device)
-    rows = (dense_copy(on_device(part.graph.x, fitted.device)) for part in lesson.parts)
-    views = torch.cat(
-        [learners.views(r, p.moments) for r, p in zip(rows, lesson.parts, strict=True)], dim=1
-    )
-    learners.suit(views[:, _drawn(lesson.weights.sum(dim=0), 8 * _BATCH)])
+    each = [dense_copy(on_device(part.graph.x, fitted.device)) for part in lesson.parts]
+    rows = torch.cat(each)
+    in_units = torch.cat(list(map(learners.in_units, each, (p.units for p in lesson.parts))))
+    drawn = _drawn(lesson.weights.sum(dim=0), 8 * _BATCH)
+    learners.suit(rows[drawn], in_units[drawn])
+
+    def logits(batch: Tensor | slice = _ALL) -> Tensor:
+        return lesson.on_base(learners(rows[batch], lambda: in_units[batch], learners.KINDS), batch)
 
     def losses(steps: int) -> Iterator[Tensor]:
         # The learners share batches, and importance weights give each its own memory.
         shares = lesson.weights / lesson.weights.sum(dim=1, keepdim=True)
         chances = shares.mean(dim=0)
         for batch in _drawn(chances, steps * _BATCH).view(steps, _BATCH):
-            each = lesson.losses(learners(views[:, batch], lesson.base[batch]), batch)
-            yield (each * shares[:, batch] / chances[batch]).mean(dim=1).sum()
+            weights = shares[:, batch] / chances[batch] / _BATCH
+            yield (lesson.losses(logits(batch), batch) * weights).sum()
 
-    return _descend(learners, lesson, losses, partial(learners, views), _TABLE_STEPS, _TABLE_RATE)
+    return _descend(learners, lesson, losses, logits, _TABLE_STEPS, _TABLE_RATE)
 
 
 def _train_wide(lesson: _Lesson, fitted: Classifier) -> Learners:
     shape = fitted.architecture
     learners = WideLearners(shape.features, len(shape.classes)).to(fitted.device)
-    forward = partial(learners, fitted.tensors(disjoint_union([p.graph for p in lesson.parts])))
+    graph = fitted.tensors(disjoint_union([part.graph for part in lesson.parts]))
+
+    def logits() -> Tensor:
+        return lesson.on_base(learners(graph, learners.KINDS), _ALL)
 
     def losses(steps: int) -> Iterator[Tensor]:
         shares = lesson.weights / lesson.weights.sum(dim=1, keepdim=True)
         for _ in range(steps):
-            yield (lesson.losses(forward(lesson.base), slice(None)) * shares).sum()
+            yield (lesson.losses(logits(), _ALL) * shares).sum()
 
-    return _descend(learners, lesson, losses, forward, _WIDE_STEPS, _WIDE_RATE)
+    return _descend(learners, lesson, losses, logits, _WIDE_STEPS, _WIDE_RATE)
 
 
 def _descend(
     learners: Learners,
     lesson: _Lesson,
     losses: Callable[[int], Iterator[Tensor]],
-    forward: _Forward,
+    logits: Callable[[], Tensor],
     steps: int,
     rate: float,
 ) -> Learners:
     """Half of the steps on the labels alone, and the rest with pseudo-labels, slowing to a halt."""
     groups: list[dict[str, Any]] = []
-    for learner, labels in zip(learners.each, lesson.weights.sum(dim=1).tolist(), strict=True):
-        for value in learner.parameters():
+    for kind, labels in zip(learners.KINDS, lesson.weights.sum(dim=1).tolist(), strict=True):
+        for value in learners.get_submodule(kind.name).parameters():
             groups.append({"params": value, "weight_decay": _PRECISION / labels * (value.ndim - 1)})
     optimiser = torch.optim.Adam(groups, rate, betas=(0.8, 0.99), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda at: min(1, 2 - 2 * at / steps))
     for is_second_half in (False, True):
         if is_second_half:
             with torch.no_grad():
-                lesson.guess(forward(lesson.base))
+                lesson.guess(logits())
         for loss in losses(steps // 2):
             optimiser.zero_grad()
             loss.backward()

@@ -9,6 +9,7 @@ import torch
 
 from regraft.diagnostics.calibration import Calibration
 from regraft.diagnostics.kinds.reference import Reference
+from regraft.diagnostics.source_fit import SourceFit
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.labelled import LabelledMemory
 from regraft.memory.pool import Pool
@@ -100,6 +101,13 @@ class Source:
             version.ensemble and version.ensemble.on(device),
             None if is_fitted else self.architecture.network(fitted, device),
         )
+
+    def fit_of(self, fitted: Classifier) -> SourceFit | None:
+        """Counts are too sparse for distances, and sets of graphs vouch for their own repairs."""
+        is_measured = not self.calibration.feature_means.mostly_counts
+        if self.sample and is_measured and self.architecture.task == "nodes":
+            return SourceFit(fitted, fitted.scale(self.sample.graph))
+        return None
 
     def fitted(self, device: torch.device) -> Classifier:
         return self.classifier(Version(self.fitted_weights, memory=()), device)

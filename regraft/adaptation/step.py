@@ -112,7 +112,8 @@ def _profile_notes(
             if new.correction:
                 return ["An earlier correction suits this domain, and serves from now on."]
             return ["The last correction does not suit this domain, and no longer serves."]
-    return ["The learners now read features in this domain's units."] if version.ensemble else []
+    has_units = any(profile and profile.units is not None for profile in (new, *served))
+    return ["The learners take up this domain's units."] if version.ensemble and has_units else []
 
 
 def _label_notes(new: Version, old: Version) -> list[str]:

@@ -43,6 +43,7 @@ def labelled_memory(
     A sample of a domain that is not among them stays, and counts as older than they are.
     """
     classifier, held = source.classifier(version, device), {s.name: s for s in version.labelled}
+    fitted = classifier.fitted
     found = [sample for sample in version.labelled if sample.name not in domains]
     latest = [(name, d) for name, d in domains.items() if d and d.labels.given.any()]
     for name, domain in latest[-MOST_LABELLED_DOMAINS:]:
@@ -54,7 +55,8 @@ def labelled_memory(
                 scaled, classifier.whole(scaled)
             )
             seen, answers = repaired(scaled, profile), (arrival.served, arrival.record)
-            found.append(take_sample(name, classifier.fitted, seen, domain.labels, *answers))
+            units = fit.own_units(seen) if (fit := source.fit_of(fitted)) else None
+            found.append(take_sample(name, fitted, seen, units, domain.labels, *answers))
     return tuple(found[-MOST_LABELLED_DOMAINS:])
 
 

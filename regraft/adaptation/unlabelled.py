@@ -51,7 +51,8 @@ class Unlabelled:
         if self._fit and (settings.method, settings.gate, settings.class_mix) == _LEFT_TO_AUTO:
             profile, reports = restandardised(self._fit, classifier, scaled, profile)
             choice = replace(choice, candidates=choice.candidates + reports)
-        return version.with_profile(self.source, profile), choice
+        units = self._fit.own_units(repaired(scaled, profile)) if self._fit else None
+        return version.with_profile(self.source, replace(profile, units=units)), choice
 
     def _first_profile(self) -> Profile:
         """The correction that the domain got on arrival stays only while it seems to help."""
@@ -68,11 +69,8 @@ class Unlabelled:
         return self._profile(correction, carried.restandardised * (self.settings.method != "auto"))
 
     def _profile(self, correction: Correction | None, restandardised: float = 0.0) -> Profile:
-        scaled, sign = self.reading.graph, self.source.landmarks.sign
-        moments = sign(correction.repair.scaled(scaled) if correction else scaled).moments
-        return Profile(
-            self.name, sign(scaled), scaled.num_nodes, moments, correction, restandardised
-        )
+        whole = self.current.whole(self.reading.graph)
+        return Profile(self.name, whole.signature, whole.nodes, correction, restandardised)
 
     def _choose(self, start: Version, probes: Pool, rng: np.random.Generator) -> Choice:
         source, reading, device = self.source, self._evidence, self.current.device
@@ -127,9 +125,4 @@ class Unlabelled:
 
     @cached_property
     def _fit(self) -> SourceFit | None:
-        """Counts are too sparse for distances, and sets of graphs vouch for their own repairs."""
-        source, fitted = self.source, self.current.fitted
-        is_measured = not source.calibration.feature_means.mostly_counts
-        if source.sample and is_measured and source.architecture.task == "nodes":
-            return SourceFit(fitted, fitted.scale(source.sample.graph))
-        return None
+        return self.source.fit_of(self.current.fitted)

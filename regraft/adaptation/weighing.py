@@ -14,7 +14,10 @@ from regraft.memory.labelled import LabelledMemory
 from regraft.models.ensemble import UNTAUGHT
 
 _FADING = 0.8
+# A domain is one draw of the drift, however many labels it has. So it counts as at most this many.
+_MOST_LABELS = 50
 _UNLABELLED_SHARE = 0.3  # of the prior. The learners share the rest.
+_LEAST_SHARE = 0.1  # an expert with less is not worth its time in a prediction
 _PRECISION = 30.0
 _PRECISION_OF_THE_SUM = 1.0  # which only sharpens or softens the pool
 
@@ -30,7 +33,9 @@ def record_of(samples: LabelledMemory, experts: int) -> tuple[np.ndarray, np.nda
         heard = [at if at < len(sample.record) else len(UNTAUGHT) - 1 for at in range(experts)]
         opinions.append(sample.record[heard][:, rows].astype(np.float64))
         labels.append(sample.classes[rows])
-        weights.append(np.full(len(rows), _FADING**age))
+        weights.append(
+            np.full(len(rows), _FADING**age * _MOST_LABELS / max(len(rows), _MOST_LABELS))
+        )
     return np.concatenate(opinions, axis=1), np.concatenate(labels), np.concatenate(weights)
 
 
@@ -49,5 +54,7 @@ def weigh(opinions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.n
         return penalty - (truth * log_p).sum(), np.tensordot(opinions, slopes, 2) + pull
 
     found = minimize(loss_and_gradient, prior, jac=True, bounds=[(0, None)] * len(prior)).x
-    # Labels that every expert gets wrong would leave no weight, and so no answer.
-    return found if found.sum() > 1e-3 else 1e-3 * prior
+    if (total := found.sum()) < 1e-3:  # labels that every expert gets wrong would leave no answer
+        return 1e-3 * prior
+    heard = np.where(found >= _LEAST_SHARE * total, found, 0)
+    return heard * total / heard.sum()

@@ -42,8 +42,20 @@ class SourceFit:
         Its change of spread is left out, since shrinking brings any nodes nearer.
         """
         rows = self._rows(graph)
-        moved = rows + (self._rows(repaired) - rows).mean(axis=0)
-        changes = self._log_distances(moved) - self._log_distances(rows)
+        return self._leads_away(rows, (self._rows(repaired) - rows).mean(axis=0))
+
+    def own_units(self, graph: Graph) -> np.ndarray | None:
+        """``[2, F]`` means and variances, unless they differ from the source's for other causes.
+
+        Those are a changed class mix or population, which centring the graph would hide.
+        """
+        landmarks = self._fitted.landmarks
+        own = landmarks.sign(graph).moments
+        move = (landmarks.source.means - own[0])[self._columns]
+        return None if self._leads_away(self._rows(graph), move) else own
+
+    def _leads_away(self, rows: np.ndarray, move: np.ndarray) -> bool:
+        changes = self._log_distances(rows + move) - self._log_distances(rows)
         return bool(changes.mean() > _SURE * changes.std() / math.sqrt(len(changes)))
 
     def discrepancy(self, graph: Graph, log_p: np.ndarray) -> np.ndarray:

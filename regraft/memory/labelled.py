@@ -61,7 +61,7 @@ class LabelledSample:
     name: str
     digest: str  # of all the domain's labels, so that a change is noticed
     graph: Graph  # for wide learners a part of the domain, and for others their rows, unlinked
-    moments: np.ndarray  # [2, F] of the whole domain's features
+    units: np.ndarray  # [2, F] means and variances: the domain's own, or the source's
     classes: np.ndarray  # [n] int64
     selected: np.ndarray  # [n]
     # What it got on arrival, before any of its labels had come.
@@ -95,6 +95,7 @@ def take_sample(
     name: str,
     fitted: Classifier,
     seen: Graph,
+    units: np.ndarray | None,
     labels: Labels,
     served: np.ndarray,
     record: np.ndarray,
@@ -116,7 +117,7 @@ def take_sample(
         name,
         labels.digest,
         graph.without_labels(),
-        fitted.landmarks.sign(seen).moments,
+        fitted.landmarks.source.moments if units is None else units,
         labels.classes[items].astype(np.int64),
         labels.selected[items],
         served[items].astype(np.float32),

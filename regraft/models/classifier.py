@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import compress
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from regraft.errors import NotFoundError, NumericalError, quoted
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
 from regraft.models.corrections import Correction, Corrections, Profile, Profiles, restandardising
-from regraft.models.ensemble import Ensemble, as_opinions
+from regraft.models.ensemble import UNTAUGHT, Ensemble, as_opinions
 from regraft.models.network import Network
 from regraft.models.rescoring import Rescoring
 from regraft.models.routing import ResemblanceRouter, Router
@@ -73,7 +74,7 @@ class Classifier:
         """A part gets the profile of its whole, which its own statistics might miss."""
         if part_of is not None:
             return self.router.choose(part_of.signature, part_of.nodes)
-        if not self.router.is_compared(scaled.num_nodes):
+        if not self._is_compared(scaled.num_nodes):
             return self.router.latest
         return self.router.choose(self.landmarks.sign(scaled), scaled.num_nodes)
 
@@ -93,12 +94,21 @@ class Classifier:
 
     def domain_of(self, profile: Profile | None) -> str | None:
         """Its name, if serving by it differs from serving as the source."""
-        return profile.name if profile and (profile.corrects or self.ensemble) else None
+        if profile and (profile.corrects or (self.ensemble and profile.units is not None)):
+            return profile.name
+        return None
+
+    def _is_compared(self, nodes: int) -> bool:
+        return self._has_choice and self.router.is_compared(nodes)
+
+    @cached_property
+    def _has_choice(self) -> bool:
+        return any(map(self.domain_of, self.router.profiles))
 
     def answer_as(self, scaled: Graph, profile: Profile | None) -> np.ndarray:
         if self.ensemble is None:
             return self.unlabelled(scaled, profile)
-        opinions = self.opinions(scaled, profile, all_heard=self.ensemble.weights[0] > 0)
+        opinions = self._opinions(scaled, profile, (self.ensemble.weights > 0).tolist())
         return self.ensemble.pool(opinions).cpu().numpy()
 
     def answer_each(
@@ -106,7 +116,7 @@ class Classifier:
     ) -> tuple[np.ndarray, list[Profile | None]]:
         """Of graphs with these sizes that lie side by side. Each gets its own profile."""
         chosen: list[Profile | None] = [self.router.latest] * len(sizes)
-        if compared := [at for at, size in enumerate(sizes) if self.router.is_compared(size)]:
+        if compared := [at for at, size in enumerate(sizes) if self._is_compared(size)]:
             signatures = Signature.of_parts(scaled, self.landmarks.directions, sizes)
             for at in compared:
                 chosen[at] = self.router.choose(signatures[at], int(sizes[at]))
@@ -118,19 +128,33 @@ class Classifier:
             log_p[rows] = self.answer_as(scaled.subgraph(rows), profile)
         return log_p, chosen
 
+    def opinions(self, scaled: Graph, profile: Profile | None) -> Tensor:
+        """``[K, N, C]``: what every expert says, whatever its weight."""
+        experts = self.ensemble.names if self.ensemble else UNTAUGHT
+        return self._opinions(scaled, profile, [True] * len(experts))
+
     @torch.no_grad()
-    def opinions(self, scaled: Graph, profile: Profile | None, all_heard: bool = True) -> Tensor:
-        """``[K, N, C]``, of each expert. Unless ``all_heard``, the fitted model is not run anew."""
-        unlabelled = fitted = torch.as_tensor(self.unlabelled(scaled, profile), device=self.device)
-        if all_heard and (self.fitted_network or (profile and profile.corrects)):
-            fitted = torch.as_tensor(self.fitted.uncorrected(scaled), device=self.device)
-        opinions = as_opinions(torch.stack([fitted, unlabelled]))
-        if self.ensemble is None:
-            return opinions
-        moments = profile.repaired_moments if profile else self.landmarks.source.moments
-        seen = self.tensors(repaired(scaled, profile))
-        learnt = self.ensemble.learners.answer(seen, self.fitted.network, moments, opinions[1])
-        return torch.cat([opinions, as_opinions(learnt)])
+    def _opinions(self, scaled: Graph, profile: Profile | None, heard: list[bool]) -> Tensor:
+        """Of the experts that are ``heard``. Nothing is worked out that only the others need."""
+
+        @cache
+        def opinion(answer: Callable[[], np.ndarray]) -> Tensor:
+            return as_opinions(torch.as_tensor(answer(), device=self.device))
+
+        unlabelled = fitted = partial(self.unlabelled, scaled, profile)
+        if self.fitted_network or (profile and profile.corrects):
+            fitted = partial(self.fitted.unlabelled, scaled, None)
+        opinions = list(map(opinion, compress((fitted, unlabelled), heard)))
+        if self.ensemble and (kinds := list(compress(self.ensemble.learners.KINDS, heard[2:]))):
+            units = profile.units if profile else None
+            units = self.landmarks.source.moments if units is None else units
+            seen, learners = self.tensors(repaired(scaled, profile)), self.ensemble.learners
+            for kind, logits in zip(
+                kinds, learners.answer(seen, self.fitted.network, units, kinds), strict=True
+            ):
+                base = kind.base * opinion(unlabelled) if kind.base else 0
+                opinions.append(as_opinions(logits + base))
+        return torch.stack([each.T for each in opinions]).mT
 
     @cached_property
     def fitted(self) -> "Classifier":

@@ -35,9 +35,9 @@ class Profile:
     name: str
     signature: Signature
     nodes: int
-    repaired_moments: np.ndarray  # [2, F] means and variances, after the correction's repair
     correction: Correction | None = None
     restandardised: float = 0.0  # the weight of scores from restandardised features
+    units: np.ndarray | None = None  # [2, F] means and variances, for the learner that reads them
 
     @property
     def corrects(self) -> bool:

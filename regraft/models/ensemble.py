@@ -30,11 +30,13 @@ class Ensemble:
         return type(self)(copy.deepcopy(self.learners).to(device), self.weights)
 
     def pool(self, opinions: Tensor) -> Tensor:
-        """``[N, C]`` log-probabilities."""
-        return torch.tensordot(opinions.new_tensor(self.weights), opinions, 1).log_softmax(dim=1)
+        """``[N, C]`` log-probabilities, from the opinions of the experts that have a weight."""
+        weights = opinions.new_tensor(self.weights[self.weights > 0])
+        return torch.tensordot(weights, opinions.mT, 1).log_softmax(dim=0).T.contiguous()
 
 
 def as_opinions(logits: Tensor) -> Tensor:
     """The gaps to the best class, eased towards a limit so that no expert is sure beyond appeal."""
-    gaps = logits - logits.amax(dim=-1, keepdim=True)
-    return gaps.div_(_WIDEST_GAP).tanh_().mul_(_WIDEST_GAP)
+    by_class = logits.mT.contiguous()  # torch is many times slower along a short last axis
+    gaps = by_class - by_class.amax(dim=-2, keepdim=True)
+    return gaps.div_(_WIDEST_GAP).tanh_().mul_(_WIDEST_GAP).mT

@@ -4,6 +4,8 @@ Each sees an item's own features apart from its neighbours', out to two hops. Se
 in form and in length of memory run in one pass, and their record decides how much each counts.
 """
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,7 @@ _MOST_PIECES = 8
 _MOST_EMBEDDED = 512  # pieces of all columns together, which bounds the cost of a prediction
 _FARTHEST = 6.0  # deviations
 _LEAST_VARIANCE = 0.05  # of a scaled column, so that standardising does not blow up a quiet one
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 1024
 
 
 class Kind(NamedTuple):
@@ -34,20 +36,15 @@ class Kind(NamedTuple):
 
 
 class Learners(nn.Module):
+    """Their logits lack the base, which the caller adds."""
+
     KINDS: tuple[Kind, ...]
 
     def answer(
-        self, graph: GraphTensors, fitted: Network, moments: np.ndarray, base: Tensor
-    ) -> Tensor:
-        """``[K, N, C]`` logits. ``moments`` are the domain's, and ``base`` is ``[N, C]``."""
+        self, graph: GraphTensors, fitted: Network, units: np.ndarray, kinds: Sequence[Kind]
+    ) -> Sequence[Tensor]:
+        """``[N, C]`` logits for each of ``kinds``. ``units`` are ``[2, F]`` means and variances."""
         raise NotImplementedError
-
-    @property
-    def each(self) -> list[nn.Module]:
-        return [self.get_submodule(kind.name) for kind in self.KINDS]
-
-    def _on_base(self, logits: list[Tensor], base: Tensor) -> Tensor:
-        return torch.stack([o + k.base * base for o, k in zip(logits, self.KINDS, strict=True)])
 
 
 class TableLearners(Learners):
@@ -64,61 +61,66 @@ class TableLearners(Learners):
         Kind("network", 0.7, 200, 0.5, 1.0),
         Kind("piecewise", 0.8, 200, 0.0),
     )
-    centre: Tensor
+    centre: Tensor  # [2, D]: of rows as they are, and in their domain's units
     gain: Tensor
-    knots: Tensor  # [pieces, D]: where each piece starts, and below how steep it is
-    slopes: Tensor
+    slopes: Tensor  # [pieces, D]
+    intercepts: Tensor
 
     def __init__(self, width: int, classes: int, whole_graphs: bool) -> None:
         super().__init__()
         self.whole_graphs, pieces = whole_graphs, max(min(_MOST_PIECES, _MOST_EMBEDDED // width), 1)
-        for name, shape in {"centre": (2, 1), "gain": (2, 1), "knots": (pieces,)}.items():
-            self.register_buffer(name, torch.zeros(*shape, width))
-        self.register_buffer("slopes", torch.zeros(pieces, width))
+        for name, rows in {"centre": 2, "gain": 2, "slopes": pieces, "intercepts": pieces}.items():
+            self.register_buffer(name, torch.zeros(rows, width))
         self.linear, self.standardised = nn.Linear(width, classes), nn.Linear(width, classes)
         nn.init.zeros_(self.linear.weight)
         nn.init.zeros_(self.standardised.weight)
         self.network, self.piecewise = (
-            nn.Sequential(nn.Linear(inputs, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, classes))
+            nn.Sequential(nn.Linear(inputs, _HIDDEN), nn.ReLU(True), nn.Linear(_HIDDEN, classes))
             for inputs in (width, width * (1 + pieces))
         )
 
-    def views(self, rows: Tensor, moments: np.ndarray) -> Tensor:
-        """``[2, N, D]``: the rows as they are, and in the units of their domain."""
-        shift, gain = np.zeros((2, 1, rows.shape[1])), np.ones((2, 1, rows.shape[1]))
-        if (features := moments.shape[1]) <= MOST_TABLE_COLUMNS:
-            gains = np.tile((moments[1] + _LEAST_VARIANCE) ** -0.5, 1 if self.whole_graphs else 2)
-            shift[1, 0, :features], gain[1, 0, : len(gains)] = moments[0], gains
+    def in_units(self, rows: Tensor, units: np.ndarray) -> Tensor:
+        shift, gain = np.zeros(rows.shape[1]), np.ones(rows.shape[1])
+        if (features := units.shape[1]) <= MOST_TABLE_COLUMNS:
+            gains = np.tile((units[1] + _LEAST_VARIANCE) ** -0.5, 1 if self.whole_graphs else 2)
+            shift[:features], gain[: len(gains)] = units[0], gains
         return torch.addcmul(rows.new_tensor(-shift * gain), rows, rows.new_tensor(gain))
 
-    def suit(self, views: Tensor) -> None:
+    def suit(self, rows: Tensor, in_units: Tensor) -> None:
         """Before training, take the scale and the quantiles of a fair draw of rows."""
-        spread = views.std(dim=1, keepdim=True, correction=0)
-        self.centre, self.gain = views.mean(dim=1, keepdim=True), _inverse(spread)
-        shares = torch.linspace(0, 1, len(self.knots) + 1, device=views.device)
-        quantiles = self._normalised(views)[0].quantile(shares, dim=0)
-        self.knots, self.slopes = quantiles[:-1].clone(), _inverse(quantiles.diff(dim=0))
+        spreads, self.centre = torch.std_mean(torch.stack([rows, in_units]), dim=1, correction=0)
+        self.gain = _inverse(spreads)
+        shares = torch.linspace(0, 1, len(self.slopes) + 1, device=rows.device)
+        knots = self._normalised(rows, 0).quantile(shares, dim=0)
+        self.slopes = _inverse(knots.diff(dim=0))
+        self.intercepts = -0.5 - knots[:-1] * self.slopes
 
-    def forward(self, views: Tensor, base: Tensor) -> Tensor:
-        plain, standardised = self._normalised(views)
-        pieces = (plain[:, None] - self.knots).mul_(self.slopes).clamp_(0, 1).sub_(0.5)
-        logits = [
-            self.linear(plain),
-            self.standardised(standardised),
-            self.network(plain),
-            self.piecewise(torch.cat([plain, pieces.flatten(1)], dim=1)),
-        ]
-        return self._on_base(logits, base)
+    def forward(
+        self, rows: Tensor, in_units: Callable[[], Tensor], kinds: Sequence[Kind]
+    ) -> list[Tensor]:
+        plain = self._normalised(rows, 0)
+        inputs = {
+            "standardised": lambda: self._normalised(in_units(), 1),
+            "piecewise": lambda: self._embedded(plain),
+        }
+        return [self.get_submodule(k.name)(inputs.get(k.name, lambda: plain)()) for k in kinds]
 
     def answer(
-        self, graph: GraphTensors, fitted: Network, moments: np.ndarray, base: Tensor
-    ) -> Tensor:
-        runs = (part.split(_ROWS_AT_ONCE) for part in (table_rows(graph, fitted), base))
-        answers = [self(self.views(rows, moments), part) for rows, part in zip(*runs, strict=True)]
-        return torch.cat(answers, dim=1)
+        self, graph: GraphTensors, fitted: Network, units: np.ndarray, kinds: Sequence[Kind]
+    ) -> Sequence[Tensor]:
+        runs = table_rows(graph, fitted).split(_ROWS_AT_ONCE)
+        answers = [self(rows, partial(self.in_units, rows, units), kinds) for rows in runs]
+        return [torch.cat(parts) for parts in zip(*answers, strict=True)]
 
-    def _normalised(self, views: Tensor) -> Tensor:
-        return (views - self.centre).mul_(self.gain).clamp_(-_FARTHEST, _FARTHEST)
+    def _normalised(self, rows: Tensor, view: int) -> Tensor:
+        return (rows - self.centre[view]).mul_(self.gain[view]).clamp_(-_FARTHEST, _FARTHEST)
+
+    def _embedded(self, plain: Tensor) -> Tensor:
+        """Each value, and how far it has come through each of its column's pieces."""
+        embedded = plain.new_empty(len(plain), 1 + len(self.slopes), plain.shape[1])
+        embedded[:, 0], pieces = plain, embedded[:, 1:]
+        torch.addcmul(self.intercepts, plain[:, None], self.slopes, out=pieces).clamp_(-0.5, 0.5)
+        return embedded.flatten(1)
 
 
 class WideLearners(Learners):
@@ -128,23 +130,23 @@ class WideLearners(Learners):
 
     def __init__(self, features: int, classes: int) -> None:
         super().__init__()
-        self.linear, self.lasting = (
-            nn.ParameterDict({k: torch.zeros(*v, classes) for k, v in shapes.items()})
-            for shapes in [{"own": (features,), "sent": (features,), "bias": ()}] * 2
-        )
+        shapes = {"own": (features, classes), "sent": (features, classes), "bias": (classes,)}
+        for kind in self.KINDS:
+            zeros = {name: torch.zeros(shape) for name, shape in shapes.items()}
+            self.add_module(kind.name, nn.ParameterDict(zeros))
 
-    def forward(self, graph: GraphTensors, base: Tensor) -> Tensor:
+    def forward(self, graph: GraphTensors, kinds: Sequence[Kind]) -> Sequence[Tensor]:
         own, sent, bias = (
-            torch.cat([learner.get_parameter(name) for learner in self.each], dim=-1)
+            torch.cat([self.get_parameter(f"{kind.name}.{name}") for kind in kinds], dim=-1)
             for name in ("own", "sent", "bias")
         )
         logits = graph.x @ own + neighbourhood(graph.x @ sent, graph.adjacency) + bias
-        return self._on_base(list(logits.chunk(len(self.KINDS), dim=1)), base)
+        return logits.chunk(len(kinds), dim=1)
 
     def answer(
-        self, graph: GraphTensors, fitted: Network, moments: np.ndarray, base: Tensor
-    ) -> Tensor:
-        return self(graph, base)
+        self, graph: GraphTensors, fitted: Network, units: np.ndarray, kinds: Sequence[Kind]
+    ) -> Sequence[Tensor]:
+        return self(graph, kinds)
 
 
 def is_wide(architecture: Architecture) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from regraft.models.corrections import Corrections, Profile, Profiles
 from regraft.models.signatures import Landmarks, Signature
 
-# An earlier domain or the source is clearly nearer when the latest is this many times as far, in squares.
+# Another choice is clearly nearer when the latest domain is this many times as far, in squares.
 _CLEARLY = 2.0
 _CHANCE = 3.0  # over the number of nodes: what sampling alone adds to a distance
 # A graph of this size speaks for its domain, however large that is.
@@ -62,7 +62,7 @@ class ResemblanceRouter(Router):
 
     def __init__(self, corrections: Corrections, landmarks: Landmarks) -> None:
         profiles = tuple(
-            Profile(f"#{at}", one.signature, 2 * _WHOLE_NODES, landmarks.source.moments, one)
+            Profile(f"#{at}", one.signature, 2 * _WHOLE_NODES, one)
             for at, one in enumerate(corrections, start=1)
         )
         super().__init__(profiles, landmarks)

@@ -93,7 +93,8 @@ def _check_profiles(version: Version, features: int) -> None:
     _check_names([profile.name for profile in profiles])
     for profile in profiles:
         _check_signature(profile.signature, features)
-        _check_moments(profile.repaired_moments, features)
+        if profile.units is not None:
+            _check_moments(profile.units, features)
         _require(0 <= profile.restandardised <= 1, "a profile's weight is not between 0 and 1")
         _require(isinstance(profile.nodes, int) and profile.nodes > 0, "a profile has no nodes")
 
@@ -123,7 +124,7 @@ def _check_learning(source: Source, version: Version) -> None:
     _check_names([sample.name for sample in version.labelled])
     for sample in version.labelled:
         graph, rows, classes = sample.graph, sample.graph.num_nodes, len(shape.classes)
-        _check_moments(sample.moments, shape.features)
+        _check_moments(sample.units, shape.features)
         _check_shape("labelled answers", (rows, classes), sample.served)
         heard = experts if len(sample.record) == experts else len(UNTAUGHT)
         _check_shape("labelled record", (heard, rows, classes), sample.record.astype(np.float32))

@@ -45,6 +45,8 @@ def encode_version(version: Version) -> bytes:
         arrays |= _flatten(profile, prefix := f"{_PROFILES}{at}.")
         arrays[f"{prefix}name"] = np.frombuffer(profile.name.encode(), dtype=np.uint8)
         arrays[f"{prefix}nodes"] = np.array(profile.nodes, dtype=np.int64)
+        if profile.units is not None:
+            arrays[f"{prefix}units"] = profile.units
         if profile.correction:
             arrays |= _flatten(profile.correction, f"{prefix}correction.")
     if ensemble := version.ensemble:
@@ -85,6 +87,7 @@ def _profile(arrays: Mapping[str, np.ndarray], prefix: str) -> Profile:
     inner = f"{prefix}correction."
     given = {
         "name": _array(arrays, f"{prefix}name").tobytes().decode(),
+        "units": arrays.get(f"{prefix}units"),
         "nodes": _array(arrays, f"{prefix}nodes").item(),
         "correction": _build(Correction, arrays, inner, {}) if _holds(arrays, inner) else None,
     }
