@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from math import sqrt
 from typing import NamedTuple
 
@@ -60,6 +60,7 @@ class _Served(NamedTuple):
     score: float
     estimate: float
     had_learnt: bool
+    finished_at: datetime
 
 
 def findings(facts: Facts) -> list[Finding]:
@@ -139,7 +140,7 @@ def _served(facts: Facts) -> Iterator[_Served]:
                 version, score, estimate = run.version, measured.after, run.estimated_accuracy_after
             if score is not None:
                 figures = (measured.labels, measured.before, score, estimate.value)
-                yield _Served(domain.name, version, *figures, had_learnt=bool(run.experts))
+                yield _Served(domain.name, version, *figures, bool(run.experts), run.finished_at)
 
 
 def _is_loss(expected: float, score: float, labels: int) -> bool:
@@ -194,7 +195,8 @@ def _of_learners(facts: Facts, well: Finding, estimate: Estimate, fall: dict[str
     labels, scores, estimates = 0, 0.0, 0.0
     for one in (one for one in _served(facts) if one.had_learnt):
         labels += one.labels
-        scores, estimates = scores + one.labels * one.score, estimates + one.labels * one.estimate
+        scores += one.labels * one.score
+        estimates += one.labels * (one.estimate - _lost_to_learning(facts, one.finished_at))
         if labels >= _FEWEST_LABELS:
             break
     else:
@@ -202,10 +204,20 @@ def _of_learners(facts: Facts, well: Finding, estimate: Estimate, fall: dict[str
         return well.model_copy(update={**fall, "level": "warning", "message": message})
     score, then = scores / labels, estimates / labels
     message += (
-        f": it was {then:.0%} where the latest {labels:,} labels measured "
-        f"{metric_name(facts.model.metric)} at {score:.0%}."
+        f". On the latest {labels:,} that scored it, {metric_name(facts.model.metric)} is "
+        f"{score:.0%}."
     )
     has_fallen = then - estimate.value > _CLEAR_LOSS or (
         facts.baseline_score is not None and _is_loss(facts.baseline_score, score, labels)
     )
     return well.model_copy(update={**(fall if has_fallen else {}), "message": message})
+
+
+def _lost_to_learning(facts: Facts, since: datetime) -> float:
+    """What later runs took off their own domains' estimates, which no drift can have done."""
+    runs = (run for domain in facts.recent for run in domain.runs if run.finished_at > since)
+    return sum(
+        max(run.shift.estimated_accuracy.value - run.estimated_accuracy_after.value, 0)
+        for run in runs
+        if run.experts and run.version in facts.ancestry
+    )

@@ -68,6 +68,7 @@ function Report({ domain, metric }) {
         [`Measured ${metric}`, measured(domain.measured)],
         ...(domain.measured_selected ? [["On selected labels, not a fair sample", measured(domain.measured_selected)]] : []),
       ]} />
+      ${domain.experts.length > 0 && html`<p class="quiet">An estimate gives no credit for what was learnt from labels.</p>`}
       <h3>Shift</h3>
       <${Facts} pairs=${[
         ["The tests found a shift", { true: "yes", false: "no", null: "too small to tell" }[shift.shifted]],

@@ -45,9 +45,10 @@ function charts({ model, baseline_accuracy, baseline_score }, done) {
   const baseline = (value) => ({ label: "No shift", colour: "quiet", look: "dashed", value });
   const measured = { label: "Measured", colour: "measured", look: "dots", value: (d) => d.measured?.[isTaken(d) ? "after" : "before"] };
   const isAccuracy = model.metric === "accuracy";
+  const caveat = done.some((d) => d.experts.length) ? " The estimate gives no credit for what was learnt from labels." : "";
   const accuracy = {
     label: "Accuracy",
-    about: `Estimated without labels, with its 90% interval.${isAccuracy ? " Late labels give the measured points." : ""}`,
+    about: `Estimated without labels, with its 90% interval.${isAccuracy ? " Late labels give the measured points." : ""}${caveat}`,
     format: percent,
     range: shares,
     lines: [
