@@ -37,6 +37,10 @@ from regraft.service.stores.state import ModelState
 # A stored graph is held as its blob, as arrays, and as the copies that checking it makes.
 _COPIES_OF_A_STORED_GRAPH = 4
 _MOST_EVENTS_READ = 1000
+_WAS_LEARNT = (
+    "measured is null: the version that it came to had learnt from the labels of a domain with "
+    "this name"
+)
 
 
 class Domains:
@@ -132,6 +136,8 @@ class Domains:
         """Scored on reading, since labels may come before the domain has ended or after."""
         if record.answers_blob is None or not record.labels_revision:
             return record.view
+        if record.was_learnt:
+            return record.showing(warnings=[*record.view.warnings, _WAS_LEARNT]).view
         warnings = ["measured is null: the answers that this domain got have been lost"]
         scores = {}
         with suppress(LostBlobError):  # as when it has just been erased

@@ -12,6 +12,7 @@ from regraft.schemas import Domain, Estimate, ExpertReport, Measured, Model, Set
 from regraft.service import history
 from regraft.service.findings import Facts, findings
 from regraft.service.labels import Answers
+from regraft.service.stores.records import now
 from tests.programs import on_each_store
 from tests.service.late import (
     M,
@@ -73,30 +74,34 @@ def test_a_server_learns_as_a_stream_does_and_no_label_scores_what_it_taught(api
 
 
 @pytest.mark.parametrize(
-    ("scored", "estimate", "expected"),
+    ("scored", "estimates", "expected"),
     [
-        ([(200, 0.9)], 0.5, [("well", "steady")]),
-        ([(60, 0.9), (60, 0.9)], 0.5, [("well", "steady")]),
-        ([(60, 0.9)], 0.5, [("warning", "estimated_fall")]),
-        ([(200, 0.9)], 0.4, [("alarm", "estimated_fall")]),
-        ([(60, 0.6), (60, 0.6)], 0.5, [("alarm", "estimated_fall")]),
+        ([(200, 0.9)], (0.5, 0.5), [("well", "steady")]),
+        ([(60, 0.9), (60, 0.9)], (0.5, 0.5), [("well", "steady")]),
+        ([(60, 0.9)], (0.5, 0.5), [("warning", "estimated_fall")]),
+        ([(200, 0.9)], (0.5, 0.3), [("well", "steady")]),
+        ([(200, 0.9)], (0.4, 0.4), [("alarm", "estimated_fall")]),
+        ([(60, 0.6), (60, 0.6)], (0.5, 0.5), [("alarm", "estimated_fall")]),
     ],
-    ids=["vouched for", "by two", "by too few", "fallen since", "labels agree"],
+    ids=["vouched for", "by two", "by too few", "learnt more", "drifted since", "labels agree"],
 )
 def test_a_low_estimate_of_learners_is_held_against_their_labelled_domains(
-    api, adapt, scored, estimate, expected
+    api, adapt, scored, estimates, expected
 ):
     kept = Domain(**adapt("a", steady(nodes=20), method="none"))
-    shift = kept.shift.model_copy(update={"shifted": False})
     experts = [ExpertReport(name="linear", weight=1, measured_score=None, labels=0)]
 
-    def domain(name, value, labels=0, score=None):
+    def domain(name, values, labels=0, score=None):
+        arrived, after = (Estimate(value=v, low=v - 0.05, high=v + 0.05) for v in values)
+        shift = kept.shift.model_copy(update={"shifted": False, "estimated_accuracy": arrived})
         measured = Measured(metric="accuracy", before=score, after=score, labels=labels)
-        guess = Estimate(value=value, low=value - 0.05, high=value + 0.05)
         facts = {"name": name, "shift": shift, "experts": experts, "measured": measured}
-        return kept.model_copy(update=facts | {"estimated_accuracy_after": guess})
+        return kept.model_copy(
+            update=facts | {"estimated_accuracy_after": after, "finished_at": now()}
+        )
 
-    recent = [domain("latest", estimate), *(domain("earlier", 0.5, *pair) for pair in scored)]
+    earlier = [domain("earlier", (0.5, 0.5), *pair) for pair in scored]
+    recent = [domain("latest", estimates), *earlier]
     baselines = {"baseline_accuracy": 0.9, "baseline_score": 0.9}
     facts = Facts(Model(**api.get(M).json()), recent, {0}, learnt_from=["earlier"], **baselines)
     assert [(finding.level, finding.kind) for finding in findings(facts)] == expected
@@ -186,6 +191,11 @@ def test_a_bundles_samples_stay_where_their_domains_never_were(api, arrive, taug
     label(api, "d", TINY.y)
     arrive("e", TINY)
     assert learnt_from(api) == ["a", "d"]
+
+    arrive("a", TINY)
+    namesake = label(api, "a", TINY.y)
+    assert (namesake["measured"], namesake["learnt_versions"]) == (None, [])
+    assert "had learnt from the labels of a domain with this name" in namesake["warnings"][0]
 
 
 def test_a_domain_beyond_the_search_is_learnt_from_once_it_is_rerun(

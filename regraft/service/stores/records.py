@@ -117,6 +117,7 @@ class DomainRecord(Record):
     memory_blob: str | None = None
     rerun_memory_blobs: list[str] = []
     labels_revision: int = 0  # how often its late labels have changed
+    was_learnt: bool = False  # its first run began from a version that knew labels of its name
     names_correction: bool = False  # a report of format 1 does not say whose it ended with
 
     @property

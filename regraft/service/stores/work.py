@@ -86,6 +86,7 @@ def _with_blobs(domain: DomainRecord, parent: VersionRecord, result: Result) -> 
         return domain.changed(rerun_memory_blobs=domain.rerun_memory_blobs + memories)
     return domain.changed(
         answers_blob=result.answers_blob,
+        was_learnt=domain.view.name in parent.labelled_blobs,
         probe_blob=result.probe_blobs[-1],
         memory_blob=memories[-1] if memories else None,
     )
