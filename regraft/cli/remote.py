@@ -1,11 +1,15 @@
 """The commands that give a server graphs and read its state: send, ask and status."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from regraft.cli import options
+
+if TYPE_CHECKING:
+    from regraft.schemas import Domain
 
 
 @click.command()
@@ -105,6 +109,16 @@ def status(model: str | None, url: str, as_json: bool) -> None:
     if as_json:
         show_json({"model": view, "domains": domains, "forgetting": forgetting})
     elif domains:
-        show(models_table([view]), "", domains_table(domains), "", forgetting_table(forgetting))
+        show(models_table([view]), "", domains_table(domains), *_rerun_notes(domains))
+        show("", forgetting_table(forgetting))
     else:
         show(models_table([view]), "", f"No domain yet. Try: regraft send {model} GRAPH...")
+
+
+def _rerun_notes(domains: Sequence["Domain"]) -> Iterator[str]:
+    for domain in domains:
+        if domain.measured and domain.earlier_runs:
+            scored = domain.measured.version
+            yield f"Note: {domain.name}: labels score only its first run, with version {scored}."
+        if domain.status == "done" and domain.error:
+            yield f"Note: {domain.name}: its last rerun failed: {domain.error}"

@@ -65,6 +65,8 @@ def test_labels_teach_through_a_rerun_and_a_prediction_can_be_pinned(
     shown = regraft("label pupil b late.csv --rerun").stdout
     assert "b has 50 random labels" in shown and "learnt from 50 late labels" in shown
 
+    assert "b: labels score only its first run" in regraft("status pupil").stdout
+
     asked = regraft("ask pupil a.npz --domain b")
     assert "with the correction of b" in asked.stderr and asked.stdout.count("\n") == 901
     regraft("ask pupil a.npz --domain source --version 0 --out served.csv")
