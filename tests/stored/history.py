@@ -19,7 +19,7 @@ from regraft.training.fit import FitSettings, fit
 from tests.stored.procedure import STORES, Site
 from tests.support import document
 
-M = "/v1/models/m"
+M, TAUGHT = "/v1/models/m", "/v1/models/taught"
 _WORLD = replace(BlockModel.random(np.random.default_rng(1), classes=2, features=3), degree=3)
 _READS = ("", "/versions", "/aliases", "/domains", "/events")
 
@@ -44,6 +44,7 @@ def live(api, worker, bundle, retrained):
         call("PUT", f"/domains/{name}?method={method}&gate=off", json=document(graph))
         return graph
 
+    _teach(api, worker, bundle)
     call("PUT", "", content=bundle)
     labelled = send("corrected", "auto", drift=0.8)
     send("trained", "gcal"), send("kept", "none"), send("erased", "none"), send("dropped", "none")
@@ -59,12 +60,23 @@ def live(api, worker, bundle, retrained):
     worker.store.claim(lease_seconds=-1)
 
 
-def witness(api, graph):
+def _teach(api, worker, bundle):
+    """A second model, which learns from late labels in a rerun."""
+    graph, path = _graph(1, drift=0.8), f"{TAUGHT}/domains/labelled"
+    api.put(TAUGHT, content=bundle).raise_for_status()
+    api.put(path, json=document(graph)).raise_for_status()
+    worker.work_once()
+    api.put(f"{path}/labels", json={"labels": graph.y.tolist()}).raise_for_status()
+    api.post(f"{path}/rerun").raise_for_status()
+    worker.work_once()
+
+
+def witness(api, graph, model=M):
     """What users can see of the model."""
-    seen = {route: api.get(M + route).json() for route in _READS}
+    seen = {route: api.get(model + route).json() for route in _READS}
     for version in seen["/versions"]["items"]:
         route = f"/predict?version={version['version']}"
-        seen[route] = api.post(M + route, json=graph).json()
+        seen[route] = api.post(model + route, json=graph).json()
     return seen
 
 
@@ -82,7 +94,8 @@ def _write_fixtures(out):
                 live(api, worker, *bundles)
                 site.back_up(backup)
                 seen = witness(api, graph)
-                (backup / "seen.json").write_text(json.dumps({"graph": graph, "seen": seen}))
+                then = {"graph": graph, "seen": seen, "taught": witness(api, graph, TAUGHT)}
+                (backup / "seen.json").write_text(json.dumps(then))
                 (out / "adapted.regraft").write_bytes(api.get(f"{M}/versions/2/bundle").content)
             shutil.make_archive(out / kind.lower(), "xztar", backup, owner="root", group="root")
     (out / "adapted.json").write_text(json.dumps({"graph": graph, **seen["/predict?version=2"]}))

@@ -11,7 +11,7 @@ import regraft
 from regraft.models.backbones import BACKBONES
 from regraft.models.composites import COMPOSITES
 from regraft.training.bundle import Bundle
-from tests.stored.history import M, live, sample_graph, small_bundle, witness
+from tests.stored.history import TAUGHT, M, live, sample_graph, small_bundle, witness
 from tests.stored.models import FOLDER, KINDS
 from tests.stored.procedure import STORES, Site
 from tests.support import parse, predicted
@@ -44,13 +44,20 @@ def assert_goes_on(api, worker):
         Bundle.from_bytes(api.get(f"{M}/versions/{version}/bundle").content)
 
 
+def assert_has_its_labelled_memory(api):
+    download = api.get(f"{TAUGHT}/versions/{api.get(TAUGHT).json()['version']}/bundle").content
+    assert [sample.name for sample in Bundle.from_bytes(download).version.labelled] == ["labelled"]
+
+
 @each_release
 def test_a_stored_bundle_gives_the_answers_that_it_gave(release):
     bundle = Bundle.from_bytes((release / "adapted.regraft").read_bytes())
     then = json.loads((release / "adapted.json").read_text())
     now = np.exp(predicted(bundle.source, bundle.version, parse(**then["graph"])))
     np.testing.assert_allclose(now, then["probabilities"], atol=1e-4)
-    assert (len(bundle.version.memory), len(bundle.version.corrections)) == (3, 1)
+    version = bundle.version
+    corrections = version.corrections or [p for p in version.profiles[:1] if p.correction]
+    assert (len(version.memory), len(corrections)) == (3, 1)
     assert bundle.source.sample.graph.num_nodes == 80
 
 
@@ -73,6 +80,9 @@ def test_a_stored_store_shows_what_it_showed_and_goes_on(release, kind, tmp_path
     site.restore(tmp_path / "backup")
     with site.running() as (api, worker):
         assert_holds(witness(api, then["graph"]), then["seen"])
+        if "taught" in then:
+            assert_holds(witness(api, then["graph"], TAUGHT), then["taught"])
+            assert_has_its_labelled_memory(api)
         assert_goes_on(api, worker)
 
 
@@ -112,6 +122,7 @@ def test_a_backup_of_a_running_site_restores_it_as_it_was(kind, tmp_path):
     restored.restore(tmp_path / "backup")
     with restored.running() as (api, worker):
         assert witness(api, sample_graph()) == then
+        assert_has_its_labelled_memory(api)
         assert_goes_on(api, worker)
     with restored.running() as (api, _):  # what was restored is durable in its turn
         assert len(api.get(f"{M}/versions").json()["items"]) == 5
