@@ -23,7 +23,7 @@ from regraft.adaptation.step import Outcome, step
 from regraft.graphs.csbm import drifting_stream
 from regraft.memory.pool import Pool, next_arrival
 from regraft.models.devices import CPU
-from regraft.schemas import SOURCE, LateLabels, Settings
+from regraft.schemas import SOURCE, LateLabels, ModelSettings, Settings
 from regraft.service.core import Core
 from regraft.service.library import Library
 from regraft.service.storage import Storage
@@ -47,14 +47,18 @@ def fill(store: str) -> None:
     bundle, graphs = fit([stream[SOURCE]], FitSettings()), [stream["1-steady"], stream["2-drifted"]]
     outcomes = cycle([step(bundle.source, bundle.version, (), g, Settings()) for g in graphs])
 
-    def replay(_source: object, _version: object, probes: Pool, *_: Any) -> Outcome:
-        outcome = next(outcomes)
-        return replace(outcome, probe=replace(outcome.probe, arrival=next_arrival(probes)))
+    def replay(_source: object, _version: object, probes: Pool, *rest: Any) -> Outcome:
+        outcome, past = next(outcomes), rest[-1]
+        probe = replace(outcome.probe, arrival=next_arrival(probes))
+        report = outcome.report.model_copy(update={"name": past.name})
+        return replace(outcome, probe=probe, report=report)
 
     with closing(Storage(store)) as storage, patch("regraft.service.adapting.step", replay):
         core = Core(library := Library(storage, CPU))
         worker = Worker(library, lease_seconds=30, most_attempts=1, blob_grace_seconds=0)
         core.models.register("m", bundle.to_bytes(), actor)
+        # A replayed step would learn nothing, so the labels would be sampled anew for each domain.
+        core.models.change("m", ModelSettings(learn_from_labels=False), actor)
         for at, graph in zip(range(_DOMAINS), cycle(graphs)):
             core.domains.submit("m", f"d{at}", graph, Settings(), actor)
             worker.work_once()
