@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from regraft.adaptation.backtest import backtest, replay, revealed_labels
+from regraft.adaptation.state import Sample
 from regraft.graphs.graph import NO_LABEL
 from regraft.models.devices import CPU
 from regraft.schemas import Settings
@@ -56,6 +57,19 @@ def test_a_periods_labels_change_neither_its_next_nor_its_own_answers(bundle, pe
     np.testing.assert_array_equal(ours.outcome.log_p_after, theirs.outcome.log_p_after)
     later = [predicted(bundle.source, period.version, GRAPHS[2]) for period in (ours, theirs)]
     assert not np.allclose(*later, atol=0.01)
+
+
+def test_the_labels_that_score_the_source_teach_nothing(bundle):
+    graph = bundle.source.sample.graph
+    other = Sample(replace(graph, y=np.where(graph.val_mask, 0, graph.y)))
+    answers = []
+    for source in (bundle.source, replace(bundle.source, sample=other)):
+        # With the gate off, they cannot reach the version through a verdict either.
+        [period] = replay(
+            source, bundle.version, GRAPHS[:1], Settings(gate="off"), [GRAPHS[0].y], 0, CPU
+        )
+        answers.append(predicted(source, period.version, GRAPHS[1]))
+    np.testing.assert_array_equal(*answers)
 
 
 def test_next_and_own_use_every_label_and_the_end_only_hidden_ones(bundle, periods):

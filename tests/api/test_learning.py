@@ -197,12 +197,13 @@ def test_a_wrapped_module_learns_and_its_weights_then_come_with_a_warning():
 
 def test_a_model_of_whole_graphs_learns(monkeypatch):
     monkeypatch.setattr(set_training, "MOST_EPOCHS", 4)
-    source, may, june = (drifting_motifs(count=60, seed=seed)["source"] for seed in range(3))
+    source, may, june, *_ = drifting_motifs(count=100).values()
     model = regraft.fit(source)
-    # Two classes have become one, which only labels can tell.
-    may, june = (replace(graphs, y=graphs.y.clip(max=1)) for graphs in (may, june))
-    before = accuracy(model, june)
+    # The features now give other hints of the class than the source's did.
+    hints = np.float32([[0, 3, 0, 0], [0, 0, 3, 0], [0, 0, 0, 3]])
+    may, june = (replace(g, x=g.x + hints[g.y[g.batch]]) for g in (may, june))
     model.adapt(may)
-    assert model.add_labels(dict(enumerate(may.y))).measured.labels == 120
+    before = accuracy(model, june)
+    assert model.add_labels(dict(enumerate(may.y))).measured.labels == 100
     model.rerun()
-    assert accuracy(model, june) > before + 0.15
+    assert accuracy(model, june) > before + 0.2
