@@ -45,6 +45,8 @@ def fitted(graph: Graph, settings: FitSettings) -> Bundle:
     return Bundle.from_bytes(path.read_bytes())
 
 
-def remembered(work: Callable[..., Result], *arguments: Any) -> Result:
-    """So that benchmarks which read the same runs make them once."""
-    return Memory(_CACHE / _code_digest(_RUNNING_CODE)[:16], verbose=0).cache(work)(*arguments)
+def remembered(
+    work: Callable[..., Result], *arguments: Any, code: tuple[str, ...] = _RUNNING_CODE
+) -> Result:
+    """So that benchmarks which read the same runs make them once. ``code`` is what they rest on."""
+    return Memory(_CACHE / _code_digest(code)[:16], verbose=0).cache(work)(*arguments)

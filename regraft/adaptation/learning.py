@@ -1,46 +1,35 @@
-"""Training the learners on the labelled memory, the source, and pseudo-labels for the rest.
+"""Training the learners on the labelled memory and the source.
 
 They start afresh whenever the labels change. So a label that is withdrawn leaves no trace, and a
 wrong one fades with its domain.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import torch
-from scipy.special import softmax
 from torch import Tensor
 
 from regraft.adaptation.state import Source
 from regraft.diagnostics.scores import TILTS
 from regraft.graphs.graph import Graph, disjoint_union
-from regraft.memory.labelled import LabelledMemory, LabelledSample
+from regraft.memory.labelled import LabelledMemory, LabelledSample, learners_rows
 from regraft.memory.sketch import Sketch
 from regraft.models.classifier import Classifier
 from regraft.models.ensemble import as_opinions
-from regraft.models.learners import (
-    Kind,
-    Learners,
-    TableLearners,
-    WideLearners,
-    is_wide,
-    table_rows,
-)
+from regraft.models.learners import Kind, Learners, TableLearners, WideLearners, is_wide
 from regraft.models.tensors import on_device
-from regraft.models.transport import soft_pseudo_labels
 from regraft.models.wrapped.network import dense_copy
 
-_TABLE_STEPS, _WIDE_STEPS = 150, 40
+_TABLE_STEPS, _WIDE_STEPS = 300, 40
 _TABLE_RATE, _WIDE_RATE = 0.02, 0.05
 _BATCH = 256
-_PRECISION = 3.0  # of the normal prior on each weight
+_PRECISION = 2.0  # of the normal prior on each weight
 _MOST_WIDE_VALUES = 2**21  # features and edges of the latest domains that wide learners go through
-_REGULARISATION = 0.5  # of the transport
-_PRIOR_LABELS = 10  # what the model's own answers count for in an estimate of class shares
+_PRIOR_LABELS = 10  # what the served answers count for in an estimate of class shares
 _SELECTED_WEIGHT = 0.5
-_ALL = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +44,9 @@ class _Part:
     offsets: np.ndarray  # [n, C]
 
     @classmethod
-    def of_source(cls, source: Source, fitted: Classifier, memory: Sketch) -> Self:
+    def of_source(
+        cls, source: Source, fitted: Classifier, memory: Sketch, kinds: Sequence[Kind]
+    ) -> Self:
         """Without a sample, GCAL's memory is held to the answers that it first got."""
         if source.sample:
             scaled = fitted.scale(source.sample.graph)
@@ -63,38 +54,40 @@ class _Part:
             targets = _one_hot(source.sample.training_labels, len(fitted.architecture.classes))
         else:
             scaled, targets = memory.graph, np.exp(memory.log_p)
-        log_p, graph = fitted.uncorrected(scaled), scaled.without_labels()
-        if not is_wide(fitted.architecture):
-            rows = table_rows(fitted.tensors(scaled), fitted.network).cpu().numpy()
-            graph = Graph(rows, np.zeros((2, 0), dtype=np.int64))
-        counts = [kind.source_labels for kind in _kinds(source)]
-        weights = np.outer(counts, targets.sum(axis=1) / targets.sum())
-        base = as_opinions(torch.from_numpy(log_p)).numpy()
-        return cls(graph, fitted.landmarks.source.moments, targets, weights, base, 0 * base)
+        graph = scaled if is_wide(fitted.architecture) else learners_rows(fitted, scaled)
+        weights = np.outer([k.source_labels for k in kinds], targets.sum(axis=1) / targets.sum())
+        base = as_opinions(torch.from_numpy(fitted.uncorrected(scaled))).numpy()
+        units = fitted.landmarks.source.moments
+        return cls(graph.without_labels(), units, targets, weights, base, np.zeros_like(base))
 
     @classmethod
-    def of_domain(cls, source: Source, sample: LabelledSample, age: int) -> Self:
-        given = sample.labels.given
-        counts = np.where(sample.selected, _SELECTED_WEIGHT, 1) * given
-        # Pseudo-labels share a weight that the true labels set, however many rows they have.
-        guessed = ~given * counts.sum() / max((~given).sum(), counts.sum())
-        weights = [k.fading**age * (counts + k.pseudo_labels * guessed) for k in _kinds(source)]
+    def of_domain(cls, sample: LabelledSample, age: int, kinds: Sequence[Kind]) -> Self:
+        counts = np.where(sample.selected, _SELECTED_WEIGHT, 1)
+        weights = np.outer([kind.fading**age for kind in kinds], counts)
         targets, base = _one_hot(sample.classes, sample.served.shape[1]), sample.record[1]
-        offsets = selection_offsets(sample)
-        return cls(sample.graph, sample.units, targets, np.array(weights), base, offsets)
+        return cls(sample.graph, sample.units, targets, weights, base, selection_offsets(sample))
 
 
 def train_learners(
     source: Source, fitted: Classifier, memory: Sketch, samples: LabelledMemory
 ) -> Learners:
     """``memory`` is the source's. Call it with torch seeded."""
-    parts = [_Part.of_domain(source, sample, age) for age, sample in enumerate(reversed(samples))]
-    if wide := is_wide(fitted.architecture):
+    wide = is_wide(fitted.architecture)
+    kinds = (WideLearners if wide else TableLearners).KINDS
+    parts = [_Part.of_domain(sample, age, kinds) for age, sample in enumerate(reversed(samples))]
+    if wide:
         sizes = np.cumsum([part.graph.x.size + part.graph.num_edges for part in parts])
         parts = parts[: 1 + np.searchsorted(sizes[1:], _MOST_WIDE_VALUES)]
-    lesson = _Lesson(source, [_Part.of_source(source, fitted, memory), *parts], fitted.device)
-    learners = (_train_wide if wide else _train_table)(lesson, fitted)
-    return learners.requires_grad_(False).cpu()
+    parts.append(_Part.of_source(source, fitted, memory, kinds))
+    lesson = _Lesson(parts, kinds, class_weights(source), fitted.device)
+    return (_train_wide if wide else _train_table)(lesson, fitted).requires_grad_(False).cpu()
+
+
+def class_weights(source: Source) -> np.ndarray:
+    """``[C]``, as in fitting: the likeliest class is then the best answer for the metric."""
+    shares = source.calibration.summary.shares
+    weights = np.where(shares > 0, shares, shares[shares > 0].min()) ** -TILTS[source.metric]
+    return weights / (weights @ shares)
 
 
 def selection_offsets(sample: LabelledSample) -> np.ndarray:
@@ -108,7 +101,10 @@ def selection_offsets(sample: LabelledSample) -> np.ndarray:
     targets, offsets = _one_hot(sample.classes, p.shape[1]), np.zeros(p.shape)
     for said in np.unique(p.argmax(axis=1)[labels.selected & labels.given]):
         alike = p.argmax(axis=1) == said
-        usual = _shares(targets[alike & ~labels.selected], p[alike]).clip(min=1e-3)
+        usual = targets[alike & ~labels.selected].sum(axis=0) + _PRIOR_LABELS * p[alike].mean(
+            axis=0
+        )
+        usual = (usual / usual.sum()).clip(min=1e-3)
         found = targets[alike & labels.selected].sum(axis=0) + usual
         offsets[alike & labels.selected] = np.log(found / found.sum() / usual)
     return offsets
@@ -117,43 +113,25 @@ def selection_offsets(sample: LabelledSample) -> np.ndarray:
 class _Lesson:
     """All the parts' rows, on the device."""
 
-    def __init__(self, source: Source, parts: list[_Part], device: torch.device) -> None:
+    def __init__(
+        self, parts: list[_Part], kinds: Sequence[Kind], by_class: np.ndarray, device: torch.device
+    ) -> None:
         def joined(arrays: list[np.ndarray], axis: int = 0) -> Tensor:
             return torch.tensor(np.concatenate(arrays, axis), dtype=torch.float32, device=device)
 
-        self.parts, self.sizes = parts, [len(part.targets) for part in parts]
+        self.parts = parts
         self._base = joined([part.base for part in parts])
-        self._on_base = joined([np.array([kind.base for kind in _kinds(source)])])[:, None, None]
+        self._on_base = joined([np.array([kind.base for kind in kinds])])[:, None, None]
         self._targets = joined([part.targets for part in parts])
         self._offsets = joined([part.offsets for part in parts])
-        self._weights = joined([part.weights for part in parts], axis=1)
-        self._class_weights = joined([class_weights(source)])
+        weights = joined([part.weights * (part.targets @ by_class) for part in parts], axis=1)
+        self.labels = weights.sum(dim=1)  # [K]: how many each learner has, in effect
+        self.shares = weights / self.labels[:, None]  # [K, n]
 
-    @property
-    def weights(self) -> Tensor:
-        """``[K, n]``, 0 for rows that have no target yet."""
-        return self._weights * (self._targets @ self._class_weights)
-
-    def on_base(self, logits: Sequence[Tensor], rows: Tensor | slice) -> Tensor:
-        """``[K, n, C]``"""
-        return torch.stack(list(logits)) + self._on_base * self._base[rows]
-
-    def losses(self, logits: Tensor, rows: Tensor | slice) -> Tensor:
+    def losses(self, logits: Sequence[Tensor], rows: Tensor | slice) -> Tensor:
         """``[K, n]`` cross-entropies."""
-        log_p = (logits + self._offsets[rows]).mT.contiguous().log_softmax(dim=1)
-        return -(log_p * self._targets[rows].T).sum(dim=1)
-
-    def guess(self, logits: Tensor) -> None:
-        """Gconda's pseudo-labels: the answers, transported to the class shares of the labels."""
-        scores = (logits.mean(dim=0) - self._class_weights.log()).split(self.sizes)
-        for part, targets, own in list(
-            zip(self.parts, self._targets.split(self.sizes), scores, strict=True)
-        )[1:]:
-            if (missing := ~part.targets.any(axis=1)).any():
-                log_p, random = own.cpu().numpy()[missing], ~part.offsets.any(axis=1)
-                mix = _shares(part.targets[random], softmax(log_p, axis=1))
-                guessed = soft_pseudo_labels(log_p, mix, _REGULARISATION)
-                targets[torch.tensor(missing)] = targets.new_tensor(guessed)
+        scores = torch.stack(list(logits)) + self._on_base * self._base[rows] + self._offsets[rows]
+        return -(scores.mT.contiguous().log_softmax(dim=1) * self._targets[rows].T).sum(dim=1)
 
 
 def _train_table(lesson: _Lesson, fitted: Classifier) -> Learners:
@@ -162,84 +140,46 @@ def _train_table(lesson: _Lesson, fitted: Classifier) -> Learners:
     each = [dense_copy(on_device(part.graph.x, fitted.device)) for part in lesson.parts]
     rows = torch.cat(each)
     in_units = torch.cat(list(map(learners.in_units, each, (p.units for p in lesson.parts))))
-    drawn = _drawn(lesson.weights.sum(dim=0), 8 * _BATCH)
-    learners.suit(rows[drawn], in_units[drawn])
+    # The learners share batches, and importance weights give each its own memory.
+    chances = lesson.shares.mean(dim=0)
+    batches = torch.multinomial(chances, _TABLE_STEPS * _BATCH, replacement=True).view(-1, _BATCH)
+    learners.suit(rows[fair := batches[:8].flatten()], in_units[fair])
 
-    def logits(batch: Tensor | slice = _ALL) -> Tensor:
-        return lesson.on_base(learners(rows[batch], lambda: in_units[batch], learners.KINDS), batch)
+    def loss(batch: Tensor) -> Tensor:
+        logits = learners(rows[batch], lambda: in_units[batch], learners.KINDS)
+        weights = lesson.shares[:, batch] / chances[batch] / _BATCH
+        return (lesson.losses(logits, batch) * weights).sum()
 
-    def losses(steps: int) -> Iterator[Tensor]:
-        # The learners share batches, and importance weights give each its own memory.
-        shares = lesson.weights / lesson.weights.sum(dim=1, keepdim=True)
-        chances = shares.mean(dim=0)
-        for batch in _drawn(chances, steps * _BATCH).view(steps, _BATCH):
-            weights = shares[:, batch] / chances[batch] / _BATCH
-            yield (lesson.losses(logits(batch), batch) * weights).sum()
-
-    return _descend(learners, lesson, losses, logits, _TABLE_STEPS, _TABLE_RATE)
+    return _descend(learners, lesson, map(loss, batches), _TABLE_STEPS, _TABLE_RATE)
 
 
 def _train_wide(lesson: _Lesson, fitted: Classifier) -> Learners:
     shape = fitted.architecture
     learners = WideLearners(shape.features, len(shape.classes)).to(fitted.device)
     graph = fitted.tensors(disjoint_union([part.graph for part in lesson.parts]))
-
-    def logits() -> Tensor:
-        return lesson.on_base(learners(graph, learners.KINDS), _ALL)
-
-    def losses(steps: int) -> Iterator[Tensor]:
-        shares = lesson.weights / lesson.weights.sum(dim=1, keepdim=True)
-        for _ in range(steps):
-            yield (lesson.losses(logits(), _ALL) * shares).sum()
-
-    return _descend(learners, lesson, losses, logits, _WIDE_STEPS, _WIDE_RATE)
+    losses = (
+        (lesson.losses(learners(graph, learners.KINDS), slice(None)) * lesson.shares).sum()
+        for _ in range(_WIDE_STEPS)
+    )
+    return _descend(learners, lesson, losses, _WIDE_STEPS, _WIDE_RATE)
 
 
 def _descend(
-    learners: Learners,
-    lesson: _Lesson,
-    losses: Callable[[int], Iterator[Tensor]],
-    logits: Callable[[], Tensor],
-    steps: int,
-    rate: float,
+    learners: Learners, lesson: _Lesson, losses: Iterator[Tensor], steps: int, rate: float
 ) -> Learners:
-    """Half of the steps on the labels alone, and the rest with pseudo-labels, slowing to a halt."""
-    groups: list[dict[str, Any]] = []
-    for kind, labels in zip(learners.KINDS, lesson.weights.sum(dim=1).tolist(), strict=True):
-        for value in learners.get_submodule(kind.name).parameters():
-            groups.append({"params": value, "weight_decay": _PRECISION / labels * (value.ndim - 1)})
+    """Adam, slowing to a halt over the second half. Biases have no prior."""
+    groups: list[dict[str, Any]] = [{"params": [p for p in learners.parameters() if p.ndim == 1]}]
+    for kind, labels in zip(learners.KINDS, lesson.labels.tolist(), strict=True):
+        matrices = [p for p in learners.get_submodule(kind.name).parameters() if p.ndim == 2]
+        groups.append({"params": matrices, "weight_decay": _PRECISION / labels})
     optimiser = torch.optim.Adam(groups, rate, betas=(0.8, 0.99), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda at: min(1, 2 - 2 * at / steps))
-    for is_second_half in (False, True):
-        if is_second_half:
-            with torch.no_grad():
-                lesson.guess(logits())
-        for loss in losses(steps // 2):
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
+    for loss in losses:
+        loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+        schedule.step()
     return learners
-
-
-def class_weights(source: Source) -> np.ndarray:
-    """``[C]``, as in fitting: the likeliest class is then the best answer for the metric."""
-    shares = source.calibration.summary.shares
-    weights = np.where(shares > 0, shares, shares[shares > 0].min()) ** -TILTS[source.metric]
-    return weights / (weights @ shares)
-
-
-def _kinds(source: Source) -> tuple[Kind, ...]:
-    return (WideLearners if is_wide(source.architecture) else TableLearners).KINDS
-
-
-def _drawn(chances: Tensor, count: int) -> Tensor:
-    return torch.multinomial(chances, count, replacement=True)
-
-
-def _shares(targets: np.ndarray, p: np.ndarray) -> np.ndarray:
-    counts = targets.sum(axis=0) + _PRIOR_LABELS * p.mean(axis=0)
-    return counts / counts.sum()
 
 
 def _one_hot(labels: np.ndarray, classes: int) -> np.ndarray:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from regraft.adaptation import reasons
 from regraft.adaptation.known_mix import known_mix
+from regraft.adaptation.label_checks import seem_shuffled
 from regraft.adaptation.methods import find_method
 from regraft.adaptation.past import Past
 from regraft.adaptation.selection import Choice
@@ -20,7 +22,6 @@ from regraft.diagnostics.shift import measure_shift
 from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool
 from regraft.memory.sketch import Sketch
-from regraft.models.corrections import Profile
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Settings, StepReport
 
@@ -58,24 +59,28 @@ def step(
     reading = Reading.of(source.calibration, current.fitted, scaled, mix)
     shift = measure_shift(reading, before, source.reference)
 
-    new, notes, is_auto = version, [], settings.method == "auto"
+    new, is_auto = version, settings.method == "auto"
+    lessons, changes, doubts = [], [], []
     with seeded(settings.seed, device):
         if find_method(settings.method, source) is None:
             choice = Choice("The method 'none' only measures.")
         elif past.turn == "rerun of an earlier one" or (
             past.turn != "first" and is_auto and version.profile(name)
         ):
-            choice = Choice("The rerun only looks for labels to learn from.")
+            choice = Choice("")
         else:
             unlabelled = Unlabelled(source, version, current, reading, name, settings, past)
             new, choice = unlabelled.adapt(probes, rng)
-            served = (arrived, current.router.latest)
-            notes += _profile_notes(new.profiles[-1], served, choice, version) if is_auto else []
+            if is_auto:
+                served = (arrived, current.router.latest)
+                changes = reasons.of_profile(new.profiles[-1], served, choice, version)
         if is_auto and past.labelled is not None:
-            new = taught(source, new, past.labelled, device)
-            notes += _label_notes(new, version)
+            skill = source.calibration.summary.skill
+            shuffled = [sample for sample in past.labelled if seem_shuffled(sample, skill)]
+            new = taught(source, new, tuple(s for s in past.labelled if s not in shuffled), device)
+            lessons, doubts = reasons.of_labels(new, version), reasons.of_shuffled(shuffled)
 
-    is_adapted = bool(choice.version or notes)
+    is_adapted = bool(choice.version or changes or lessons)
     new = new if is_adapted else version
     serving = source.classifier(new, device) if is_adapted else current
     profile = serving.profile_for(scaled) if is_adapted else arrived
@@ -83,7 +88,7 @@ def step(
     report = StepReport(
         name=name,
         decision="adapted" if is_adapted else "kept",
-        reason=" ".join([choice.reason, *notes]),
+        reason=reasons.joined(choice, [*lessons, *changes], doubts),
         shift=shift,
         candidates=choice.candidates,
         estimated_accuracy_after=estimate_accuracy(reading, after),
@@ -94,33 +99,3 @@ def step(
     return Outcome(
         new if is_adapted else None, probe, report, before, after, opinions, choice.trained
     )
-
-
-def _profile_notes(
-    new: Profile, served: tuple[Profile | None, ...], choice: Choice, version: Version
-) -> list[str]:
-    """Why the domain's profile is worth a version, beside any candidate that passed the gate.
-
-    ``served`` are those that the domain and small requests were served by.
-    """
-    if new.restandardised:
-        return ["Scores from restandardised features count for half, since those have drifted."]
-    if choice.version:
-        return []
-    for old in served:
-        if (old and old.restandardised) or new.correction is not (old and old.correction):
-            if new.correction:
-                return ["An earlier correction suits this domain, and serves from now on."]
-            return ["The last correction does not suit this domain, and no longer serves."]
-    has_units = any(profile and profile.units is not None for profile in (new, *served))
-    return ["The learners take up this domain's units."] if version.ensemble and has_units else []
-
-
-def _label_notes(new: Version, old: Version) -> list[str]:
-    if new.ensemble is old.ensemble:
-        return []
-    if not new.labelled:
-        return ["No labels are left to learn from, so the learners no longer serve."]
-    labels = sum(int(sample.labels.given.sum()) for sample in new.labelled)
-    domains = f"{len(new.labelled)} domains" if len(new.labelled) > 1 else "1 domain"
-    return [f"It learnt from {labels:,} late {'labels' if labels > 1 else 'label'} of {domains}."]

@@ -25,18 +25,30 @@ _PRECISION_OF_THE_SUM = 1.0  # which only sharpens or softens the pool
 def record_of(samples: LabelledMemory, experts: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """``[K, n, C]`` opinions, and the ``[n]`` random labels and weights that they are scored by.
 
-    A learner that did not exist yet is taken to have said what the unlabelled expert did.
+    A learner that did not exist yet is taken to have said what the unlabelled expert did, as
+    softly as fits the labels best. So it gains weight only where that expert was sure and wrong.
     """
     opinions, labels, weights = [], [], []
     for age, sample in enumerate(reversed(samples)):
         rows = np.flatnonzero(sample.labels.random != NO_LABEL)
-        heard = [at if at < len(sample.record) else len(UNTAUGHT) - 1 for at in range(experts)]
-        opinions.append(sample.record[heard][:, rows].astype(np.float64))
+        record = sample.record[:, rows].astype(np.float64)
+        if absent := experts - len(record):
+            record = np.concatenate(
+                [record, [_softened(record[-1], sample.classes[rows])] * absent]
+            )
+        opinions.append(record)
         labels.append(sample.classes[rows])
         weights.append(
             np.full(len(rows), _FADING**age * _MOST_LABELS / max(len(rows), _MOST_LABELS))
         )
     return np.concatenate(opinions, axis=1), np.concatenate(labels), np.concatenate(weights)
+
+
+def _softened(opinions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    def loss(factor: float) -> float:
+        return -log_softmax(factor * opinions, axis=1)[np.arange(len(labels)), labels].sum()
+
+    return min(np.linspace(1, 0, 11), key=loss) * opinions
 
 
 def weigh(opinions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from regraft.graphs.archives import ArrayArchive
-from regraft.graphs.features import compact
 from regraft.graphs.formats import from_archive, to_npz
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.label_values import read_labels
@@ -21,7 +20,6 @@ _MOST_ITEMS = 8192
 _MOST_VALUES = 2**19
 _FEWEST_ITEMS = 64
 _MOST_EDGES = 65_536
-_MOST_UNLABELLED_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +107,8 @@ def take_sample(
         items = np.sort(nearest_first(seen, labelled[: room // 3], rng)[:room])
         graph = replace(bounded_subgraph(seen, items, _MOST_EDGES, rng), feature_names=None)
     else:
-        rows = table_rows(fitted.tensors(seen), fitted.network).cpu().numpy()
-        others = rng.permutation(np.flatnonzero(~labels.given))[:_MOST_UNLABELLED_ROWS]
-        items = np.concatenate([labelled, others])[: _room(rows.shape[1])]
-        graph = Graph(compact(rows[items]), np.zeros((2, 0), dtype=np.int64))
+        rows = learners_rows(fitted, seen)
+        graph = rows.subgraph(items := labelled[: _room(rows.num_features)])
     return LabelledSample(
         name,
         labels.digest,
@@ -123,6 +119,12 @@ def take_sample(
         served[items].astype(np.float32),
         record[:, items].astype(np.float16),
     )
+
+
+def learners_rows(fitted: Classifier, seen: Graph) -> Graph:
+    """One unlinked node for each item, as table learners read it."""
+    rows = table_rows(fitted.tensors(seen), fitted.network).cpu().numpy()
+    return Graph(rows, np.zeros((2, 0), dtype=np.int64))
 
 
 def _room(values_per_item: float) -> int:

@@ -32,7 +32,6 @@ class Kind(NamedTuple):
     fading: float  # a domain's labels count this much of the next one's
     source_labels: int  # the whole source counts as so many of the latest
     base: float  # it learns what to add to this much of the scores made without labels
-    pseudo_labels: float = 0.0  # their weight in all, where that of the true labels is 1
 
 
 class Learners(nn.Module):
@@ -58,7 +57,7 @@ class TableLearners(Learners):
     KINDS = (
         Kind("linear", 0.6, 100, 0.0),
         Kind("standardised", 0.8, 200, 0.0),
-        Kind("network", 0.7, 200, 0.5, 1.0),
+        Kind("network", 0.7, 200, 0.5),
         Kind("piecewise", 0.8, 200, 0.0),
     )
     centre: Tensor  # [2, D]: of rows as they are, and in their domain's units
@@ -126,7 +125,7 @@ class TableLearners(Learners):
 class WideLearners(Learners):
     """Linear models, for words and other features too many to be embedded or spread one by one."""
 
-    KINDS = (Kind("linear", 0.6, 500, 0.7, 1.0), Kind("lasting", 0.9, 2000, 0.5))
+    KINDS = (Kind("linear", 0.6, 500, 0.7), Kind("lasting", 0.9, 2000, 0.5))
 
     def __init__(self, features: int, classes: int) -> None:
         super().__init__()
