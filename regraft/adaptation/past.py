@@ -10,7 +10,7 @@ from regraft.memory.labelled import LabelledMemory
 from regraft.models.classifier import Classifier
 
 MOST_GUARDING_DOMAINS = 4
-MOST_POOLED_DOMAINS = 32
+MOST_POOLED_DOMAINS = 64
 _CHANCE = 3.0  # over the number of items: what sampling alone adds to a distance
 _ALIKE = 0.1  # of a domain's distance from the source
 

@@ -38,14 +38,14 @@ class Unlabelled:
 
     def adapt(self, probes: Pool, rng: np.random.Generator) -> tuple[Version, Choice]:
         """The version with this domain's profile as its latest, and the gate's choice."""
-        scaled, device = self.reading.graph, self.current.device
+        scaled, device = self._evidence.graph, self.current.device
         start = self.version.with_profile(self.source, self._first_profile())
         choice = self._choose(start, probes, rng)
         version = choice.version or start
         profile = self._profile(version.profiles[-1].correction, start.profiles[-1].restandardised)
         classifier = self.source.classifier(version, device)
         if choice.version:
-            seen, kind = repaired(scaled, profile), self.source.memory_kind
+            seen, kind = repaired(self.reading.graph, profile), self.source.memory_kind
             version = replace(version, memory=remember(version.memory, classifier, seen, kind))
         settings = self.settings
         if self._fit and (settings.method, settings.gate, settings.class_mix) == _LEFT_TO_AUTO:
@@ -69,7 +69,7 @@ class Unlabelled:
         return self._profile(correction, carried.restandardised * (self.settings.method != "auto"))
 
     def _profile(self, correction: Correction | None, restandardised: float = 0.0) -> Profile:
-        whole = self.current.whole(self.reading.graph)
+        whole = self.current.whole(self._evidence.graph)
         return Profile(self.name, whole.signature, whole.nodes, correction, restandardised)
 
     def _choose(self, start: Version, probes: Pool, rng: np.random.Generator) -> Choice:
@@ -120,7 +120,7 @@ class Unlabelled:
         return reading
 
     def _is_refuted(self, correction: Correction) -> bool:
-        scaled = self.reading.graph
+        scaled = self._evidence.graph
         return bool(self._fit and self._fit.is_moved_away(scaled, correction.repair.scaled(scaled)))
 
     @cached_property

@@ -76,11 +76,18 @@ def bounded_subgraph(
 
 def nearest_first(graph: Graph, centres: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """All rows: the centres, their neighbours, those nodes' neighbours, and then the rest."""
-    source, target = graph.edge_index
-    reached = np.zeros(graph.num_nodes, dtype=bool)
-    reached[centres] = True
-    waves = reached.astype(np.int8)
-    for _ in range(2):
-        reached[np.concatenate([target[reached[source]], source[reached[target]]])] = True
-        waves += reached
-    return np.lexsort((rng.random(graph.num_nodes), -waves))
+    return np.lexsort((rng.random(graph.num_nodes), _hops(graph, centres)))
+
+
+def within_two_hops(graph: Graph, node: int) -> np.ndarray:
+    return np.flatnonzero(_hops(graph, np.array([node])) <= 2)
+
+
+def _hops(graph: Graph, centres: np.ndarray) -> np.ndarray:
+    """``[N]`` distances from the nearest centre, where 3 stands for any further."""
+    (source, target), hops = graph.edge_index, np.full(graph.num_nodes, 3, dtype=np.int8)
+    hops[centres] = 0
+    for hop in (1, 2):
+        reached = np.concatenate([target[hops[source] < hop], source[hops[target] < hop]])
+        hops[reached] = np.minimum(hops[reached], hop)
+    return hops

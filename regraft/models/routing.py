@@ -40,7 +40,9 @@ class Router:
         )
 
     def choose(self, graph: Signature, nodes: int) -> Profile | None:
-        chance = _CHANCE / nodes
+        if self.latest is None:
+            return None
+        chance = _CHANCE * (1 / nodes + 1 / self.latest.nodes)
         distances = self._landmarks.distance(self._signatures, graph)
         # An earlier domain is a choice only for a graph that all but repeats it.
         repeats = distances <= _REACH * distances[-1] + chance
@@ -50,7 +52,7 @@ class Router:
             return self._choices[nearest]
         # A correction overshoots on a graph that has drifted less than half as far as its domain.
         centres = self._landmarks.distance_of_centres(self._signatures, graph)
-        overshoots = self.latest and self.latest.correction and centres[0] > centres[-1] + chance
+        overshoots = self.latest.correction and centres[0] > centres[-1] + chance
         return None if overshoots else self.latest
 
 
