@@ -25,7 +25,11 @@ ROWS = [
 def jobs_for(seeds: int) -> list[Job]:
     cells = [(name, *row) for row in ROWS for name in REAL_STREAMS]
     cells += [(BACKWARDS, *row) for row in ROWS if row[0] in (NONE, Labelling(0.05))]
-    return [Job(*cell, seed) for cell in cells for seed in range(seeds)]
+    return [Job(*cell, seed) for cell in cells for seed in _seeds(cell[1], seeds)]
+
+
+def _seeds(labelling: Labelling, seeds: int) -> range:
+    return range(1 if labelling.fault else seeds)
 
 
 def _summary(runs: list[list[Run]]) -> tuple[str, ...]:
@@ -47,11 +51,11 @@ def main(data: Path, seeds: int) -> None:
     found = run_real(data, jobs_for(seeds))
     for streams in (REAL_STREAMS, (BACKWARDS,)):
         rows = {
-            row: [[found[Job(name, *row, seed)] for seed in range(seeds)] for name in streams]
+            row: [[found[Job(name, *row, s)] for s in _seeds(row[0], seeds)] for name in streams]
             for row in ROWS
             if Job(streams[0], *row, 0) in found
         }
-        frozen = [np.mean([run.frozen for run in seeds_]) for seeds_ in rows[NONE, REGRAFT]]
+        frozen = [np.mean([run.frozen for run in runs]) for runs in rows[NONE, REGRAFT]]
         columns = ("labels", "method", *streams, "next", "own", "worst period", "under -5")
         first = ("", "the fitted model", *map(percent, [*frozen, np.mean(frozen)]), "", "", "")
         show(table(columns, [first, *((*row, *_summary(runs)) for row, runs in rows.items())]))

@@ -37,17 +37,21 @@ class Stakes:
         return float(self._beliefs.chances @ self._gains(scores))
 
     def cautious_gain(self, scores: np.ndarray, by_edges: float = 0.0) -> float:
-        """``by_edges`` is a gain that holds under every mix. A loss under any counts twice."""
+        """``by_edges`` is a gain that holds under every mix."""
+        deviation = self._deviation(scores)
+        doubt = _DOUBT_IF_TINY * (1 - typicality(len(scores))) * deviation
+        return self.wary_gain(scores, by_edges, doubt) - _LUCK * deviation - doubt
+
+    def wary_gain(self, scores: np.ndarray, by_edges: float = 0.0, doubt: float = 0.0) -> float:
+        """A loss under any mix counts twice. Nothing is taken off for luck."""
         gains = self._gains(scores) + by_edges
         risked = self._beliefs.chances @ (gains + np.minimum(gains, 0))
         [if_not_misled] = (
             self._if_not_misled.expected(self._metric, scores) - self._now_if_not_misled + by_edges
         )
-        deviation = self._deviation(scores)
-        doubt = _DOUBT_IF_TINY * (1 - typicality(len(scores))) * deviation
         # No limit holds for a loss that the source's mix, which comes first, would bring too.
-        risked += np.clip(if_not_misled, min(-_MOST_LOSS_IF_NOT_MISLED - doubt, gains[0]), 0)
-        return float(risked - _LUCK * deviation - doubt)
+        limit = min(-_MOST_LOSS_IF_NOT_MISLED - doubt, gains[0])
+        return float(risked + np.clip(if_not_misled, limit, 0))
 
     def changed(self, scores: np.ndarray) -> float:
         return float(self._changes(scores).mean())

@@ -74,6 +74,7 @@ class Gate:
             gain=gain,
             cautious_gain=min(self._cautious_gain(log_p, by_edges, by_luck), gain),
             mix_is_known=self._reading.known_mix is not None,
+            needs_coincidence=self._reading.needs_coincidence(log_p),
             past_change=self._elsewhere.past_change(candidate),
             past_domains=len(self._elsewhere.probes),
             source_change=self._elsewhere.source_change(candidate),

@@ -11,7 +11,9 @@ from regraft.models.classifier import Classifier
 
 MOST_GUARDING_DOMAINS = 4
 MOST_POOLED_DOMAINS = 64
-_CHANCE = 3.0  # over the number of items: what sampling alone adds to a distance
+# Over the number of items: what sampling alone adds to a distance. Linked nodes are drawn together,
+# and a tighter bound would pool only the domains that share a class mix.
+_CHANCE = 24.0
 _ALIKE = 0.1  # of a domain's distance from the source
 
 Turn = Literal["first", "rerun of the latest", "rerun of an earlier one"]
@@ -29,7 +31,7 @@ class Past:
 
 def is_small(items: int) -> bool:
     """Too small for the gate to be sure of much."""
-    return items < TYPICAL_NODES
+    return items < TYPICAL_NODES / 2
 
 
 def pooled(classifier: Classifier, scaled: Graph, earlier: Sequence[Graph]) -> list[Graph]:

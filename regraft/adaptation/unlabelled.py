@@ -65,7 +65,7 @@ class Unlabelled:
         if correction:
             stakes = Stakes(self._evidence, current.uncorrected(self._evidence.graph))
             log_p = current.corrected(self._evidence.graph, correction)
-            correction = correction if stakes.gain(log_p) > 0 else None
+            correction = correction if stakes.wary_gain(log_p) > 0 else None
         return self._profile(correction, carried.restandardised * (self.settings.method != "auto"))
 
     def _profile(self, correction: Correction | None, restandardised: float = 0.0) -> Profile:
@@ -90,8 +90,10 @@ class Unlabelled:
             return choose_unchecked(method.candidates(task))
         elsewhere = Elsewhere(source, current, probes, self.past.guarding)
         gate = Gate(reading, current, served, elsewhere, rng)
+        # Pools overlap, so training on them would go over the same nodes again and again.
+        can_train = gate.edge_worth > 0 and len(self._parts) == 1
         trained = method.candidates(
-            replace(task, visible=gate.visible, training_can_pass=gate.edge_worth > 0)
+            replace(task, visible=gate.visible, training_can_pass=can_train)
         )
         reports = [gate.judge(name, untaught(one), len(trained)) for name, one in trained.items()]
         choice = choose_checked(reports, trained)

@@ -26,6 +26,7 @@ class Evidence:
     unit: str = "node"
     is_groundless: bool = False
     mix_is_known: bool = False
+    needs_coincidence: bool = False
     past_change: float | None = None  # the mean over earlier domains
     past_domains: int = 0
     source_change: float | None = None
@@ -49,6 +50,11 @@ def _too_little(evidence: Evidence) -> str | None:
         return (
             "but there is no evidence for that: edges say nothing of a whole graph's class, and "
             "no drift of the features was found to undo; send class_mix if you know it"
+        )
+    if evidence.needs_coincidence:
+        return (
+            "but only if a drift has happened to hide a large change of class mix; send class_mix "
+            "if you know it"
         )
     if evidence.cautious_gain > LEAST_GAIN:
         return None

@@ -187,6 +187,18 @@ class Reading:
             and distance(self._answered_mix, self.calibration.summary.shares) < _NEAR
         )
 
+    def needs_coincidence(self, log_p: np.ndarray) -> bool:
+        """Whether these answers leave the source's mix, though the fitted model's keep to it.
+
+        A drift of the measurements would have had to cancel the change of mix exactly.
+        """
+        if self.known_mix is not None or self.calibration.feature_means.mostly_counts:
+            return False
+        source = self.calibration.summary.shares
+        shares = np.bincount(log_p.argmax(axis=1), minlength=len(source)) / len(log_p)
+        is_unmoved = distance(self._answered_mix, source) < _NEAR / 2
+        return is_unmoved and distance(shares, source) > _NEAR
+
     def believed_labels(self, scores: np.ndarray) -> np.ndarray:
         return (scores + self.beliefs.chances @ np.log(self.beliefs.tilts + 1e-300)).argmax(axis=1)
 

@@ -123,7 +123,9 @@ def test_another_part_of_the_population_is_not_repaired(sizes, span):
 
 def test_changed_units_are_restandardised_for_half_where_the_gate_cannot_be_sure(sizes):
     fitted, draw = sizes
-    small, later = (replace(g, x=g.x * 0.5 - 0.3) for g in (draw(1).subgraph(np.arange(60)), draw(2)))
+    small, later = (
+        replace(g, x=g.x * 0.5 - 0.3) for g in (draw(1).subgraph(np.arange(60)), draw(2))
+    )
     after, [report] = streamed(fitted, units=small)
     assert [c.name for c in report.candidates if c.served] == ["restandardised"]
     assert gain(fitted, Bundle.from_bytes(after.to_bytes()), later) > 0.05
