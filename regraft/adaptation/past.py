@@ -11,9 +11,8 @@ from regraft.models.classifier import Classifier
 
 MOST_GUARDING_DOMAINS = 4
 MOST_POOLED_DOMAINS = 64
-# Over the number of items: what sampling alone adds to a distance. Linked nodes are drawn together,
-# and a tighter bound would pool only the domains that share a class mix.
-_CHANCE = 24.0
+# Over the number of items: what sampling adds to a distance, where linked nodes are drawn together.
+_CHANCE = 6.0
 _ALIKE = 0.1  # of a domain's distance from the source
 
 Turn = Literal["first", "rerun of the latest", "rerun of an earlier one"]

@@ -260,6 +260,8 @@ def test_a_probe_gets_the_correction_of_its_whole_graph_and_keeps_that_when_stor
     probe = Sketch.from_bytes(outcome.probe.to_bytes())
     np.testing.assert_array_equal(serving.answer(probe.graph, probe.whole), probe.log_p)
     one_class = probe.graph.subgraph(np.flatnonzero(probe.log_p.argmax(axis=1) == 1))
-    assert serving.correction_for(one_class) is None
-    corrected = serving.corrected(one_class, *outcome.version.corrections)
-    np.testing.assert_array_equal(serving.answer(one_class, probe.whole), corrected)
+    assert serving.profile_for(one_class, probe.whole) is outcome.version.profiles[-1]
+    like_source = serving.whole(serving.scale(steady()))
+    np.testing.assert_array_equal(
+        serving.answer(one_class, like_source), serving.uncorrected(one_class)
+    )

@@ -90,5 +90,5 @@ def test_a_memory_holds_the_networks_own_answers_and_not_corrected_ones(bundle):
     classifier = bundle.source.classifier(corrected.version, CPU)
     with seeded(0, CPU):
         [memory] = remember((), classifier, classifier.scale(drifted()), "random")
-    assert classifier.correction_for(memory.graph) is not None
+    assert classifier.profile_for(memory.graph) is not None
     np.testing.assert_array_equal(memory.log_p, classifier.uncorrected(memory.graph))

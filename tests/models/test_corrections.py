@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 
 from regraft.graphs.graph import Graph
 from regraft.graphs.sampling import local_order
-from regraft.models.corrections import MOST_CORRECTIONS, add_correction
+from regraft.models.corrections import MOST_CORRECTIONS, Profile, add_profile
 from regraft.models.devices import CPU
 from regraft.models.rescoring import Rescoring, linkage
 from regraft.models.scaling import Repair
@@ -33,10 +33,10 @@ PAIR_AND_LONE_NODE = Graph(np.zeros((3, 1), np.float32), np.array([[0], [1]]))
 
 @pytest.fixture(scope="module")
 def routed(bundle):
-    """The kind of graph whose correction a graph gets."""
+    """The kind of graph whose correction a graph gets, from a version of bundle format 1."""
     kinds = {correction_of(bundle.source, draw(0)): kind for kind, draw in KINDS.items()}
     classifier = bundle.source.classifier(with_corrections(bundle, *kinds).version, CPU)
-    return lambda graph: kinds.get(classifier.correction_for(classifier.scale(graph)))
+    return lambda g: (p := classifier.profile_for(classifier.scale(g))) and kinds[p.correction]
 
 
 def served(bundle, graph, *corrections):
@@ -110,9 +110,9 @@ def test_beyond_16_corrections_the_older_of_the_two_most_alike_goes(bundle):
     graph, source = steady(nodes=50), bundle.source
     offsets = [*range(MOST_CORRECTIONS), 5.1]
     made = [correction_of(source, replace(graph, x=graph.x + offset)) for offset in offsets]
-    kept = ()
-    for correction in made:
-        kept = add_correction(kept, source.landmarks, correction)
+    made, kept = [Profile(str(at), c.signature, 50, c) for at, c in enumerate(made)], ()
+    for profile in made:
+        kept = add_profile(kept, source.landmarks, profile)
     assert MOST_CORRECTIONS == 16 and kept == (*made[:5], *made[6:])
 
 
