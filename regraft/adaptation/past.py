@@ -11,8 +11,8 @@ from regraft.models.classifier import Classifier
 
 MOST_GUARDING_DOMAINS = 4
 MOST_POOLED_DOMAINS = 64
-# Over the number of items: what sampling adds to a distance, where linked nodes are drawn together.
-_CHANCE = 6.0
+_CHANCE = 3.0  # over the number of items: what sampling alone adds to a distance
+_BLOCK = 8  # linked nodes are drawn together, so the class mix varies as if in blocks this large
 _ALIKE = 0.1  # of a domain's distance from the source
 
 Turn = Literal["first", "rerun of the latest", "rerun of an earlier one"]
@@ -41,6 +41,8 @@ def pooled(classifier: Classifier, scaled: Graph, earlier: Sequence[Graph]) -> l
             break
         signature = landmarks.sign(other := classifier.scale(graph.without_labels()))
         chance = _CHANCE * (1 / scaled.num_items + 1 / other.num_items)
+        # Without this, only domains of one class mix would be pooled, and be corrected to it.
+        chance = min(_BLOCK * chance, chance + landmarks.between_classes)
         drift = landmarks.distance(signature, landmarks.source)
         if landmarks.distance(signature, landmarks.sign(scaled)) <= _ALIKE * drift + chance:
             found.append(other)

@@ -118,6 +118,11 @@ class Landmarks:
         return signature.means @ self._unmixing.T
 
     @cached_property
+    def between_classes(self) -> float:
+        """The distance of a typical class's means from those of all."""
+        return float(np.square(self.directions).sum(axis=0).mean() / self._variance)
+
+    @cached_property
     def _variance(self) -> float:
         return max(self.source.moments[1].sum(), 1e-12)
 
