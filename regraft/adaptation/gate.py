@@ -38,11 +38,12 @@ class Gate:
         served: np.ndarray,
         elsewhere: Elsewhere,
         rng: np.random.Generator,
+        is_pooled: bool = False,
     ) -> None:
         """``served`` are the current version's log-probabilities."""
         self._reading, self._served, self._elsewhere, self._rng = reading, served, elsewhere, rng
         self._summary, self._classes = reading.calibration.summary, current.architecture.classes
-        self._stakes = Stakes(reading, served)
+        self._stakes, self._is_pooled = Stakes(reading, served), is_pooled
         # A set of graphs has no edge between its items, and keeps all of its own.
         hidden = _hide_edges(reading.items, current.architecture.directed, rng)
         self.visible = reading.graph.with_edges(~hidden) if hidden.size else reading.graph
@@ -75,6 +76,7 @@ class Gate:
             cautious_gain=min(self._cautious_gain(log_p, by_edges, by_luck), gain),
             mix_is_known=self._reading.known_mix is not None,
             needs_coincidence=self._reading.needs_coincidence(log_p),
+            is_pooled=self._is_pooled,
             past_change=self._elsewhere.past_change(candidate),
             past_domains=len(self._elsewhere.probes),
             source_change=self._elsewhere.source_change(candidate),

@@ -89,15 +89,16 @@ class Unlabelled:
         if self.settings.gate == "off":
             return choose_unchecked(method.candidates(task))
         elsewhere = Elsewhere(source, current, probes, self.past.guarding)
-        gate = Gate(reading, current, served, elsewhere, rng)
+        others = len(self._parts) - 1
+        gate = Gate(reading, current, served, elsewhere, rng, is_pooled=others > 0)
         # Pools overlap, so training on them would go over the same nodes again and again.
-        can_train = gate.edge_worth > 0 and len(self._parts) == 1
+        can_train = gate.edge_worth > 0 and not others
         trained = method.candidates(
             replace(task, visible=gate.visible, training_can_pass=can_train)
         )
         reports = [gate.judge(name, untaught(one), len(trained)) for name, one in trained.items()]
         choice = choose_checked(reports, trained)
-        if (others := len(self._parts) - 1) == 0:
+        if not others:
             return choice
         pooling = (
             f"It was judged together with {others} small {'domains' if others > 1 else 'domain'}"

@@ -9,6 +9,8 @@ from regraft.schemas import Metric, metric_name
 
 # An update must be worth a new version.
 LEAST_GAIN = 0.01
+# A pool is tried again with each domain, and its correction must suit members that it never saw.
+_LEAST_POOLED_GAIN = 0.05
 _MOST_RARE_LOSS = 0.05
 # Losses on earlier domains add up, but a long past must not rule every update out.
 _OUTVOTING = 3
@@ -27,6 +29,7 @@ class Evidence:
     is_groundless: bool = False
     mix_is_known: bool = False
     needs_coincidence: bool = False
+    is_pooled: bool = False
     past_change: float | None = None  # the mean over earlier domains
     past_domains: int = 0
     source_change: float | None = None
@@ -56,6 +59,8 @@ def _too_little(evidence: Evidence) -> str | None:
             "but only if a drift has happened to hide a large change of class mix; send class_mix "
             "if you know it"
         )
+    if evidence.is_pooled and evidence.gain < _LEAST_POOLED_GAIN:
+        return "which is no more than small domains differ among themselves"
     if evidence.cautious_gain > LEAST_GAIN:
         return None
     if evidence.gain < _WORTH_ASKING:
