@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy import sparse
 
+from regraft.adaptation.backtest import replay
 from regraft.adaptation.methods import METHODS
 from regraft.adaptation.step import step
 from regraft.cli.server_options import WorkerSettings
@@ -21,7 +22,7 @@ from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
 from regraft.training.objectives import OBJECTIVES
 from tests.graph_sets.data import STREAM
-from tests.support import CLASSES, FEATURES, drifted, predicted, score, steady
+from tests.support import CLASSES, FEATURES, drifted, papers, predicted, score, steady
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -75,6 +76,17 @@ def test_every_method_adapts_on_the_card(cuda, bundle, method):
     outcome = step(bundle.source, bundle.version, (), drifted(), settings, cuda)
     on_cpu = predicted(bundle.source, outcome.version, drifted())
     np.testing.assert_allclose(np.exp(outcome.log_p_after), np.exp(on_cpu), atol=1e-3)
+
+
+@pytest.mark.parametrize("draw", [steady, papers])
+def test_learners_that_were_trained_on_the_card_serve_on_the_cpu(cuda, draw):
+    fitted, graphs = fit([draw()], FitSettings(), cuda), [draw(1), draw(2)]
+    start, labels = (fitted.source, fitted.version), [graph.y for graph in graphs]
+    *_, last = replay(*start, graphs, Settings(), labels, 0, cuda)
+    on_card = fitted.source.classifier(last.version, cuda).log_probabilities(draw(3))
+    on_cpu = predicted(fitted.source, last.version, draw(3))
+    assert last.version.ensemble is not None
+    np.testing.assert_allclose(np.exp(on_card), np.exp(on_cpu), atol=1e-3)
 
 
 def test_server_and_worker_share_the_card(cuda, bundle_file, tmp_path):
