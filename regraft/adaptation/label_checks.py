@@ -20,7 +20,7 @@ _SURE = 2.0  # standard errors
 
 def seem_shuffled(sample: LabelledSample, skill: float) -> bool:
     """``skill`` is the model's on the source, from 0 at chance to 1."""
-    rows = np.flatnonzero(sample.classes != NO_LABEL)
+    rows = np.flatnonzero(sample.labels.random != NO_LABEL)
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_LABELS]
     if len(rows) < _FEWEST_LABELS:
         return False
@@ -43,6 +43,6 @@ def _depend(x: np.ndarray, truth: np.ndarray) -> bool:
     gram = x @ x.T
     distances = np.sqrt(np.maximum(gram.diagonal()[:, None] + gram.diagonal() - 2 * gram, 0))
     rng, centred = np.random.default_rng(0), truth - truth.mean(axis=0)
-    draws = [centred, *(rng.permutation(centred) for _ in range(_PERMUTATIONS))]
+    draws = (rng.permutation(centred) if at else centred for at in range(1 + _PERMUTATIONS))
     found, *by_chance = (-(draw * (distances @ draw)).sum() for draw in draws)
     return bool(np.mean(np.array(by_chance) >= found) < _SIGNIFICANCE)

@@ -8,7 +8,7 @@ therefore only averaged with the others, which keeps most of its gain and a part
 
 from dataclasses import replace
 
-from regraft.diagnostics.source_fit import SourceFit
+from regraft.diagnostics.source_fit import FEWEST_NODES, SourceFit
 from regraft.graphs.graph import Graph
 from regraft.models.classifier import Classifier, repaired
 from regraft.models.corrections import Profile, restandardising
@@ -17,14 +17,13 @@ from regraft.schemas import CandidateReport
 _REMOTE = 4 / 3
 _LEAST_EXPLAINED = 1 / 3
 _WEIGHT = 0.5
-_FEWEST_NODES = 50  # for a mean and a spread
 
 
 def restandardised(
     fit: SourceFit, classifier: Classifier, scaled: Graph, profile: Profile
 ) -> tuple[Profile, list[CandidateReport]]:
     """``profile`` is the domain's, and has not been restandardised."""
-    if scaled.num_nodes < _FEWEST_NODES or (remoteness := fit.remoteness(scaled)) < _REMOTE:
+    if scaled.num_nodes < FEWEST_NODES or (remoteness := fit.remoteness(scaled)) < _REMOTE:
         return profile, []
     moved = restandardising(profile.signature, classifier.landmarks.source).scaled(scaled)
     before, after = (

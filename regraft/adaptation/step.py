@@ -71,7 +71,7 @@ def step(
         else:
             unlabelled = Unlabelled(source, version, current, reading, name, settings, past)
             new, choice = unlabelled.adapt(probes, rng)
-            if is_auto:
+            if is_auto and new is not version:
                 served = (arrived, current.router.latest)
                 changes = reasons.of_profile(new.profiles[-1], served, choice, version)
         if is_auto and past.labelled is not None:

@@ -50,9 +50,7 @@ class Stream:
         graph = self.source.architecture.conform(graph.without_labels())
         parent, outcome = self.number, self._step(name, graph, settings, "first")
         self._probes, self._turns = add_probe(self._probes, outcome.probe), self._turns + 1
-        # A new graph, so that nothing which the step worked out is held with it.
-        bare = replace(graph, of_features=Derived(), of_edges=Derived())
-        arrival = Arrival(bare, outcome.log_p_before, outcome.record)
+        arrival = Arrival(_bare(graph), outcome.log_p_before, outcome.record)
         labels = Labels.none(graph.num_items)
         correction = outcome.report.correction
         self._held[name] = Held(
@@ -85,6 +83,11 @@ class Stream:
             return next(reversed(self._held))
         if name is not None and check_name("domain", name) in self._held:
             return name
+        if any(sample.name == name for sample in self.version.labelled):
+            raise NotFoundError(
+                f"the domain {name!r} has been learnt from, and its graph is no longer held; adapt "
+                "to the graph again under a new name, and give it only labels that are new"
+            )
         again = "adapt to the graph again under a new name, and give that domain the labels"
         if name is not None and self._is_taken(name):
             raise NotFoundError(
@@ -118,7 +121,8 @@ class Stream:
         others = [held.arrival.graph for known, held in self._held.items() if known != name]
         small = [g for g in reversed(others[-MOST_POOLED_DOMAINS:]) if is_small(g.num_items)]
         past = Past(name, turn, self._guarding(), small, labelled)
-        outcome = step(self.source, self.version, self._probes, graph, settings, self._device, past)
+        probes = tuple(replace(probe, graph=_bare(probe.graph)) for probe in self._probes)
+        outcome = step(self.source, self.version, probes, graph, settings, self._device, past)
         if outcome.version is not None:
             self.version, self.number = outcome.version, self.number + 1
             for sample in self.version.labelled:
@@ -149,3 +153,8 @@ class Stream:
     def _holds_too_much(self) -> bool:
         values = sum(held.values for held in self._held.values())
         return len(self._held) > MOST_HELD_DOMAINS or values > MOST_HELD_VALUES
+
+
+def _bare(graph: Graph) -> Graph:
+    """A copy that shares nothing worked out from it, so that what is held does not grow."""
+    return replace(graph, of_features=Derived(), of_edges=Derived())

@@ -15,7 +15,7 @@ from regraft.adaptation.restandardising import restandardised
 from regraft.adaptation.selection import Choice, choose_checked, choose_unchecked
 from regraft.adaptation.state import Source, Version
 from regraft.diagnostics.reading import Reading
-from regraft.diagnostics.source_fit import SourceFit
+from regraft.diagnostics.source_fit import FEWEST_NODES, SourceFit
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.memory.pool import Pool, remember
 from regraft.models.classifier import Classifier, repaired
@@ -41,6 +41,8 @@ class Unlabelled:
         scaled, device = self._evidence.graph, self.current.device
         start = self.version.with_profile(self.source, self._first_profile())
         choice = self._choose(start, probes, rng)
+        if not choice.version and scaled.num_items < FEWEST_NODES:
+            return self.version, choice  # too few to show that what serves has stopped helping
         version = choice.version or start
         profile = self._profile(version.profiles[-1].correction, start.profiles[-1].restandardised)
         classifier = self.source.classifier(version, device)

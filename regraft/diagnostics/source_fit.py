@@ -17,6 +17,7 @@ from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.models.classifier import Classifier
 from regraft.models.rescoring import centred
 
+FEWEST_NODES = 50  # for a mean and a spread
 _COMPARED = 600
 _MOST_VALUES = 2**20
 _SAME = 0.03  # deviations: nodes this close count as equal, since repeated rows are common
@@ -49,6 +50,8 @@ class SourceFit:
 
         Those are a changed class mix or population, which centring the graph would hide.
         """
+        if graph.num_nodes < FEWEST_NODES:
+            return None
         landmarks = self._fitted.landmarks
         own = landmarks.sign(graph).moments
         move = (landmarks.source.means - own[0])[self._columns]

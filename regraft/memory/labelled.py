@@ -20,6 +20,7 @@ _MOST_ITEMS = 8192
 _MOST_VALUES = 2**19
 _FEWEST_ITEMS = 64
 _MOST_EDGES = 65_536
+_LEAST_LOG_P = -100.0  # a wrapped module's have no bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,14 +102,15 @@ def take_sample(
     """``seen`` has the features that the learners get for this domain."""
     rng = np.random.default_rng(0)
     labelled = rng.permutation(np.flatnonzero(labels.given))
+    answers = (1 + len(record)) * served.shape[1]
     if is_wide(fitted.architecture):
-        room = _room(seen.x.size / seen.num_nodes)
+        room = _room(max(seen.x.size / seen.num_nodes, answers))
         # A third of the room, so that their neighbours fit in too.
         items = np.sort(nearest_first(seen, labelled[: room // 3], rng)[:room])
         graph = replace(bounded_subgraph(seen, items, _MOST_EDGES, rng), feature_names=None)
     else:
         rows = learners_rows(fitted, seen)
-        graph = rows.subgraph(items := labelled[: _room(rows.num_features)])
+        graph = rows.subgraph(items := labelled[: _room(max(rows.num_features, answers))])
     return LabelledSample(
         name,
         labels.digest,
@@ -116,7 +118,7 @@ def take_sample(
         fitted.landmarks.source.moments if units is None else units,
         labels.classes[items].astype(np.int64),
         labels.selected[items],
-        served[items].astype(np.float32),
+        served[items].clip(min=_LEAST_LOG_P).astype(np.float32),
         record[:, items].astype(np.float16),
     )
 

@@ -19,6 +19,7 @@ from regraft.diagnostics.scores import can_score
 from regraft.errors import LostBlobError
 from regraft.graphs.graph import Graph
 from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledMemory
+from regraft.models.ensemble import UNTAUGHT
 from regraft.schemas import PageRequest
 from regraft.service.labels import Answers, stored_labels
 from regraft.service.library import Library
@@ -115,7 +116,9 @@ class History:
         except LostBlobError as fault:
             log.warning("the labels of %r are not learnt from: %s", domain.view.name, fault)
             return None
-        return Arrival(graph, answers.log_p_before, answers.opinions)
+        # Learners that knew these labels already must not be scored by them.
+        heard = len(UNTAUGHT) if domain.was_learnt else None
+        return Arrival(graph, answers.log_p_before, answers.opinions[:heard])
 
 
 def _is_small(domain: DomainRecord) -> bool:

@@ -107,6 +107,22 @@ def test_labels_that_follow_the_features_are_kept_though_the_answers_say_nothing
     assert seem_shuffled(shuffled, skill=0.9) and not seem_shuffled(shuffled, skill=0.02)
 
 
+def test_selected_labels_are_no_evidence_of_shuffling(taught):
+    sample = taught[0].version.labelled[0]
+    shuffled = replace(sample, classes=np.random.default_rng(1).permutation(sample.classes))
+    assert seem_shuffled(shuffled, skill=0.9)
+    assert not seem_shuffled(replace(shuffled, selected=np.ones(300, dtype=bool)), skill=0.9)
+
+
+def test_a_sample_keeps_its_answers_within_bounds(bundle):
+    graph, fitted = steady(), bundle.source.fitted(CPU)
+    served, labels = np.full((900, 1000), -1e12), Labels(graph.y, np.zeros(900, dtype=bool))
+    sample = labelled.take_sample(
+        "a", fitted, graph, None, labels, served, np.zeros((6, 900, 1000))
+    )
+    assert sample.served.size + sample.record.size <= 2**19 and np.abs(sample.served).max() < 1e3
+
+
 def test_a_fifth_of_flipped_labels_does_no_harm(bundle):
     stream, rng = start(bundle), np.random.default_rng(0)
     for graph in map(small, range(2)):

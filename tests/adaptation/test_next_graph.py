@@ -76,6 +76,12 @@ def test_a_stream_that_returns_to_the_source_drops_its_correction(corrected):
     assert served_as(back, moved(2)) == "first"
 
 
+@pytest.mark.parametrize("nodes", [1, 20])
+def test_a_tiny_domain_does_not_switch_the_correction_off(corrected, nodes):
+    after, [report] = streamed(corrected, tiny=steady(1, nodes=nodes))
+    assert report.decision == "kept" and served_as(after, moved(2, nodes=20)) == "first"
+
+
 def test_a_steady_drift_makes_no_new_version(corrected):
     _, [report] = streamed(corrected, again=moved(1))
     assert (report.decision, report.correction) == ("kept", "first")
