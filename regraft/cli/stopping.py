@@ -26,10 +26,11 @@ def draining(stop: Callable[[], None], seconds: int) -> Iterator[None]:
 
     def drain(number: int, frame: Any) -> None:
         nonlocal was_asked
+        stop()
         if was_asked or not seconds:
+            signal.alarm(1)  # once more, since a finaliser that is running would swallow it
             raise KeyboardInterrupt
         was_asked = True
-        stop()
         signal.alarm(seconds)
 
     handlers = {**dict.fromkeys(_heeded(), drain), signal.SIGALRM: signal.default_int_handler}
