@@ -38,6 +38,10 @@ class Unlabelled:
 
     def adapt(self, probes: Pool, rng: np.random.Generator) -> tuple[Version, Choice]:
         """The version with this domain's profile as its latest, and the gate's choice."""
+        if len(self._parts) > 1:  # a drift that has just begun would be diluted in a pool
+            alone, choice = replace(self, past=replace(self.past, small=())).adapt(probes, rng)
+            if choice.version:
+                return alone, choice
         scaled, device = self._evidence.graph, self.current.device
         start = self.version.with_profile(self.source, self._first_profile())
         choice = self._choose(start, probes, rng)

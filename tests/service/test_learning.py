@@ -158,12 +158,12 @@ def test_further_labels_do_not_hold_up_a_run_but_a_change_of_setting_does(
 
 @on_each_store
 def test_versions_share_a_sample_which_outlasts_its_graph_but_not_its_domain(
-    api, worker, arrive, taught, blob_files
+    api, worker, adapt, arrive, taught, blob_files
 ):
     api.patch(M, json={"retention": {"graphs": 1}})
     worker.tidy()
     assert described(api, "a")["graph_removed_at"]
-    arrive("c", TINY)
+    adapt("c", TINY, method="auto", gate="off")
     _, first, second = (version.labelled_blobs for version in worker.store.read("m").versions)
     assert first == second and first["a"] in blob_files()
 

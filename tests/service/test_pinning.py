@@ -26,7 +26,7 @@ def corrections(bundle):
 @pytest.fixture
 def corrected(api, bundle, corrections):
     profiles = tuple(
-        Profile(name, one.signature, 60, one.signature.moments, one)
+        Profile(name, one.signature, 60, one)
         for name, one in zip(("zeros", "ones"), corrections, strict=True)
     )
     version = replace(bundle.version, profiles=profiles)

@@ -95,7 +95,8 @@ def test_it_takes_any_backbone_directed_weights_and_a_generated_memory(objective
 def test_lore_cias_mask_is_learnt_and_is_the_same_in_both_directions():
     model = fitted("lore-cia-masked").source.fitted(CPU)
     forth, back = (
-        model.edge_mask(model.scale(DOMAIN), DOMAIN.edge_index[way]) for way in ([0, 1], [1, 0])
+        model.edge_mask(model.scale(DOMAIN), DOMAIN.edge_index[way], None)
+        for way in ([0, 1], [1, 0])
     )
     np.testing.assert_array_equal(forth, back)
     alike = np.equal(*DOMAIN.y[DOMAIN.edge_index])
