@@ -143,7 +143,7 @@ def _train_table(lesson: _Lesson, fitted: Classifier) -> Learners:
     # The learners share batches, and importance weights give each its own memory.
     chances = lesson.shares.mean(dim=0)
     batches = torch.multinomial(chances, _TABLE_STEPS * _BATCH, replacement=True).view(-1, _BATCH)
-    learners.suit(rows[fair := batches[:8].flatten()], in_units[fair])
+    learners.suit(rows[fair := batches[:8].flatten()], in_units[fair], of_source=each[-1])
 
     def loss(batch: Tensor) -> Tensor:
         logits = learners(rows[batch], lambda: in_units[batch], learners.KINDS)

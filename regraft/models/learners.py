@@ -85,10 +85,15 @@ class TableLearners(Learners):
             shift[:features], gain[: len(gains)] = units[0], gains
         return torch.addcmul(rows.new_tensor(-shift * gain), rows, rows.new_tensor(gain))
 
-    def suit(self, rows: Tensor, in_units: Tensor) -> None:
-        """Before training, take the scale and the quantiles of a fair draw of rows."""
+    def suit(self, rows: Tensor, in_units: Tensor, of_source: Tensor) -> None:
+        """Before training, take the scale and the quantiles of a fair draw of rows.
+
+        A column that was constant in the source is never stretched. Its first small stirrings
+        would otherwise make all that follows look extreme.
+        """
         spreads, self.centre = torch.std_mean(torch.stack([rows, in_units]), dim=1, correction=0)
-        self.gain = _inverse(spreads)
+        was_constant = _inverse(of_source.std(dim=0, correction=0)) == 0
+        self.gain = torch.where(was_constant, _inverse(spreads).clamp_max(1), _inverse(spreads))
         shares = torch.linspace(0, 1, len(self.slopes) + 1, device=rows.device)
         knots = self._normalised(rows, 0).quantile(shares, dim=0)
         self.slopes = _inverse(knots.diff(dim=0))

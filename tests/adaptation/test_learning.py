@@ -84,6 +84,18 @@ def test_recent_labels_count_most(bundle):
     assert accuracy(stream, steady(9)) > 0.8
 
 
+def test_a_column_that_comes_alive_does_not_upset_the_learners():
+    def graph(seed, level):
+        drawn = small(seed)
+        return replace(drawn, x=np.column_stack([drawn.x, level(drawn.y)]).astype(np.float32))
+
+    stream = start(fit([graph(0, np.zeros_like)], FitSettings()))
+    teach(stream, graph(1, lambda y: 0.02 * (y == 0)))
+    later = graph(2, lambda y: np.full(len(y), 0.3))
+    fitted = replace(stream.version, ensemble=None)
+    assert accuracy(stream, later) > score(stream.source, fitted, later) - 0.03
+
+
 def test_withdrawn_labels_leave_no_trace(bundle):
     stream = start(bundle)
     teach(stream, turned(small(0)))
