@@ -34,7 +34,7 @@ from regraft.training.fit import FitSettings
 _WORLD = replace(BlockModel.random(np.random.default_rng(0), 4, 32, 1.5), nodes=3000)
 _DRIFT = 0.8
 _ASKED = 1000
-_LONG_STREAM = 24
+_LONG_STREAM = 21
 
 
 def _accuracy(model: regraft.Model, graph: Graph) -> float:
@@ -47,14 +47,14 @@ def _later_requests(seed: int) -> dict[str, list[float]]:
     load = partial(regraft.load, fitted(_WORLD.sample(rng), FitSettings(seed=seed)).to_bytes())
     frozen, corrected, pooled = load(), load(), load()
     corrected.adapt(drifted.sample(rng))
-    for _ in range(100):
+    for _ in range(40):
         pooled.adapt(replace(drifted, nodes=50).sample(rng))
     grown = replace(drifted, class_shares=(0.65 / 3, 0.35, 0.65 / 3, 0.65 / 3))
     rows = {}
     for name, model, world in [
         ("drift 20% larger", corrected, _WORLD.translated(1.2 * _DRIFT)),
         ("one class grown from 25% to 35%", corrected, grown),
-        ("after 100 domains of 50 nodes", pooled, drifted),
+        ("after 40 domains of 50 nodes", pooled, drifted),
     ]:
         (own := load()).adapt(graph := world.sample(rng))
         rows[name] = [_accuracy(one, graph) for one in (frozen, model, own)]
