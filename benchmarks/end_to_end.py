@@ -27,8 +27,8 @@ from regraft.cli.tables import interval, percent, points, table
 from regraft.cli.terminal import show
 from regraft.clients.http import Client
 from regraft.diagnostics.scores import accuracy, score
+from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import Graph
-from regraft.graphs.objects import as_graph
 from regraft.schemas import Domain, Settings
 
 CITATION = ("acmv9", "citationv1", "dblpv7")

@@ -9,10 +9,10 @@ from numpy.random import Generator
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from regraft.graphs.archives import ArrayArchive
 from regraft.graphs.datasets.files import find_file
 from regraft.graphs.edges import adjacency_matrix, simplify_edges
 from regraft.graphs.formats import from_npz
+from regraft.graphs.formats.archives import ArrayArchive
 from regraft.graphs.graph import NO_LABEL, Graph
 
 _NODES_PER_CLASS = 20

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from regraft.graphs.archives import ArrayArchive
 from regraft.graphs.formats import to_npz
+from regraft.graphs.formats.archives import ArrayArchive
 from regraft.graphs.graph import Graph
 from regraft.graphs.sampling import local_order
 

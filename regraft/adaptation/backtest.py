@@ -20,7 +20,7 @@ from regraft.diagnostics.scores import (
     score,
 )
 from regraft.errors import InvalidGraphError, InvalidInputError, quoted
-from regraft.graphs import fields
+from regraft.graphs import checks
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.labelled import Labels
 from regraft.models.classifier import Classifier
@@ -149,7 +149,7 @@ def scoring_labels(graph: Graph, classes: int, metric: Metric) -> np.ndarray:
             f"y: {metric_name(metric)} needs labels of two classes; choose another --metric"
         )
     rule = f"the model's classes run from 0 to {classes - 1}"
-    return fields.within("y", graph.y, NO_LABEL, classes - 1, rule)
+    return checks.within("y", graph.y, NO_LABEL, classes - 1, rule)
 
 
 class _Case(NamedTuple):

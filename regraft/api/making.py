@@ -10,7 +10,7 @@ from torch import nn
 
 from regraft.api.model import Model
 from regraft.errors import InvalidBundleError
-from regraft.graphs.objects import GraphLike, as_graphs, is_pyg
+from regraft.graphs.formats.objects import GraphLike, as_graphs, is_pyg
 from regraft.models.devices import resolve_device
 from regraft.models.wrapped import allowed
 from regraft.schemas import Metric

@@ -27,9 +27,9 @@ from regraft.diagnostics.scores import TILTS
 from regraft.diagnostics.shift import measure_shift
 from regraft.errors import InvalidInputError, check_choice
 from regraft.files import write_atomically
+from regraft.graphs.formats.objects import GraphLike, as_graph, graph_name
 from regraft.graphs.given_labels import LabelsLike
 from regraft.graphs.graph import Graph
-from regraft.graphs.objects import GraphLike, as_graph, graph_name
 from regraft.graphs.predictions import Predictions
 from regraft.models.wrapped.allowed import is_importable
 from regraft.models.wrapped.network import module_weights

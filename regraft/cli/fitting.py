@@ -67,7 +67,7 @@ def fit(
     from regraft.files import write_atomically
     from regraft.graphs.classes import numbered
     from regraft.graphs.conform import conform
-    from regraft.graphs.objects import as_graphs
+    from regraft.graphs.formats.objects import as_graphs
     from regraft.graphs.vocabulary import listed
     from regraft.models.devices import resolve_device
     from regraft.schemas import metric_name

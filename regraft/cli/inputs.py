@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from regraft.errors import InvalidInputError, naming, quoted
+from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import Graph
-from regraft.graphs.objects import as_graph
 from regraft.graphs.vocabulary import Vocabulary
 from regraft.schemas import Metric
 

@@ -53,7 +53,7 @@ def adapt(
     from regraft.cli.terminal import progress, show, show_json
     from regraft.cli.turns import take_turn, turns_table
     from regraft.files import write_atomically
-    from regraft.graphs.objects import graph_name
+    from regraft.graphs.formats.objects import graph_name
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
     from regraft.training.bundle import Bundle
@@ -136,7 +136,7 @@ def evaluate(
     from regraft.cli.tables import backtest_table
     from regraft.cli.terminal import progress, show, show_json
     from regraft.files import write_atomically
-    from regraft.graphs.objects import graph_name
+    from regraft.graphs.formats.objects import graph_name
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
 
@@ -238,7 +238,7 @@ def predict(
 
 def _warn_if_learnt(bundle: "Bundle", paths: tuple[Path, ...]) -> None:
     from regraft.adaptation.backtest import learnt_warnings
-    from regraft.graphs.objects import graph_name
+    from regraft.graphs.formats.objects import graph_name
 
     for warning in learnt_warnings(bundle.version, map(graph_name, paths)):
         click.echo(f"Warning: {warning}.", err=True)

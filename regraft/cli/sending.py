@@ -12,8 +12,8 @@ from regraft.cli.terminal import progress
 from regraft.clients.http import Client
 from regraft.errors import BusyError, InvalidInputError, naming
 from regraft.graphs.conform import conform, for_task
+from regraft.graphs.formats.objects import graph_name
 from regraft.graphs.graph import Graph
-from regraft.graphs.objects import graph_name
 from regraft.graphs.vocabulary import Vocabulary
 from regraft.schemas import Domain, Settings, check_name
 

@@ -16,8 +16,8 @@ from regraft.errors import InvalidInputError
 from regraft.schemas import Model
 
 if TYPE_CHECKING:
+    from regraft.graphs.formats.objects import GraphLike
     from regraft.graphs.graph import Graph
-    from regraft.graphs.objects import GraphLike
 
 NPZ = "application/x-npz"
 
@@ -43,7 +43,7 @@ def of_bundle(bundle: BundleLike) -> Body:
 
 
 def unlabelled(given: "GraphLike", describe_model: Callable[[], Model]) -> "Graph":
-    from regraft.graphs.objects import as_graph
+    from regraft.graphs.formats.objects import as_graph
     from regraft.graphs.vocabulary import Vocabulary
 
     vocabulary = None if _is_arrays(given) else Vocabulary.of(describe_model())

@@ -35,8 +35,8 @@ from regraft.schemas import (
 )
 
 if TYPE_CHECKING:
+    from regraft.graphs.formats.objects import GraphLike
     from regraft.graphs.graph import Graph
-    from regraft.graphs.objects import GraphLike
     from regraft.graphs.predictions import Predictions
 
 Warned = TypeVar("Warned", ShiftReport, Domain)

@@ -38,8 +38,8 @@ def report(schema: type[Reply], reply: httpx.Response) -> Reply:
 
 def predictions(reply: httpx.Response, graph: "Graph") -> "Predictions":
     """With the graph's own ids, since an archive would turn mixed ones into text."""
-    from regraft.graphs.archives import ArrayArchive
     from regraft.graphs.conform import for_task
+    from regraft.graphs.formats.archives import ArrayArchive
     from regraft.graphs.predictions import Predictions
 
     try:

@@ -1,43 +1,12 @@
 """Sets of graphs, which are classified whole. ``batch`` tells them apart in one ``Graph``."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from regraft.errors import InvalidGraphError
-from regraft.graphs import fields
 from regraft.graphs.features import compact
 from regraft.graphs.graph import Graph, taken
-from regraft.limits import claim_memory
-
-
-def read_batch(
-    given: Mapping[str, Any], nodes: int, edge_index: np.ndarray
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """``batch`` and ``graph_ids``. An id with no ``batch`` names the only graph."""
-    if "batch" not in given and "graph_ids" not in given:
-        return None, None
-    claim_memory(24 * nodes + 17 * edge_index.shape[1])
-    batch = fields.integers("batch", given.get("batch", np.zeros(nodes, dtype=np.int64)))
-    fields.one_each("batch", batch, nodes, "node")
-    fields.within("batch", batch, 0, nodes - 1, "graphs are numbered from 0, with no gaps")
-    sizes = np.bincount(batch)
-    if not sizes.all():
-        raise InvalidGraphError(
-            f"batch: graph {sizes.argmin()} has no node; graphs are numbered from 0, with no gaps"
-        )
-    one, other = batch[edge_index]
-    if (place := fields.first_place(one != other)) is not None:
-        raise InvalidGraphError(
-            f"batch: edge {place[0]} joins graphs {one[place]} and {other[place]}; "
-            "rows are counted through the whole set, not within each graph"
-        )
-    if "graph_ids" not in given:
-        return batch, None
-    return batch, fields.unique_names("graph_ids", given["graph_ids"], len(sizes), "graph")
 
 
 def graph_sizes(graphs: Graph) -> np.ndarray:

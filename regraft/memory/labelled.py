@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from regraft.graphs.archives import ArrayArchive
+from regraft.graphs.classes import read_labels
 from regraft.graphs.formats import from_archive, to_npz
+from regraft.graphs.formats.archives import ArrayArchive
 from regraft.graphs.graph import NO_LABEL, Graph
-from regraft.graphs.label_values import read_labels
 from regraft.graphs.sampling import bounded_subgraph, nearest_first
 from regraft.models.classifier import Classifier
 from regraft.models.learners import is_wide, table_rows

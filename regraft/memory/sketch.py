@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs import fields, shapes
-from regraft.graphs.archives import ArrayArchive
+from regraft.graphs import checks
 from regraft.graphs.formats import from_archive, to_npz
+from regraft.graphs.formats.archives import ArrayArchive
+from regraft.graphs.formats.npz import checking_bytes
 from regraft.graphs.graph import Graph
 from regraft.graphs.validation import MOST_CLASSES
 from regraft.limits import claim_memory
@@ -58,6 +59,6 @@ class Sketch:
             raise InvalidGraphError("log_p: expected one row per answer, and one column per class")
         if arrival.size != 1:
             raise InvalidGraphError("arrival: expected one number")
-        claim_memory(shapes.checking_bytes("x", answers) + shapes.checking_bytes("y", arrival))
-        log_p = fields.finite_floats("log_p", archive.read("log_p"))
-        return cls(graph, log_p, fields.integers("arrival", archive.read("arrival")).item())
+        claim_memory(checking_bytes("x", answers) + checking_bytes("y", arrival))
+        log_p = checks.finite_floats("log_p", archive.read("log_p"))
+        return cls(graph, log_p, checks.integers("arrival", archive.read("arrival")).item())

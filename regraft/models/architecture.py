@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from regraft.errors import quoted
 from regraft.graphs.conform import conform, for_task
 from regraft.graphs.graph import Graph
-from regraft.graphs.shapes import MOST_FEATURES
-from regraft.graphs.validation import MOST_CLASSES
+from regraft.graphs.validation import MOST_CLASSES, MOST_FEATURES
 from regraft.graphs.vocabulary import Vocabulary, category_feature
 from regraft.models.backbones import BACKBONES
 from regraft.models.backbones.base import Backbone

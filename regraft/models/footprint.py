@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regraft.graphs.checks import text_width
 from regraft.graphs.features import SPARSE_BELOW
 from regraft.graphs.graph import Graph
-from regraft.graphs.items import text_width
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import HIDDEN
 from regraft.models.composites import COMPOSITES

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from regraft.diagnostics.scores import score
-from regraft.graphs.archives import ArrayArchive, write_arrays
+from regraft.graphs.formats.archives import ArrayArchive, write_arrays
 from regraft.graphs.graph import NO_LABEL
 from regraft.limits import limited
 from regraft.memory.labelled import Labels

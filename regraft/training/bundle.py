@@ -15,10 +15,9 @@ from regraft.adaptation.state import Sample, Source, Version
 from regraft.diagnostics.calibration import Calibration, Stored, Summary
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.errors import InvalidBundleError, InvalidGraphError, describe_faults, quoted
-from regraft.graphs.archives import ArrayArchive
 from regraft.graphs.formats import from_archive, to_npz
-from regraft.graphs.json_text import load_object
-from regraft.graphs.zips import ZIP_FAULTS, Zip
+from regraft.graphs.formats.archives import ZIP_FAULTS, ArrayArchive, Zip
+from regraft.graphs.formats.json_text import load_object
 from regraft.limits import FILE_LIMITS, check_limit, claim_memory, current_limits, relimited
 from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledSample
 from regraft.memory.pool import MOST_MEMORIES

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from regraft.errors import quoted
-from regraft.graphs import fields
-from regraft.graphs.archives import ArrayArchive
-from regraft.graphs.formats import extent_of
+from regraft.graphs import checks
+from regraft.graphs.formats.archives import ArrayArchive
+from regraft.graphs.formats.npz import extent_of
 from regraft.graphs.graph import Graph
 from regraft.graphs.validation import MOST_CLASSES
 from regraft.models.scaling import FeatureScaling
@@ -39,7 +39,7 @@ def check_lists(section: dict[str, Any]) -> None:
             if key in ("feature_names", "classes"):
                 if not set(map(type, value)) <= {str}:
                     raise ValueError(f"{key}: expected a list of strings")
-                fields.names(key, value)
+                checks.names(key, value)
 
 
 def check_stored_graph(archive: ArrayArchive, features: int | None) -> None:

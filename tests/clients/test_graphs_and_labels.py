@@ -9,7 +9,7 @@ from scipy import sparse
 from torch_geometric.data import Data
 
 from regraft.errors import InvalidInputError
-from regraft.graphs.archives import ArrayArchive
+from regraft.graphs.formats.archives import ArrayArchive
 from tests.support import npz, predicted, steady
 
 GRAPH = steady(nodes=60)

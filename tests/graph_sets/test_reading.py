@@ -10,9 +10,9 @@ from torch_geometric.data import Batch, Data
 from regraft.errors import InvalidGraphError
 from regraft.graphs.conform import for_task
 from regraft.graphs.formats import from_npz, to_npz
+from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import disjoint_union
 from regraft.graphs.motifs import MOTIFS, motif_graphs
-from regraft.graphs.objects import as_graph
 from regraft.graphs.sets import chosen_graphs, first_that_fit, graph_sizes
 from tests.graph_sets.data import FEW
 from tests.support import parse

@@ -1,7 +1,7 @@
 import pytest
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs.objects import as_graph, as_graphs
+from regraft.graphs.formats.objects import as_graph, as_graphs
 from regraft.graphs.vocabulary import Vocabulary
 
 NODES = "id,amount,land,label\na,1234.5,DE,ok\nb,-2,FR,fraud\né,0.25,DE,\n"

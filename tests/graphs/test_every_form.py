@@ -18,7 +18,7 @@ from torch_geometric.transforms import ToSparseTensor
 
 import regraft
 from regraft.graphs.conform import conform
-from regraft.graphs.objects import as_graph
+from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.vocabulary import Vocabulary
 from tests.live import ADMIN_KEY, live_server
 from tests.support import npz
@@ -171,7 +171,7 @@ def test_several_data_are_one_set_whatever_holds_them():
 
 def test_arrays_need_no_table_library_and_tables_need_no_torch(tmp_path):
     code = (
-        "import sys; from regraft.graphs.objects import as_graph\n"
+        "import sys; from regraft.graphs.formats.objects import as_graph\n"
         "as_graph(([[1], [2]], [[0, 1], [0, 0]]), labels=True)\n"
         "assert not {'pandas', 'pyarrow', 'networkx'} & set(sys.modules)\n"
         "as_graph(sys.argv[1], labels=True); assert 'torch' not in sys.modules"

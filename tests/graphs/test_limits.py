@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from regraft.errors import InvalidGraphError, InvalidInputError, TooLargeError
-from regraft.graphs import fields, json_text
-from regraft.graphs.formats import decode_graph, to_npz
-from regraft.graphs.json_text import load_object
+from regraft.graphs import checks
+from regraft.graphs.formats import decode_graph, json_text, to_npz
+from regraft.graphs.formats.json_text import load_object
 from tests.hostile import HOSTILE_GRAPHS, MIB, budgeted, peak_of, peak_of_refusal, unzipped, zipped
 from tests.mutations import mutated
 from tests.support import npz, parse
@@ -86,8 +86,8 @@ def test_claims_cover_what_reading_takes_and_not_far_more(write, kind):
 
 
 def test_one_long_id_among_late_labels_is_refused_before_the_graphs_ids_are_widened():
-    wanted, ids = fields.names("node_ids", ["a" * 1024]), np.arange(200_000).astype("U6")
-    assert peak_of_refusal(partial(fields.rows_of, "node_ids", wanted), ids) < MIB
+    wanted, ids = checks.names("node_ids", ["a" * 1024]), np.arange(200_000).astype("U6")
+    assert peak_of_refusal(partial(checks.rows_of, "node_ids", wanted), ids) < MIB
 
 
 def depth(value):

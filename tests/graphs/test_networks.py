@@ -7,7 +7,7 @@ import pytest
 from regraft.errors import InvalidGraphError
 from regraft.graphs.conform import conform
 from regraft.graphs.formats import from_json
-from regraft.graphs.objects import as_graph
+from regraft.graphs.formats.objects import as_graph
 
 NODES = [{"id": "a", "v": 1}, {"id": 7, "v": 2}]
 KEY = '<key id="k" for="node" attr.name="v" attr.type="double"><default>5</default></key>'

@@ -9,7 +9,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.datasets import KarateClub
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs.objects import as_graph, as_graphs, graph_name, is_pyg
+from regraft.graphs.formats.objects import as_graph, as_graphs, graph_name, is_pyg
 from regraft.graphs.vocabulary import Vocabulary
 from tests.nets import as_data
 from tests.support import steady

@@ -11,8 +11,8 @@ import pytest
 import torch
 
 from regraft.errors import InvalidGraphError, NotFoundError
-from regraft.graphs.archives import write_arrays
 from regraft.graphs.features import compact
+from regraft.graphs.formats.archives import write_arrays
 from regraft.models.backbones import BACKBONES
 from regraft.service.batches import Batches
 from regraft.service.routes import inference

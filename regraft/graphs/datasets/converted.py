@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from regraft.errors import InvalidInputError
-from regraft.graphs import fields
-from regraft.graphs.archives import ArrayArchive
+from regraft.graphs import checks
 from regraft.graphs.datasets.files import find_file
 from regraft.graphs.formats import from_npz
+from regraft.graphs.formats.archives import ArrayArchive
 from regraft.graphs.graph import Graph
 
 _PUBMED_PERIODS = ((1964, 1992), (1993, 2001), (2002, 2006), (2007, 2010))
@@ -29,8 +29,8 @@ def load_pubmed_periods(folder: Path | None) -> Iterator[tuple[str, Graph]]:
     archive = ArrayArchive(data)
     if "year" not in archive.names:
         raise InvalidInputError(f"{path}: the array year, one per paper, is missing")
-    years = fields.integers("year", archive.read("year"))
-    fields.one_each("year", years, graph.num_nodes, "node")
+    years = checks.integers("year", archive.read("year"))
+    checks.one_each("year", years, graph.num_nodes, "node")
     for first, last in _PUBMED_PERIODS:
         papers = np.flatnonzero((years >= first) & (years <= last))
         if not len(papers):

@@ -1,1 +1,1 @@
-"""Graphs whose nodes and edges are rows with named columns. Imported only when one is read."""
+"""Graphs whose nodes and edges are rows with named columns. All but ``draft`` need PyArrow."""

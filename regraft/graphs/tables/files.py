@@ -1,4 +1,4 @@
-"""A CSV or Parquet file as a table."""
+"""CSV and Parquet files as tables, and a folder with one of nodes and one of edges as a graph."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,10 +7,26 @@ import pyarrow as pa
 
 from regraft.errors import InvalidGraphError
 from regraft.graphs.tables.csv_text import read_csv
-from regraft.graphs.tables.frames import frame_table
-from regraft.graphs.tables.table import Table
+from regraft.graphs.tables.draft import Draft
+from regraft.graphs.tables.edges import of_tables
+from regraft.graphs.tables.table import Table, frame_table
 
 SUFFIXES = (".csv", ".parquet")
+
+
+def read_folder(folder: Path, labels: bool) -> Draft:
+    nodes, edges = _find(folder, "nodes"), _find(folder, "edges")
+    return of_tables(file_table(nodes, ["id"]), file_table(edges, ["source", "target"]), labels)
+
+
+def _find(folder: Path, stem: str) -> Path:
+    names = [stem + suffix for suffix in SUFFIXES]
+    found = sorted(path for path in folder.iterdir() if path.name.lower() in names)
+    if not found:
+        raise InvalidGraphError(f"the folder holds neither {' nor '.join(names)}")
+    if len(found) > 1:
+        raise InvalidGraphError(f"the folder holds {found[0].name} and {found[1].name}; keep one")
+    return found[0]
 
 
 def file_table(path: Path, required: Sequence[str]) -> Table:

@@ -8,7 +8,7 @@ from xml.parsers import expat
 import networkx as nx
 
 from regraft.errors import InvalidGraphError, quoted
-from regraft.graphs.draft import Draft
+from regraft.graphs.tables.draft import Draft
 from regraft.graphs.tables.networks import of_networkx
 
 _FAULTS = (expat.ExpatError, ParseError, nx.NetworkXError, ValueError, LookupError, TypeError)

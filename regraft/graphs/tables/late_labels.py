@@ -9,10 +9,9 @@ import numpy as np
 
 from regraft.errors import InvalidInputError, quoted
 from regraft.graphs.tables.files import SUFFIXES, file_table
-from regraft.graphs.tables.frames import frame_table
 from regraft.graphs.tables.labels import distinct_labels
 from regraft.graphs.tables.nodes import unique_ids
-from regraft.graphs.tables.table import Table
+from regraft.graphs.tables.table import Table, frame_table
 from regraft.graphs.vocabulary import listed, positions
 from regraft.schemas import Classified
 

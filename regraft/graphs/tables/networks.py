@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from regraft.errors import InvalidGraphError, quoted
-from regraft.graphs.draft import Draft
-from regraft.graphs.tables.drafts import of_tables
-from regraft.graphs.tables.links import WEIGHT
+from regraft.graphs.tables.draft import Draft
+from regraft.graphs.tables.edges import WEIGHT, of_tables
 from regraft.graphs.tables.table import Table, column_of, holds_lists
 from regraft.graphs.vocabulary import folded
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regraft.errors import quoted
-from regraft.graphs.items import LONGEST_NAME
+from regraft.graphs.checks import LONGEST_NAME
 from regraft.graphs.tables.labels import label_fields
 from regraft.graphs.tables.numbers import read_numbers
 from regraft.graphs.tables.table import (

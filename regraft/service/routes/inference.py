@@ -9,8 +9,9 @@ from fastapi.routing import APIRoute
 from pydantic import Field, field_validator
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from regraft.graphs.archives import write_arrays
-from regraft.graphs.formats import JSON, NPZ, storable_ids
+from regraft.graphs.formats import JSON, NPZ
+from regraft.graphs.formats.archives import write_arrays
+from regraft.graphs.formats.npz import storable_ids
 from regraft.schemas import CURRENT, NAME, Prediction, Request, ShiftReport
 from regraft.service.answerer import Answer
 from regraft.service.routes.inputs import BYTES, GRAPH_BODY, Body, Service, parse_graph, read_body

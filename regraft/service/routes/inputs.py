@@ -14,8 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from regraft.errors import InvalidInputError, StalledError, TooLargeError, describe_faults
 from regraft.graphs.formats import JSON, NPZ, decode_graph
+from regraft.graphs.formats.json_text import load_object
 from regraft.graphs.graph import Graph
-from regraft.graphs.json_text import load_object
 from regraft.limits import claim_memory, current_limits
 from regraft.schemas import PageRequest
 from regraft.service.core import Core

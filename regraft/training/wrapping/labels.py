@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from regraft.errors import InvalidInputError
-from regraft.graphs import fields
+from regraft.graphs import checks
 from regraft.graphs.classes import are_numbers, match_classes, numbered
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.validation import MOST_CLASSES
@@ -29,7 +29,7 @@ def with_module_classes(graph: Graph, outputs: int, classes: Sequence[str] | Non
         )
     names = numbered(outputs)
     if classes is not None:
-        given = fields.unique_names("classes", list(map(str, classes)), outputs, "module output")
+        given = checks.unique_names("classes", list(map(str, classes)), outputs, "module output")
         names = tuple(given.tolist())
     if graph.class_names is None:  # then `y` is what the module was trained on, whatever the names
         graph = match_classes(graph, numbered(outputs))

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from regraft.errors import InvalidInputError, naming
-from regraft.graphs.archives import ArrayArchive
 from regraft.graphs.formats import from_archive
+from regraft.graphs.formats.archives import ArrayArchive
 from regraft.graphs.graph import Graph
 
 

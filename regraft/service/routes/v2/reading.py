@@ -6,10 +6,11 @@ from math import prod
 import numpy as np
 
 from regraft.errors import InvalidGraphError, InvalidInputError, quoted
-from regraft.graphs import fields, shapes
-from regraft.graphs.archives import Header
+from regraft.graphs import checks
+from regraft.graphs.formats.archives import Header
+from regraft.graphs.formats.npz import checking_bytes
 from regraft.graphs.graph import Graph
-from regraft.graphs.validation import graph_from_fields
+from regraft.graphs.validation import check_edges, check_features, graph_from_fields
 from regraft.limits import claim_memory
 from regraft.service.routes.inputs import parse_json
 from regraft.service.routes.v2.messages import JSON_LENGTH, InferenceRequest, Input
@@ -59,14 +60,14 @@ def _check_shapes(given: dict[str, tuple[int, ...]]) -> None:
         raise InvalidGraphError("x: this input is missing")
     if "edge_index" not in given:
         raise InvalidGraphError("edge_index: this input is missing; with no edges, send [2, 0]")
-    nodes, _ = shapes.check_features("x", given["x"])
+    nodes, _ = check_features("x", given["x"])
     if "batch" in given:
-        fields.check_length("batch", given["batch"], nodes, "node")
+        checks.check_length("batch", given["batch"], nodes, "node")
     if (shape := given["edge_index"])[:-1] != (2,):
         raise InvalidGraphError(f"edge_index: expected the shape [2, E], not {list(shape)}")
-    edges = shapes.check_edges("edge_index", shape)
+    edges = check_edges("edge_index", shape)
     if "edge_weight" in given:
-        fields.check_length("edge_weight", given["edge_weight"], edges, "edge")
+        checks.check_length("edge_weight", given["edge_weight"], edges, "edge")
 
 
 def _binary_size(tensor: Input) -> int:
@@ -86,14 +87,14 @@ def _from_bytes(tensor: Input, data: memoryview) -> np.ndarray:
     sent = np.frombuffer(data, _DTYPES[tensor.datatype])
     dtype = np.dtype({"BOOL": "bool", "BF16": "float32"}.get(tensor.datatype, sent.dtype))
     header = Header(sent.shape, False, dtype)
-    claim_memory(header.nbytes + shapes.checking_bytes(tensor.name, header))
+    claim_memory(header.nbytes + checking_bytes(tensor.name, header))
     if tensor.datatype == "BF16":  # the upper half of a float32
         return np.left_shift(sent, 16, dtype=np.uint32).view(dtype)
     return sent.astype(dtype)  # a copy, since the body does not align it
 
 
 def _from_json(tensor: Input) -> np.ndarray:
-    values = fields.numbers(f"{tensor.name}: data", tensor.data)
+    values = checks.numbers(f"{tensor.name}: data", tensor.data)
     if values.shape not in ((prod(tensor.shape),), tuple(tensor.shape)):
         raise InvalidGraphError(
             f"{tensor.name}: its shape is {tensor.shape}, but that of its data is "

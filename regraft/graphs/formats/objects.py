@@ -1,18 +1,18 @@
 """A graph as its owner has it, in a file or in memory, becomes a ``Graph``."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from regraft.errors import InvalidGraphError, naming
-from regraft.graphs.arrays import data_fields
-from regraft.graphs.classes import match_classes, shared_classes
-from regraft.graphs.draft import Draft, learn
+from regraft.graphs.classes import match_classes, shared_classes, with_rare_classes_told
+from regraft.graphs.formats.arrays import data_fields, is_frame, of_mapping
+from regraft.graphs.formats.json_text import from_document, load_object, refuse_archive
+from regraft.graphs.formats.npz import from_npz
 from regraft.graphs.graph import Graph
-from regraft.graphs.mappings import is_frame, of_mapping
-from regraft.graphs.paths import read_path
-from regraft.graphs.rare_classes import with_rare_classes_told
+from regraft.graphs.tables.draft import Draft, learn
 from regraft.graphs.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
@@ -86,7 +86,7 @@ def _read(given: Any, labels: bool) -> Draft:
     if isinstance(given, Graph):
         return Draft(given if labels else given.without_labels())
     if isinstance(given, str | os.PathLike):
-        return read_path(Path(given), labels)
+        return _read_path(Path(given), labels)
     if hasattr(given, "node_types") and hasattr(given, "to_homogeneous"):
         raise InvalidGraphError(
             "a HeteroData has several types of node, and a model reads one; "
@@ -141,3 +141,35 @@ def _batched(graphs: list[Any]) -> Any:
 
 def _path_of(given: object) -> str | None:
     return os.fspath(given) if isinstance(given, str | os.PathLike) else None
+
+
+def _read_path(path: Path, labels: bool) -> Draft:
+    path.stat()  # says so if there is none
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        from regraft.graphs.tables.files import read_folder
+
+        return read_folder(path, labels)
+    if suffix == ".graphml":
+        from regraft.graphs.tables.graphml import read_graphml
+
+        return read_graphml(path.read_bytes(), labels)
+    if suffix == ".json":
+        return _read_json(path.read_bytes(), labels)
+    if suffix == ".npz":
+        return Draft(from_npz(path.read_bytes(), labels))
+    raise InvalidGraphError(
+        "a graph is a file ending in .json, .npz or .graphml, "
+        "or the folder that holds nodes.csv and edges.csv (or .parquet)"
+    )
+
+
+def _read_json(data: bytes, labels: bool) -> Draft:
+    refuse_archive(data)
+    # A node-link graph has an object for each node and edge.
+    document = load_object(data, "the graph", InvalidGraphError, most_keys=math.inf)
+    if "nodes" not in document:
+        return Draft(from_document(document, labels))
+    from regraft.graphs.tables.networks import of_node_link
+
+    return of_node_link(document, labels)

@@ -1,6 +1,7 @@
-"""Tensors and matrices as the fields of a graph. They are known by their methods, not by imports.
+"""A graph's keys with Python values: lists, arrays, tensors, sparse matrices or data frames.
 
-Everything is copied, so that neither side can change what the other holds.
+They are known by their methods, not by imports, and are copied, so that neither side can change
+what the other holds. The readers of tables are imported late, since they need PyArrow.
 """
 
 from collections.abc import Mapping
@@ -11,15 +12,84 @@ import numpy as np
 from scipy import sparse
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs import fields
-from regraft.graphs.formats import sort_names
+from regraft.graphs import checks
 from regraft.graphs.graph import Graph
-from regraft.graphs.validation import CSR_KEYS, KEYS
+from regraft.graphs.tables.draft import Draft
+from regraft.graphs.validation import CSR_KEYS, KEYS, graph_from_fields, sort_names
 
+_EDGE_KEYS = ("adjacency", "edges", "edge_index", "edge_weight")
+_BY_NODE = ("y", "train_mask", "val_mask", "environment", "node_ids", "adjacency")
 _LARGEST = np.finfo(np.float32).max
 
 
-def plain_fields(given: Mapping[str, Any], labels: bool) -> tuple[dict[str, Any], tuple[str, ...]]:
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "iloc") and hasattr(value, "columns")
+
+
+def of_mapping(given: Mapping[str, Any], labels: bool) -> Draft:
+    given = {key: value for key, value in given.items() if value is not None}
+    if is_frame(given.get("edge_index")):
+        raise InvalidGraphError("edge_index: a data frame of edges goes under edges")
+    if "adjacency" not in given and not is_frame(given.get("edges")):
+        return _of_fields(given, labels)
+    key, *others = (key for key in _EDGE_KEYS if key in given)
+    if others:
+        raise InvalidGraphError(f"{others[0]}: the edges and their weights are given in {key}")
+    draft = _of_fields(given | {"edges": []}, labels)
+    if key == "adjacency":
+        return replace(draft, graph=_with_adjacency(draft.graph, given[key]))
+    from regraft.graphs.tables.edges import with_edges
+    from regraft.graphs.tables.table import frame_table
+
+    return replace(draft, graph=with_edges(draft.graph, frame_table(key, given[key])))
+
+
+def _of_fields(given: dict[str, Any], labels: bool) -> Draft:
+    key = "nodes" if is_frame(given.get("nodes")) else "x"
+    frame = given.pop(key) if is_frame(given.get(key)) else None
+    fields, warnings = _plain_fields(given, labels)
+    if _holds_text(fields.get("y")):
+        from regraft.graphs.tables.labels import named_labels
+
+        named, more = named_labels(fields.pop("y"))
+        fields, warnings = _joined(fields, named, "y, as names"), warnings + more
+    if frame is None:
+        return Draft(graph_from_fields(fields, labels=labels, warnings=warnings))
+    from regraft.graphs.tables.nodes import node_fields
+    from regraft.graphs.tables.table import node_table
+
+    _check_alignment(frame, given)
+    table = node_table(key, frame)
+    own = node_fields(table, labels)
+    if "node_ids" in fields:
+        del own["node_ids"]  # which may be no more than the frame's index
+    fields = _joined(fields, own, f"the data frame {key}")
+    graph = graph_from_fields(fields, labels=labels, warnings=(*warnings, *table.warnings))
+    return Draft(graph, table if table.columns else None)
+
+
+def _joined(fields: dict[str, Any], more: dict[str, Any], origin: str) -> dict[str, Any]:
+    if twice := fields.keys() & more.keys():
+        raise InvalidGraphError(f"{min(twice)}: leave it out, since it follows from {origin}")
+    return fields | more
+
+
+def _holds_text(y: Any) -> bool:
+    if isinstance(y, np.ndarray):
+        return y.ndim == 1 and y.dtype.kind in "SU"
+    return isinstance(y, list) and str in set(map(type, y))
+
+
+def _check_alignment(frame: Any, given: Mapping[str, Any]) -> None:
+    """Values are matched by position, whereas pandas would match them by index."""
+    for key in _BY_NODE:
+        if hasattr(given.get(key), "iloc") and not frame.index.equals(given[key].index):
+            raise InvalidGraphError(
+                f"{key}: its index is not that of the nodes; reindex it, or pass its to_numpy()"
+            )
+
+
+def _plain_fields(given: Mapping[str, Any], labels: bool) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The fields as ``graph_from_fields`` takes them, and warnings about those left out."""
     present = [key for key in given if isinstance(key, str)]
     keys, warnings = sort_names(present, labels)
@@ -35,19 +105,19 @@ def plain_fields(given: Mapping[str, Any], labels: bool) -> tuple[dict[str, Any]
     return plain, warnings
 
 
-def with_adjacency(graph: Graph, adjacency: Any) -> Graph:
+def _with_adjacency(graph: Graph, adjacency: Any) -> Graph:
     """Entry ``[i, j]`` is the weight of the edge from i to j, as in SciPy and NetworkX."""
     matrix, nodes = as_plain(adjacency), graph.num_nodes
     if not sparse.issparse(matrix):
-        matrix = fields.finite_floats("adjacency", matrix)
+        matrix = checks.finite_floats("adjacency", matrix)
     if matrix.shape != (nodes, nodes):
         raise InvalidGraphError(
             f"adjacency: expected the shape [{nodes}, {nodes}], not {list(matrix.shape)}; "
             "a list of edges goes under edge_index or edges, in a dict"
         )
     entries = sparse.coo_array(sparse.csr_array(matrix))
-    weights = fields.numbers("adjacency", entries.data)
-    if (place := fields.first_place(~((weights >= 0) & (weights <= _LARGEST)))) is not None:
+    weights = checks.numbers("adjacency", entries.data)
+    if (place := checks.first_place(~((weights >= 0) & (weights <= _LARGEST)))) is not None:
         raise InvalidGraphError(
             f"adjacency[{entries.row[place]}][{entries.col[place]}] is {weights[place]}, "
             "but a weight is finite and not negative"

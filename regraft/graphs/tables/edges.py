@@ -1,18 +1,31 @@
-"""A table of edges, which names its nodes by their ids."""
+"""A table of edges, which joins the nodes of another table by their ids."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
 
 from regraft.errors import quoted
 from regraft.graphs.graph import Graph
-from regraft.graphs.tables.nodes import read_ids
+from regraft.graphs.tables.draft import Draft
+from regraft.graphs.tables.nodes import node_fields, read_ids
 from regraft.graphs.tables.numbers import read_numbers
 from regraft.graphs.tables.table import Column, Table, as_text, bare_text, column_of
+from regraft.graphs.validation import graph_from_fields
 from regraft.graphs.vocabulary import listed
 
 WEIGHT = ("weight", "edge_weight")
+
+
+def of_tables(
+    nodes: Table, edges: Table, labels: bool, more: Mapping[str, Any] | None = None
+) -> Draft:
+    """``more`` are fields of the graph that do not come from the tables."""
+    fields = {**node_fields(nodes, labels), "edge_index": [], **(more or {})}
+    graph = graph_from_fields(fields, labels=labels, warnings=tuple(nodes.warnings))
+    return Draft(with_edges(graph, edges), nodes if nodes.columns else None)
 
 
 def with_edges(graph: Graph, table: Table) -> Graph:

@@ -1,27 +1,39 @@
-"""Checks on one field of a graph. Each error names the field, the place and the cause."""
+"""Checks on one array or list, with no Python loop over it.
 
+Each error names the field, the place and the cause.
+"""
+
+import re
 from collections import Counter
 from contextlib import suppress
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 import numpy as np
 
 from regraft.errors import InvalidGraphError, quoted
-from regraft.graphs import items
 from regraft.limits import claim_memory
 
 _PER_TEXT_IN_SET = 160  # bytes, besides its characters
+LONGEST_NAME = 1024
+_INT64_LIMIT = 2**63
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_LARGEST_EXACT_FLOAT = np.float64(2**53)
+_INTEGER_WIDTH = 21  # characters that NumPy sets aside for one
+# NumPy strips a trailing NUL, and a lone surrogate cannot be written back as UTF-8.
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def numbers(field: str, value: Any) -> np.ndarray:
     """``value`` as an array of booleans, integers or floats."""
-    if isinstance(value, np.ndarray) or items.only_numbers(value):
+    if isinstance(value, np.ndarray) or _only_numbers(value):
         array = _regular(field, value)
         if array.dtype.kind in "biuf":
             return array
     else:
         array = _objects(field, value)
-    if (place := first_place(~items.are_numbers(array))) is not None:
+    if (place := first_place(~_are_numbers(array))) is not None:
         item = array.item(place)
         cause = "too large for float32" if isinstance(item, int | float) else "not a number"
         raise InvalidGraphError(f"{_at(field, place)} is {_shown(item)}, {cause}")
@@ -43,7 +55,7 @@ def integers(field: str, value: Any) -> np.ndarray:
     array = numbers(field, value)
     if array.dtype.kind in "uf":
         with np.errstate(invalid="ignore", over="ignore"):
-            fits = (array == np.floor(array)) & (np.abs(array) < items.INT64_LIMIT)
+            fits = (array == np.floor(array)) & (np.abs(array) < _INT64_LIMIT)
         if (place := first_place(~fits)) is not None:
             raise InvalidGraphError(f"{_at(field, place)} is {array[place]}, not a 64-bit integer")
     return array.astype(np.int64, copy=False)
@@ -67,7 +79,7 @@ def names(field: str, value: Any) -> np.ndarray:
     if kinds == {int}:
         with suppress(OverflowError):
             return array.astype(np.int64)
-    if (place := first_place(~items.are_names(array))) is not None:
+    if (place := first_place(~_are_names(array))) is not None:
         item = array.item(place)
         raise InvalidGraphError(f"{_at(field, place)} is {_shown(item)}, {_why_no_name(item)}")
     if array.dtype.kind in "SU":
@@ -75,9 +87,9 @@ def names(field: str, value: Any) -> np.ndarray:
     if str not in kinds:
         return array.astype(np.int64)
     if float in kinds:
-        floats = items.of_type(array, float)
+        floats = _of_type(array, float)
         array[floats] = array[floats].astype(np.int64)
-    return array if len(kinds) > 1 else items.as_text(array)
+    return array if len(kinds) > 1 else _as_text(array)
 
 
 def unique_names(field: str, value: Any, count: int, unit: str) -> np.ndarray:
@@ -100,7 +112,7 @@ def rows_of(field: str, wanted: np.ndarray, node_ids: np.ndarray) -> np.ndarray:
     if np.result_type(wanted, node_ids).kind in "iu":
         wanted_keys, keys = wanted, node_ids
     else:
-        wanted_keys, keys = items.as_text(wanted), items.as_text(node_ids)
+        wanted_keys, keys = _as_text(wanted), _as_text(node_ids)
     # Searching widens both sides to the wider one.
     claim_memory((max(keys.itemsize, wanted_keys.itemsize) + 24) * (keys.size + wanted.size))
     order = np.argsort(keys)
@@ -162,8 +174,8 @@ def _objects(field: str, value: Any) -> np.ndarray:
 def _why_no_name(item: Any) -> str:
     if not (isinstance(item, str) or (isinstance(item, bytes) and item.isascii())):
         return "not a string or a 64-bit integer"
-    if len(item) > items.LONGEST_NAME:
-        return f"longer than {items.LONGEST_NAME} characters"
+    if len(item) > LONGEST_NAME:
+        return f"longer than {LONGEST_NAME} characters"
     return "not valid text"
 
 
@@ -175,3 +187,93 @@ def _shown(item: Any) -> str:
     if item is None or isinstance(item, dict):
         return "null" if item is None else "an object"
     return quoted(item[:100] if isinstance(item, str | bytes) else item)
+
+
+def _only_numbers(value: Any) -> bool:
+    """Whether a list, or a list of lists, holds no string, which NumPy would pad all items to."""
+    nested = isinstance(value, list) and bool(value) and isinstance(value[0], list)
+    try:
+        # Adding them up is several times faster than looking at their types.
+        sum(map(sum, value if nested else [value], repeat(0.0)))
+    except (TypeError, OverflowError):
+        return False
+    return True
+
+
+def _are_numbers(array: np.ndarray) -> np.ndarray:
+    """Which objects or strings are numbers that float32 holds. Only the first False is sure."""
+    usable = np.zeros(array.size, dtype=bool)
+    if array.dtype == object:
+        unread, count = array.flat, array.size
+        try:
+            sum(unread, 0.0)
+        except (TypeError, OverflowError):
+            count = unread.index - 1
+        try:
+            floats = array.ravel()[:count].astype(np.float64)
+        except (TypeError, ValueError):  # Python objects that add up, but are no real numbers
+            return _of_type(array, float) | _of_type(array, int) | _of_type(array, bool)
+        usable[:count] = ~((floats > _FLOAT32_MAX) | (floats < -_FLOAT32_MAX))
+    return usable.reshape(array.shape)
+
+
+def _of_type(objects: np.ndarray, kind: type) -> np.ndarray:
+    found = map(is_, map(type, objects.flat), repeat(kind))
+    return np.fromiter(found, bool, objects.size).reshape(objects.shape)
+
+
+def _are_whole(floats: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return (floats == np.floor(floats)) & (np.abs(floats) <= _LARGEST_EXACT_FLOAT)
+
+
+def _are_names(array: np.ndarray) -> np.ndarray:
+    """Which items are short valid text, or 64-bit integers. Only the first False is sure."""
+    if array.dtype.kind in "SU":
+        return _are_padded_names(array)
+    if array.dtype.kind == "f":
+        return _are_whole(array)
+    usable = np.zeros(array.shape, dtype=bool)
+    if array.dtype == object:
+        texts, integers, floats = (_of_type(array, kind) for kind in (str, int, float))
+        usable[texts] = _are_valid_texts(array[texts].tolist())
+        usable[integers] = (array[integers] >= -_INT64_LIMIT) & (array[integers] < _INT64_LIMIT)
+        usable[floats] = _are_whole(array[floats].astype(np.float64))
+    return usable
+
+
+def text_width(names: np.ndarray) -> int:
+    """At least the characters to which each name is padded in an array of text."""
+    if names.dtype.kind == "U":
+        return names.dtype.itemsize // 4
+    if names.dtype == object:
+        return max(map(len, map(str, names.flat)), default=1)
+    return _INTEGER_WIDTH
+
+
+def _as_text(names: np.ndarray) -> np.ndarray:
+    """One long name makes every other as long, so the memory is claimed first."""
+    if names.dtype.kind == "U":
+        return names
+    width = max(text_width(names), 1)
+    claim_memory(4 * width * names.size)
+    return names.astype(f"U{width}")
+
+
+def _are_valid_texts(texts: list[str]) -> np.ndarray:
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    usable = lengths <= LONGEST_NAME
+    claim_memory(4 * int(lengths[usable].sum()))
+    before = len(texts) if usable.all() else usable.argmin()
+    if fault := _NOT_TEXT.search("".join(texts[:before])):
+        usable[np.searchsorted(lengths.cumsum(), fault.start(), side="right")] = False
+    return usable
+
+
+def _are_padded_names(array: np.ndarray) -> np.ndarray:
+    unit: Any = np.uint8 if array.dtype.kind == "S" else np.uint32
+    native = np.ascontiguousarray(array, array.dtype.newbyteorder("=")).ravel()
+    codes, lengths = native.view(unit).reshape(array.size, -1), np.strings.str_len(native)
+    foreign = codes > 127 if array.dtype.kind == "S" else (codes >= 0xD800) & (codes <= 0xDFFF)
+    usable = (np.count_nonzero(codes, axis=1) == lengths) & ~foreign.any(axis=1)
+    return (usable & (lengths <= LONGEST_NAME)).reshape(array.shape)

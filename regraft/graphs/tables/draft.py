@@ -30,6 +30,6 @@ def learn(drafts: Sequence[Draft], names: Sequence[str | None]) -> Vocabulary:
     tables = [t.within(name) for t, name in pairs if t is not None]
     if not tables:
         return Vocabulary()
-    from regraft.graphs.tables.learning import learn_columns
+    from regraft.graphs.tables.features import learn_columns
 
     return learn_columns(tables)

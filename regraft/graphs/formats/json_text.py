@@ -1,4 +1,4 @@
-"""Reading a JSON object, after a scan of its punctuation has shown what that will cost."""
+"""Reading a graph or any other object as JSON, after a scan of its punctuation has priced it."""
 
 import codecs
 import json
@@ -10,8 +10,14 @@ from typing import Any
 import numpy as np
 import orjson
 
-from regraft.errors import InvalidInputError, quoted
+from regraft.errors import InvalidGraphError, InvalidInputError, quoted
+from regraft.graphs.formats.archives import ZIP_SIGNATURE
+from regraft.graphs.formats.npz import NPZ
+from regraft.graphs.graph import Graph
+from regraft.graphs.validation import KEYS, graph_from_fields, near_miss
 from regraft.limits import claim_memory, current_limits
+
+JSON = "application/json"
 
 _CHUNK = 2**18
 _NOT_PUNCTUATION = bytes(set(range(256)) - set(b'[]{},:"'))
@@ -29,6 +35,32 @@ _PER_WIDE_CHARACTER = 6
 # orjson sets aside this many bytes for each one of a text, which is too much for a long one.
 _PER_QUICKLY_READ = 13
 _MOST_QUICKLY_READ = 2**23
+
+
+def from_json(data: bytes, labels: bool = True) -> Graph:
+    refuse_archive(data)
+    return from_document(load_object(data, "the graph", InvalidGraphError), labels)
+
+
+def refuse_archive(data: bytes) -> None:
+    if data.startswith(ZIP_SIGNATURE):
+        raise InvalidGraphError(
+            f"the graph is an archive, not JSON; send it as {NPZ}, or name it .npz"
+        )
+
+
+def from_document(document: dict[str, Any], labels: bool) -> Graph:
+    if "nodes" in document:
+        raise InvalidGraphError(
+            "unknown key 'nodes'; send a node-link graph with `regraft send` or the Python client"
+        )
+    for key in document:
+        if key not in KEYS:
+            key = key[:100]
+            meant = near_miss(key)
+            hint = f"did you mean {meant}?" if meant else f"the keys are {', '.join(KEYS)}"
+            raise InvalidGraphError(f"unknown key {quoted(key)}; {hint}")
+    return graph_from_fields(document, labels=labels)
 
 
 def load_object(

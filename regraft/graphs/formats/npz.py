@@ -1,0 +1,130 @@
+"""Graphs as ``.npz`` archives, whose headers say what they will cost before they are read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regraft.errors import InvalidGraphError
+from regraft.graphs import checks
+from regraft.graphs.formats.archives import ArrayArchive, Header, write_arrays
+from regraft.graphs.graph import Graph
+from regraft.graphs.validation import (
+    check_edges,
+    check_features,
+    check_keys,
+    graph_from_fields,
+    sort_names,
+)
+from regraft.limits import claim_memory
+
+NPZ = "application/x-npz"
+
+
+_FLOAT_KEYS = ("x", "x_data", "edge_weight")
+
+
+_NAME_KEYS = ("edges", "node_ids", "graph_ids", "feature_names", "class_names")
+
+
+@dataclass(frozen=True)
+class Extent:
+    nodes: int
+    features: int
+    edges: int
+
+
+def from_npz(data: bytes, labels: bool = True) -> Graph:
+    return from_archive(ArrayArchive(data), labels)
+
+
+def from_archive(archive: ArrayArchive, labels: bool = True) -> Graph:
+    """Shapes are checked and memory is claimed by the headers, before the arrays are read."""
+    keys, warnings = sort_names(archive.names, labels)
+    headers = {key: archive.header(key) for key in keys}
+    _refuse_excess(headers, extent_of(archive))
+    claim_memory(sum(checking_bytes(key, header) for key, header in headers.items()))
+    arrays = archive.read_all(headers)
+    return graph_from_fields(arrays, labels=labels, warnings=warnings)
+
+
+def extent_of(archive: ArrayArchive) -> Extent:
+    """By the headers and ``x_shape``."""
+    check_keys(archive.names)
+    if "x" in archive.names:
+        nodes, features = check_features("x", archive.header("x").shape)
+    else:
+        header = archive.header("x_shape")
+        checks.check_length("x_shape", header.shape, 2, "axis")
+        claim_memory(checking_bytes("x_shape", header))
+        axes = checks.integers("x_shape", archive.read("x_shape"))
+        nodes, features = check_features("x_shape", tuple(axes.tolist()))
+    key = "edges" if "edges" in archive.names else "edge_index"
+    return Extent(nodes, features, check_edges(key, archive.header(key).shape))
+
+
+def to_npz(graph: Graph, **extra: np.ndarray) -> bytes:
+    x = graph.x
+    arrays: dict[str, Any] = (
+        {"x": x}
+        if isinstance(x, np.ndarray)
+        else {
+            "x_data": x.data,
+            "x_indices": x.indices.astype(np.int32),
+            "x_indptr": x.indptr.astype(np.int64),
+            "x_shape": x.shape,
+        }
+    )
+    arrays |= {
+        "edge_index": graph.edge_index,
+        "edge_weight": graph.edge_weight,
+        "node_ids": None if graph.node_ids is None else storable_ids(graph.node_ids),
+        "batch": graph.batch,
+        "graph_ids": None if graph.graph_ids is None else storable_ids(graph.graph_ids),
+        "feature_names": graph.feature_names,
+        "y": graph.y,
+        "class_names": graph.class_names,
+        "train_mask": graph.train_mask,
+        "val_mask": graph.val_mask,
+        "environment": graph.environment,
+        **extra,
+    }
+    return write_arrays({k: np.ascontiguousarray(v) for k, v in arrays.items() if v is not None})
+
+
+def storable_ids(node_ids: np.ndarray) -> np.ndarray:
+    """An array holds one type without pickling, so mixed ids all become text."""
+    return node_ids.astype(str) if node_ids.dtype == object else node_ids
+
+
+def _refuse_excess(headers: Mapping[str, Header], extent: Extent) -> None:
+    """Refuse arrays that are longer than the graph has a use for. Shorter ones cost little."""
+    if "graph_ids" in headers and (ids := headers["graph_ids"].size) > extent.nodes:
+        raise InvalidGraphError(f"graph_ids: {extent.nodes} nodes cannot make {ids} graphs")
+    expected = {
+        **dict.fromkeys(("node_ids", "y", "train_mask", "val_mask"), (extent.nodes, "node")),
+        **dict.fromkeys(("environment", "batch"), (extent.nodes, "node")),
+        "feature_names": (extent.features, "column"),
+        "edge_weight": (extent.edges, "edge"),
+        "x_indptr": (extent.nodes + 1, "node and one more"),
+    }
+    if "x_data" in headers and "x_indices" in headers:
+        expected["x_data"] = (headers["x_indices"].size, "entry of x_indices")
+        expected["x_indices"] = (headers["x_data"].size, "entry of x_data")
+    for key, (count, unit) in expected.items():
+        if key in headers and headers[key].size > count:
+            checks.check_length(key, headers[key].shape, count, unit)
+
+
+def checking_bytes(key: str, header: Header) -> int:
+    """The memory for checking and widening an array, as far as its values play no part."""
+    dtype = header.dtype
+    if dtype.kind in "SU":
+        # Masks over its characters, then a native copy without spare padding.
+        return header.size * 24 + header.nbytes * (6 if dtype.kind == "S" else 2)
+    if key in _FLOAT_KEYS:
+        copies = (dtype != np.float32) + header.fortran_order
+        return header.size * (4 * copies + 2)
+    rounding = 2 * dtype.itemsize + 8 * (key in _NAME_KEYS) if dtype.kind in "uf" else 0
+    return header.size * (rounding + 8 * (dtype != np.int64) + 3)
