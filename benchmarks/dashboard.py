@@ -24,11 +24,11 @@ from regraft.graphs.csbm import drifting_stream
 from regraft.memory.pool import Pool, next_arrival
 from regraft.models.devices import CPU
 from regraft.schemas import SOURCE, LateLabels, ModelSettings, Settings
-from regraft.service.core import Core
-from regraft.service.library import Library
-from regraft.service.storage import Storage
-from regraft.service.stores.records import Actor
-from regraft.service.worker import Worker
+from regraft.service.artifacts import Artifacts
+from regraft.service.service import Service
+from regraft.service.store.records import Actor
+from regraft.service.store.storage import Storage
+from regraft.service.worker.loop import Worker
 from regraft.training.fit import FitSettings, fit
 
 _DOMAINS = 2000
@@ -53,17 +53,19 @@ def fill(store: str) -> None:
         report = outcome.report.model_copy(update={"name": past.name})
         return replace(outcome, probe=probe, report=report)
 
-    with closing(Storage(store)) as storage, patch("regraft.service.adapting.step", replay):
-        core = Core(library := Library(storage, CPU))
-        worker = Worker(library, lease_seconds=30, most_attempts=1, blob_grace_seconds=0)
-        core.models.register("m", bundle.to_bytes(), actor)
+    with closing(Storage(store)) as storage, patch("regraft.service.worker.adapting.step", replay):
+        service = Service(artifacts := Artifacts(storage, CPU))
+        worker = Worker(artifacts, lease_seconds=30, most_attempts=1, blob_grace_seconds=0)
+        service.models.register("m", bundle.to_bytes(), actor)
         # A replayed step would learn nothing, so the labels would be sampled anew for each domain.
-        core.models.change("m", ModelSettings(learn_from_labels=False), actor)
+        service.models.change("m", ModelSettings(learn_from_labels=False), actor)
         for at, graph in zip(range(_DOMAINS), cycle(graphs)):
-            core.domains.submit("m", f"d{at}", graph, Settings(), actor)
+            service.domains.submit("m", f"d{at}", graph, Settings(), actor)
             worker.work_once()
             if at % 3 == 0 and graph.y is not None:
-                core.domains.add_labels("m", f"d{at}", LateLabels(labels=graph.y.tolist()), actor)
+                service.domains.add_labels(
+                    "m", f"d{at}", LateLabels(labels=graph.y.tolist()), actor
+                )
 
 
 def visit(browser: Browser, url: str) -> dict[str, float]:

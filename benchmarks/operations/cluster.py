@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.operations import workload
 from benchmarks.operations.api import Api
 from benchmarks.operations.processes import Launch, Program, Redis, Server, Worker, spawn, until
-from regraft.service.storage import Storage
+from regraft.service.store.storage import Storage
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from benchmarks.operations.cluster import Cluster
 from regraft.errors import RegraftError
 from regraft.models.devices import CPU
 from regraft.schemas import Version
-from regraft.service.stores.state import ModelState
+from regraft.service.store.state import ModelState
 from regraft.training.bundle import Bundle
 
 

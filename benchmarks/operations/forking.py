@@ -12,9 +12,9 @@ from benchmarks.operations.processes import REGRAFT, until
 _PRELOADED = [
     "regraft.cli.main",
     "regraft.cli.registering",
-    "regraft.service.app",
-    "regraft.service.server",
-    "regraft.service.worker",
+    "regraft.service.http.app",
+    "regraft.service.http.server",
+    "regraft.service.worker.loop",
     "torch._dynamo",  # torch imports it with the first optimiser
 ]
 

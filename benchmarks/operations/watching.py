@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from regraft.service import worker
-from regraft.service.blobs import Upload
-from regraft.service.library import Library
-from regraft.service.stores import work
-from regraft.service.stores.records import Claim, Result
+from regraft.service.artifacts import Artifacts
+from regraft.service.store import work
+from regraft.service.store.blobs import Upload
+from regraft.service.store.records import Claim, Result
+from regraft.service.worker import loop
 
 Phase = Literal["adapting", "storing"]
 
@@ -38,20 +38,20 @@ def latest_attempt(log: Path) -> Attempt | None:
 
 def prepare_worker(without: Collection[str], log: Path) -> None:
     """Runs in the worker's process."""
-    notes, adapt = os.open(_notes(log), os.O_WRONLY | os.O_APPEND | os.O_CREAT), worker.adapt
+    notes, adapt = os.open(_notes(log), os.O_WRONLY | os.O_APPEND | os.O_CREAT), loop.adapt
 
     def note(claim: Claim, phase: Phase) -> None:
         names = (claim.model.view.name, claim.domain.view.name)
         attempt = Attempt(*names, claim.lease, claim.model.epoch, phase)
         os.write(notes, f"{json.dumps(vars(attempt))}\n".encode())
 
-    def watched(library: Library, claim: Claim, upload: Upload) -> Result:
+    def watched(artifacts: Artifacts, claim: Claim, upload: Upload) -> Result:
         note(claim, "adapting")
-        result = adapt(library, claim, upload)
+        result = adapt(artifacts, claim, upload)
         note(claim, "storing")
         return result
 
-    worker.adapt = watched
+    loop.adapt = watched
     if "lease" in without:
         work._leased_head = lambda state, claim: state.head()
     if "epoch" in without:

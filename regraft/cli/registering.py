@@ -10,7 +10,7 @@ from regraft.errors import ConflictError, InvalidInputError, NotFoundError, nami
 from regraft.graphs.csbm import drifting_stream
 from regraft.schemas import SOURCE, check_name
 from regraft.service.models import Models
-from regraft.service.stores.records import Actor
+from regraft.service.store.records import Actor
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
 

@@ -17,7 +17,7 @@ from regraft.cli.server_options import WorkerSettings
 from regraft.cli.stopping import draining, stop_signals, wait_until_stopped
 from regraft.errors import InvalidInputError
 from regraft.limits import Limits
-from regraft.service.access import Keys
+from regraft.service.http.keys import Keys
 
 log = logging.getLogger(__name__)
 
@@ -72,11 +72,11 @@ def _work(settings: WorkerSettings, heartbeat: Path | None, supervised: bool, qu
     import torch
 
     from regraft.models.devices import resolve_device
-    from regraft.service.library import Library
+    from regraft.service.artifacts import Artifacts
     from regraft.service.logs import log_to_stderr
-    from regraft.service.storage import Storage
-    from regraft.service.supervisor import follow_supervisor
-    from regraft.service.worker import Worker
+    from regraft.service.store.storage import Storage
+    from regraft.service.worker.loop import Worker
+    from regraft.service.worker.supervisor import follow_supervisor
 
     log_to_stderr(settings.log_format, logging.WARNING if quiet else logging.INFO)
     if supervised:
@@ -85,7 +85,7 @@ def _work(settings: WorkerSettings, heartbeat: Path | None, supervised: bool, qu
     device = resolve_device(settings.device)
     with closing(Storage(settings.store, settings.blobs)) as storage:
         terms = (settings.lease, settings.attempts, settings.blob_grace)
-        worker = Worker(Library(storage, device), *terms, heartbeat)
+        worker = Worker(Artifacts(storage, device), *terms, heartbeat)
         with draining(worker.stopping.set, settings.drain):
             log.info("the worker is waiting for domains, on %s", device)
             worker.run()
@@ -96,12 +96,12 @@ def running(bundles: Sequence[Path], own: ServerSettings, shared: WorkerSettings
     """A server, and its worker, for the length of the block. Yields its URL."""
     from regraft.cli.registering import read_bundles, register, register_demo
     from regraft.models.devices import resolve_device
-    from regraft.service.app import create_app
-    from regraft.service.core import Core
-    from regraft.service.library import Library
-    from regraft.service.server import is_loopback, listen, serving
-    from regraft.service.storage import Storage
-    from regraft.service.supervisor import supervised
+    from regraft.service.artifacts import Artifacts
+    from regraft.service.http.app import create_app
+    from regraft.service.http.server import is_loopback, listen, serving
+    from regraft.service.service import Service
+    from regraft.service.store.storage import Storage
+    from regraft.service.worker.supervisor import supervised
 
     device = resolve_device(shared.device)
     with ExitStack() as stack:
@@ -113,14 +113,14 @@ def running(bundles: Sequence[Path], own: ServerSettings, shared: WorkerSettings
             )
         named_bundles = read_bundles(bundles)  # before the store is opened, which may create it
         storage = stack.enter_context(closing(Storage(shared.store, shared.blobs)))
-        core = Core(Library(storage, device))
-        register(core.models, named_bundles)
+        service = Service(Artifacts(storage, device))
+        register(service.models, named_bundles)
         del named_bundles  # or they would stay in memory for as long as the server runs
         if own.demo:
-            register_demo(core.models, device)
+            register_demo(service.models, device)
         if not own.no_worker:
             stack.enter_context(supervised(_worker_command(), shared.as_variables(), shared.drain))
-        app = create_app(core, own.keys, own.limits)
+        app = create_app(service, own.keys, own.limits)
         yield stack.enter_context(serving(app, listener, shared.drain))
 
 

@@ -26,13 +26,13 @@ from regraft.schemas import (
     check_name,
     metric_name,
 )
-from regraft.service.blobs import Upload
+from regraft.service.artifacts import Artifacts
 from regraft.service.labels import Answers, encode_labels, stored_labels, withdraws
-from regraft.service.library import Library
 from regraft.service.paging import paged, window
-from regraft.service.stores import queueing
-from regraft.service.stores.records import Actor, DomainRecord, now
-from regraft.service.stores.state import ModelState
+from regraft.service.store import queueing
+from regraft.service.store.blobs import Upload
+from regraft.service.store.records import Actor, DomainRecord, now
+from regraft.service.store.state import ModelState
 
 # A stored graph is held as its blob, as arrays, and as the copies that checking it makes.
 _COPIES_OF_A_STORED_GRAPH = 4
@@ -44,8 +44,9 @@ _WAS_LEARNT = (
 
 
 class Domains:
-    def __init__(self, library: Library) -> None:
-        self._library, self._storage, self._store = library, library.storage, library.storage.store
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._artifacts, self._storage = artifacts, artifacts.storage
+        self._store = artifacts.storage.store
         self._scored: LRUCache[object, dict[str, Measured | None]] = LRUCache(16384)
         self._scored_lock = threading.Lock()
 
@@ -55,7 +56,7 @@ class Domains:
         """Returns the domain, durably stored, and whether it was new work."""
         state, most_queued = self._store.read(model_name), current_limits().queue
         check_name("domain", name)
-        source = self._library.source(state.version())
+        source = self._artifacts.source(state.version())
         find_method(settings.method, source)
         known_mix(settings.class_mix, source)
         claim_memory(storing_bytes(graph))
@@ -106,7 +107,7 @@ class Domains:
         state = self._store.read(model_name)
         domain = state.domain(name)
         claim_memory(_COPIES_OF_A_STORED_GRAPH * domain.graph_bytes)
-        graph = self._library.graph(blob := queueing.require_graph(domain))
+        graph = self._artifacts.graph(blob := queueing.require_graph(domain))
         while True:  # again only when another change landed in between
             old = stored_labels(state, domain.view)
             new = old.merged(late, graph, state.model.view.classes)

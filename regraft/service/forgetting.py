@@ -16,10 +16,10 @@ from regraft.diagnostics.forgetting import (
 )
 from regraft.diagnostics.reading import Reading
 from regraft.schemas import CURRENT, SOURCE, ForgettingReport
+from regraft.service.artifacts import Artifacts
 from regraft.service.labels import Answers, stored_labels
-from regraft.service.library import Library
-from regraft.service.stores.records import DomainRecord, VersionRecord
-from regraft.service.stores.state import ModelState
+from regraft.service.store.records import DomainRecord, VersionRecord
+from regraft.service.store.state import ModelState
 
 _Key = tuple[str, str, int]  # the current weights, the blob revisited, and its labels' revision
 
@@ -30,8 +30,8 @@ _READINGS_BYTES = 128 * 2**20
 
 
 class Forgetting:
-    def __init__(self, library: Library) -> None:
-        self._library = library
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._artifacts = artifacts
         # A revisit costs a prediction, and holds until the version or the labels change.
         self._revisits: LRUCache[_Key, Revisit] = LRUCache(16384)
         self._cache_lock = threading.Lock()
@@ -44,7 +44,7 @@ class Forgetting:
         self, model_name: str, version: int | str = CURRENT, brief: bool = False
     ) -> ForgettingReport:
         """A ``brief`` one has only the domains with a probe, which are spread over the stream."""
-        state = self._library.storage.store.read(model_name)
+        state = self._artifacts.storage.store.read(model_name)
         current = state.version(version)
         probes = state.references.live(current.probe_blobs)
         revisits, gone = [self._source(current)], 0
@@ -77,7 +77,7 @@ class Forgetting:
     def _report(
         self, state: ModelState, current: VersionRecord, revisits: list[Revisit]
     ) -> ForgettingReport:
-        has_learners = self._library.loaded(current).classifier.ensemble is not None
+        has_learners = self._artifacts.loaded(current).classifier.ensemble is not None
         learnt_from = current.learnt_from if has_learners else None
         return forgetting_report(current.version, state.model.view.metric, revisits, learnt_from)
 
@@ -94,10 +94,10 @@ class Forgetting:
 
     def _source(self, current: VersionRecord) -> Revisit:
         def revisit() -> Revisit:
-            loaded = self._library.loaded(current)
+            loaded = self._artifacts.loaded(current)
             if (sample := loaded.source.sample) is None:
                 return Revisit(SOURCE)
-            then = self._library.root(current).log_probabilities(sample.graph)
+            then = self._artifacts.root(current).log_probabilities(sample.graph)
             now = loaded.classifier.log_probabilities(sample.graph)
             return revisit_source(loaded.source.metric, sample.held_out_labels, then, now)
 
@@ -105,8 +105,8 @@ class Forgetting:
 
     def _probe(self, name: str, blob: str, current: VersionRecord) -> Revisit:
         def revisit() -> Revisit:
-            [probe] = self._library.pool([blob])
-            reading, now = self._library.loaded(current).read(probe.graph, probe.whole)
+            [probe] = self._artifacts.pool([blob])
+            reading, now = self._artifacts.loaded(current).read(probe.graph, probe.whole)
             return revisit_probe(name, reading, probe.log_p, now)
 
         return self._cached((current.weights_blob, blob + name, 0), revisit)
@@ -115,12 +115,12 @@ class Forgetting:
         self, state: ModelState, domain: DomainRecord, current: VersionRecord, keep_reading: bool
     ) -> Revisit:
         assert domain.graph_blob and domain.answers_blob
-        loaded, labels = self._library.loaded(current), stored_labels(state, domain.view)
-        then = Answers.from_bytes(self._library.storage.get(domain.answers_blob)).log_p_after
+        loaded, labels = self._artifacts.loaded(current), stored_labels(state, domain.view)
+        then = Answers.from_bytes(self._artifacts.storage.get(domain.answers_blob)).log_p_after
         if reading := self._readings.get(key := (current.bundle_blob, domain.graph_blob)):
             now = loaded.classifier.answer(reading.graph, loaded.classifier.whole(reading.graph))
         else:
-            scaled = loaded.scale(self._library.graph(domain.graph_blob))
+            scaled = loaded.scale(self._artifacts.graph(domain.graph_blob))
             reading, now = loaded.read(scaled, loaded.classifier.whole(scaled))
             if keep_reading:
                 with suppress(ValueError):  # larger than the whole cache

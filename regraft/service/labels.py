@@ -13,7 +13,7 @@ from regraft.limits import limited
 from regraft.memory.labelled import Labels
 from regraft.models.ensemble import UNTAUGHT, as_opinions
 from regraft.schemas import Domain, Measured, Metric, Run
-from regraft.service.stores.state import ModelState
+from regraft.service.store.state import ModelState
 
 
 @dataclass(frozen=True, eq=False)

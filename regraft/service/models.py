@@ -16,12 +16,12 @@ from regraft.schemas import (
     Version,
     check_name,
 )
-from regraft.service.blobs import Upload, content_hash
-from regraft.service.library import Library, add_root
+from regraft.service.artifacts import Artifacts, add_root
 from regraft.service.paging import paged, window
-from regraft.service.stores import publishing
-from regraft.service.stores.records import Actor, ModelRecord, VersionRecord, now
-from regraft.service.stores.state import ModelState
+from regraft.service.store import publishing
+from regraft.service.store.blobs import Upload, content_hash
+from regraft.service.store.records import Actor, ModelRecord, VersionRecord, now
+from regraft.service.store.state import ModelState
 from regraft.training.bundle import Bundle
 
 # Clients, queued graphs and late labels all rely on these staying as they are.
@@ -29,8 +29,9 @@ _FIXED = {"features", "feature_names", "categories", "classes", "directed", "tas
 
 
 class Models:
-    def __init__(self, library: Library) -> None:
-        self._library, self._storage, self._store = library, library.storage, library.storage.store
+    def __init__(self, artifacts: Artifacts) -> None:
+        self._artifacts, self._storage = artifacts, artifacts.storage
+        self._store = artifacts.storage.store
 
     def find_same(self, name: str, data: bytes) -> Model | None:
         """The model that this bundle already is. ConflictError if another has its name."""
@@ -87,7 +88,7 @@ class Models:
 
     def bundle(self, name: str, number: int) -> bytes:
         version = self._store.read(name).version(number)
-        return Bundle(self._library.source(version), self._library.version(version)).to_bytes()
+        return Bundle(self._artifacts.source(version), self._artifacts.version(version)).to_bytes()
 
     def roll_back(self, name: str, request: Rollback, actor: Actor) -> Model:
         return self._store.change(self._model(name), publishing.roll_back, request, actor)

@@ -7,11 +7,11 @@ from regraft.errors import RegraftError
 from regraft.schemas import CURRENT, Domain, ModelStatus, Page, PageRequest
 from regraft.service.domains import Domains
 from regraft.service.findings import Facts, findings
+from regraft.service.inference.resolver import Resolver
 from regraft.service.paging import paged
-from regraft.service.serving import Serving
-from regraft.service.stores.records import ModelRecord, VersionRecord, now
-from regraft.service.stores.state import ModelState
-from regraft.service.stores.store import Store
+from regraft.service.store.records import ModelRecord, VersionRecord, now
+from regraft.service.store.state import ModelState
+from regraft.service.store.store import Store
 
 _RECENT_DOMAINS = 20
 _RECENT_EVENTS = 200
@@ -20,8 +20,8 @@ _STALE = "This server cannot load the current version, so the last one that it h
 
 
 class Statuses:
-    def __init__(self, store: Store, serving: Serving, domains: Domains) -> None:
-        self._store, self._serving, self._domains = store, serving, domains
+    def __init__(self, store: Store, resolver: Resolver, domains: Domains) -> None:
+        self._store, self._resolver, self._domains = store, resolver, domains
 
     def page(self, request: PageRequest) -> Page[ModelStatus]:
         return paged(request, self._store.models.page, self.of_model, lambda s: s.model.name)
@@ -66,9 +66,9 @@ class Statuses:
         )
 
     def _with_current_version(self, state: ModelState, facts: Facts) -> Facts:
-        answerer = self._serving.resolve(state.name, CURRENT)
-        summary = answerer.version.source.calibration.summary
-        fault = _STALE if answerer.warnings else None
+        predictor = self._resolver.resolve(state.name, CURRENT)
+        summary = predictor.version.source.calibration.summary
+        fault = _STALE if predictor.warnings else None
         return replace(
             facts, baseline_accuracy=summary.accuracy, baseline_score=summary.score, fault=fault
         )

@@ -12,7 +12,7 @@ from regraft.cli.serving import ServerSettings, running
 from regraft.cli.serving import worker as worker_command
 from regraft.clients.http import Client
 from regraft.limits import Limits
-from regraft.service.access import Keys
+from regraft.service.http.keys import Keys
 from tests.programs import require
 from tests.support import drifted
 

@@ -9,13 +9,13 @@ from fastapi import FastAPI
 
 from benchmarks.browser import chromium
 from regraft.models.devices import CPU
-from regraft.service.access import Keys
-from regraft.service.app import create_app
-from regraft.service.core import Core
-from regraft.service.library import Library
-from regraft.service.server import listen, serving
-from regraft.service.storage import Storage
-from regraft.service.worker import Worker
+from regraft.service.artifacts import Artifacts
+from regraft.service.http.app import create_app
+from regraft.service.http.keys import Keys
+from regraft.service.http.server import listen, serving
+from regraft.service.service import Service
+from regraft.service.store.storage import Storage
+from regraft.service.worker.loop import Worker
 from tests.programs import require
 from tests.support import document, steady
 
@@ -38,13 +38,13 @@ def site(tmp_path_factory):
     keys = Keys(",".join(f"{role}-key:{role}:{secret}" for role, secret in secrets.items()))
     with ExitStack() as stack:
         store = f"sqlite:///{tmp_path_factory.mktemp('site')}/store.db"
-        library = Library(stack.enter_context(closing(Storage(store))), CPU)
-        core = Core(library)
+        artifacts = Artifacts(stack.enter_context(closing(Storage(store))), CPU)
+        service = Service(artifacts)
         url, guarded = (
             stack.enter_context(serving(app, stack.enter_context(listen("127.0.0.1", 0)), 1))
-            for app in (create_app(core), behind_proxy(create_app(core, keys)))
+            for app in (create_app(service), behind_proxy(create_app(service, keys)))
         )
-        worker = Worker(library, lease_seconds=30, most_attempts=1, blob_grace_seconds=0)
+        worker = Worker(artifacts, lease_seconds=30, most_attempts=1, blob_grace_seconds=0)
         yield SimpleNamespace(url=url, guarded_url=guarded + PREFIX, secrets=secrets, worker=worker)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from regraft.service import adapting
+from regraft.service.worker import adapting
 from tests.support import aimed_at, drifted, steady
 
 expect.set_options(timeout=30_000)

@@ -8,11 +8,11 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from regraft.models.devices import CPU
-from regraft.service.app import create_app
-from regraft.service.core import Core
-from regraft.service.library import Library
-from regraft.service.storage import Storage
-from regraft.service.worker import Worker
+from regraft.service.artifacts import Artifacts
+from regraft.service.http.app import create_app
+from regraft.service.service import Service
+from regraft.service.store.storage import Storage
+from regraft.service.worker.loop import Worker
 from tests.deployment.files import PROMETHEUS
 from tests.programs import require
 from tests.support import document, drifted
@@ -26,12 +26,12 @@ def samples(bundle, tmp_path_factory):
     """From a server that has predicted, adapted and given a 5xx reply."""
     folder, graph = tmp_path_factory.mktemp("alerts"), document(drifted(nodes=200))
     with closing(Storage(f"sqlite:///{folder}/store.db", str(folder / "blobs"))) as storage:
-        library = Library(storage, CPU)
-        with TestClient(create_app(Core(library))) as api:
+        artifacts = Artifacts(storage, CPU)
+        with TestClient(create_app(Service(artifacts))) as api:
             api.put("/v1/models/m", content=bundle.to_bytes())
             api.post("/v1/models/m/predict", json=graph)
             api.put("/v1/models/m/domains/a?method=tent&gate=off", json=graph)
-            Worker(library, lease_seconds=30, most_attempts=1, blob_grace_seconds=0).work_once()
+            Worker(artifacts, lease_seconds=30, most_attempts=1, blob_grace_seconds=0).work_once()
             exported = api.get("/metrics").text
             (folder / "blobs").rename(folder / "gone")
             assert api.get("/v1/models/m/versions/0/bundle").is_server_error

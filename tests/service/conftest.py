@@ -7,12 +7,12 @@ from fastapi.testclient import TestClient
 from benchmarks.operations.processes import Redis
 from regraft.adaptation import teaching
 from regraft.models.devices import CPU
-from regraft.service import adapting
-from regraft.service.app import create_app
-from regraft.service.core import Core
-from regraft.service.library import Library
-from regraft.service.storage import Storage
-from regraft.service.worker import Worker
+from regraft.service.artifacts import Artifacts
+from regraft.service.http.app import create_app
+from regraft.service.service import Service
+from regraft.service.store.storage import Storage
+from regraft.service.worker import adapting
+from regraft.service.worker.loop import Worker
 from tests.programs import require
 from tests.support import document
 
@@ -43,13 +43,13 @@ def storage(store_url, tmp_path):
 
 @pytest.fixture
 def worker(storage):
-    return Worker(Library(storage, CPU), lease_seconds=30, most_attempts=6, blob_grace_seconds=0)
+    return Worker(Artifacts(storage, CPU), lease_seconds=30, most_attempts=6, blob_grace_seconds=0)
 
 
 @pytest.fixture
 def serve(storage):
     """Another server on the same store."""
-    return lambda **settings: TestClient(create_app(Core(Library(storage, CPU)), **settings))
+    return lambda **settings: TestClient(create_app(Service(Artifacts(storage, CPU)), **settings))
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 from regraft.graphs.formats import NPZ, to_npz
 from regraft.models.devices import CPU
-from regraft.service import library
-from regraft.service.serving import Serving
+from regraft.service import artifacts
+from regraft.service.inference.resolver import Resolver
 from regraft.training.bundle import Bundle
 from tests.support import document, drifted, predicted, steady
 
@@ -149,9 +149,9 @@ def test_errors_are_short_and_have_one_shape(api, method, path, body, status, na
 
 def test_models_beyond_the_cache_are_not_loaded_again_and_again(api, storage, bundle, monkeypatch):
     api.put("/v1/models/other", content=bundle.to_bytes())
-    monkeypatch.setattr(library, "_CACHED", 1)
-    serving = Serving(library.Library(storage, CPU))
-    serving.refresh()
+    monkeypatch.setattr(artifacts, "_CACHED", 1)
+    resolver = Resolver(artifacts.Artifacts(storage, CPU))
+    resolver.refresh()
     monkeypatch.setattr(storage, "get", pytest.fail)
-    serving.refresh()
-    assert serving.resolve("other", "current").predict(GRAPH).warnings == []
+    resolver.refresh()
+    assert resolver.resolve("other", "current").predict(GRAPH).warnings == []

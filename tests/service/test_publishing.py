@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from regraft.service.stores.publishing import MOST_ALIASES
+from regraft.service.store.publishing import MOST_ALIASES
 from regraft.training.fit import FitSettings, fit
 from tests.programs import on_each_store
 from tests.support import aimed_at, document, drifted, predicted, steady

@@ -6,7 +6,7 @@ import numpy as np
 
 from regraft.diagnostics import probes
 from regraft.service import forgetting, status
-from regraft.service.stores.records import now
+from regraft.service.store.records import now
 from tests.programs import on_each_store
 from tests.support import document, drifted, skewed, steady
 

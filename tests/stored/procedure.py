@@ -12,11 +12,11 @@ from fastapi.testclient import TestClient
 
 from benchmarks.operations.processes import Redis
 from regraft.models.devices import CPU
-from regraft.service.app import create_app
-from regraft.service.core import Core
-from regraft.service.library import Library
-from regraft.service.storage import Storage
-from regraft.service.worker import Worker
+from regraft.service.artifacts import Artifacts
+from regraft.service.http.app import create_app
+from regraft.service.service import Service
+from regraft.service.store.storage import Storage
+from regraft.service.worker.loop import Worker
 from tests.programs import require
 
 STORES = ("SQLite", "Redis")
@@ -42,9 +42,11 @@ class Site:
         with ExitStack() as stack:
             if self.redis:
                 stack.enter_context(self.redis)
-            library = Library(stack.enter_context(closing(Storage(self.url, str(self.blobs)))), CPU)
-            api = stack.enter_context(TestClient(create_app(Core(library))))
-            yield api, Worker(library, lease_seconds=30, most_attempts=6, blob_grace_seconds=0)
+            artifacts = Artifacts(
+                stack.enter_context(closing(Storage(self.url, str(self.blobs)))), CPU
+            )
+            api = stack.enter_context(TestClient(create_app(Service(artifacts))))
+            yield api, Worker(artifacts, lease_seconds=30, most_attempts=6, blob_grace_seconds=0)
 
     def format(self):
         if self.redis:

@@ -1,0 +1,60 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from importlib.metadata import version
+
+from anyio import CapacityLimiter
+from fastapi import Depends, FastAPI
+
+from regraft.limits import Limits
+from regraft.schemas import ErrorReply
+from regraft.service.http import v2
+from regraft.service.http.admission import Admission, require_role
+from regraft.service.http.budget import MemoryBudget
+from regraft.service.http.errors import install_error_handlers
+from regraft.service.http.keys import Keys
+from regraft.service.http.metrics import Metrics
+from regraft.service.http.routes import dashboard, domains, health, inference, models, versions
+from regraft.service.inference.batching import Batcher
+from regraft.service.periodic import every
+from regraft.service.service import Service
+
+_REFRESH_SECONDS = 1.0
+_INFERENCE_THREADS = 16
+
+
+def create_app(service: Service, keys: Keys | None = None, limits: Limits | None = None) -> FastAPI:
+    keys, limits = keys or Keys(), limits or Limits()
+    app = FastAPI(
+        title="regraft",
+        version=version("regraft"),
+        summary="Serves a graph neural network and adapts it to unlabelled graphs that drift.",
+        responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
+        dependencies=[Depends(require_role)],
+        lifespan=_lifespan,
+        docs_url=None,
+        redoc_url=None,
+    )
+    budget = MemoryBudget(limits.memory)
+    app.state.service, app.state.metrics = service, Metrics(service, budget)
+    app.state.stopping = False
+    # Threads of their own, so that requests which wait on a stalled store cannot starve them.
+    app.state.inference_threads = CapacityLimiter(_INFERENCE_THREADS)
+    app.add_middleware(inference.with_shortcut)
+    app.add_middleware(
+        Admission, keys=keys, limits=limits, budget=budget, metrics=app.state.metrics
+    )
+    install_error_handlers(app)
+    for module in (health, dashboard, models, versions, inference, domains, v2):
+        app.include_router(module.router)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    refresh = app.state.service.resolver.refresh
+    refresh()
+    app.state.batches = Batcher(app.state.service.resolver)
+    with every(_REFRESH_SECONDS, refresh), closing(app.state.batches):
+        yield

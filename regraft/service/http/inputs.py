@@ -1,0 +1,107 @@
+"""What routes take from a request.
+
+Bodies are read raw: FastAPI would skip those sent without a Content-Type, and would parse the
+rest on the event loop.
+"""
+
+import asyncio
+import io
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Query, Request
+from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
+
+from regraft.errors import InvalidInputError, StalledError, TooLargeError, describe_faults
+from regraft.graphs.formats import JSON, NPZ, decode_graph
+from regraft.graphs.formats.json_text import load_object
+from regraft.graphs.graph import Graph
+from regraft.limits import claim_memory, current_limits
+from regraft.schemas import PageRequest
+from regraft.service.http.graph_schema import GRAPH_SCHEMA
+from regraft.service.service import Service
+from regraft.service.store.records import Actor
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+_STALL_SECONDS = 60
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+async def _actor(request: Request) -> Actor:
+    return Actor(request.state.caller.name, request.state.request_id)
+
+
+async def read_body(request: Request) -> bytes:
+    """A declared length only gets an early refusal. Memory is claimed as the bytes arrive."""
+    declared = int(request.headers.get("content-length", 0))
+    _check_size(declared)
+    request.state.account.require(buffered(declared))
+    buffer, has_more = io.BytesIO(), True
+    while has_more:
+        chunk, has_more = await _next_chunk(request)
+        _check_size(buffer.tell() + len(chunk))
+        claim_memory(buffered(len(chunk)))
+        buffer.write(chunk)
+    return buffer.getvalue()
+
+
+async def _next_chunk(request: Request) -> tuple[bytes, bool]:
+    try:
+        async with asyncio.timeout(_STALL_SECONDS):
+            message = await request.receive()
+    except TimeoutError:
+        raise StalledError(f"no more of the body came for {_STALL_SECONDS} seconds") from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return message.get("body", b""), message.get("more_body", False)
+
+
+def buffered(size: int) -> int:
+    """BytesIO grows an eighth ahead of what it holds."""
+    return size + size // 8
+
+
+def _check_size(size: int) -> None:
+    if size > (most := current_limits().body):
+        raise TooLargeError(f"the body is larger than the limit of {most:,} bytes (--max-body)")
+
+
+ServiceDep = Annotated[Service, Depends(_service)]
+Acting = Annotated[Actor, Depends(_actor)]
+Body = Annotated[bytes, Depends(read_body)]
+Paging = Annotated[PageRequest, Query()]
+
+
+def parse_graph(request: Request, body: bytes) -> Graph:
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    return decode_graph(body, media_type, labels=False)
+
+
+def parse_json(schema: type[Parsed], body: bytes) -> Parsed:
+    try:
+        return schema.model_validate(load_object(body or b"{}", "the body", InvalidInputError))
+    except ValidationError as fault:
+        raise InvalidInputError(describe_faults(fault.errors())) from None
+
+
+def documented_body(schemas: dict[str, Any], required: bool = True) -> dict[str, Any]:
+    """The OpenAPI entry for a raw body, from a JSON schema per media type."""
+    content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
+    return {"requestBody": {"required": required, "content": content}}
+
+
+def json_body(schema: type[BaseModel], required: bool = True) -> dict[str, Any]:
+    # A nested schema is one that a reply has too, so the document's components hold it.
+    document = schema.model_json_schema(ref_template="#/components/schemas/{model}")
+    document.pop("$defs", None)
+    return documented_body({JSON: document}, required)
+
+
+BYTES = {"type": "string", "format": "binary"}
+OCTETS = "application/octet-stream"
+BUNDLE_BODY = documented_body({OCTETS: BYTES})
+GRAPH_BODY = documented_body({JSON: GRAPH_SCHEMA, NPZ: BYTES})

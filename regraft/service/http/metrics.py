@@ -1,0 +1,130 @@
+"""Prometheus metrics. No label takes a value that a request can make up."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from http import HTTPMethod
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from regraft.errors import RegraftError
+from regraft.service.http.budget import MemoryBudget
+from regraft.service.service import Service
+from regraft.service.store.records import now
+from regraft.service.store.state import ModelState
+
+_LATENCIES = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_OUTCOMES = ("adapted", "proposed", "kept", "failed", "cancelled")
+_OF_ACCURACY = ("measured_fall", "harmed", "estimated_fall")
+_PER_MODEL = {
+    "current_version": "The version that serves by default.",
+    "paused": "1 while the model is paused.",
+    "queue_depth": "Domains that have not ended.",
+    "queue_age_seconds": "How long the oldest of them has waited.",
+    "w1": "The latest domain's Ŵ1 under the fitted model.",
+    "w1_baseline": "What unshifted data of that size scores.",
+    "shifted": "1 if the latest domain differs from the source.",
+    "estimated_accuracy": "On the latest domain, of the version that served after it.",
+    "estimated_accuracy_low": "The low end of its 90% interval.",
+    "estimated_accuracy_high": "The high end of its 90% interval.",
+    "learnt_domains": "How many domains' late labels the current version has learnt from.",
+    "accuracy_alarms": "The status's alarms of a fall or of harm, which late labels count in.",
+    "estimated_forgetting": "The current version's mean change on the source and the probes.",
+}
+
+
+class Metrics(Collector):
+    """Those about models come from the store, so every server reports the same."""
+
+    def __init__(self, service: Service, budget: MemoryBudget) -> None:
+        self._service, self._budget = service, budget
+        self.registry = registry = CollectorRegistry()
+        self._requests = Counter(
+            "regraft_requests", "HTTP requests.", ("method", "route", "status"), registry=registry
+        )
+        self._latency = Histogram(
+            "regraft_request_seconds",
+            "From a request's headers to the end of its reply.",
+            ("method", "route"),
+            buckets=_LATENCIES,
+            registry=registry,
+        )
+        self._predictions = Counter(
+            "regraft_predictions",
+            "Prediction requests that were answered, by whether they got a domain's correction.",
+            ("model", "corrected"),
+            registry=registry,
+        )
+        self._count, self._time = cache(self._requests.labels), cache(self._latency.labels)
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def observe(self, method: str, route: str, status: int, seconds: float) -> None:
+        method = method if method in HTTPMethod.__members__ else "other"
+        self._count(method, route, status).inc()
+        self._time(method, route).observe(seconds)
+
+    def count_prediction(self, model: str, corrected: bool) -> None:
+        self._predictions.labels(model, "true" if corrected else "false").inc()
+
+    def collect(self) -> Iterator[Metric]:
+        is_up = self._service.resolver.store_is_up
+        if is_up:
+            try:
+                yield from self._of_models()
+            except RegraftError:
+                is_up = False
+        stale = self._service.resolver.stale_models()
+        for name, about, value in (
+            ("store_up", "1 while this server reaches the store.", is_up),
+            ("stale_models", "Models whose current version this server cannot load.", stale),
+            ("memory_in_flight_bytes", "Claimed by requests.", self._budget.taken),
+            ("memory_limit_bytes", "What requests may claim together.", self._budget.size),
+        ):
+            yield GaugeMetricFamily(f"regraft_{name}", about, float(value))
+
+    def _of_models(self) -> list[Metric]:
+        gauges = {
+            name: GaugeMetricFamily(f"regraft_{name}", about, labels=["model"])
+            for name, about in _PER_MODEL.items()
+        }
+        ended = CounterMetricFamily(
+            "regraft_domains", "Ended domains.", labels=["model", "outcome"]
+        )
+        spent = CounterMetricFamily("regraft_adapting_seconds", "Spent on them.", labels=["model"])
+        for state in self._service.store.read_all():
+            for name, value in self._figures(state).items():
+                if value is not None:
+                    gauges[name].add_metric([state.name], float(value))
+            for outcome in _OUTCOMES:
+                ended.add_metric([state.name, outcome], state.model.outcomes.get(outcome, 0))
+            spent.add_metric([state.name], state.model.adapting_seconds)
+        return [*gauges.values(), ended, spent]
+
+    def _figures(self, state: ModelState) -> dict[str, float | None]:
+        oldest = (head := state.head()) and state.domains.find(head.name)
+        figures: dict[str, float | None] = {
+            "current_version": state.model.view.version,
+            "paused": state.model.view.paused,
+            "learnt_domains": len(state.version().learnt_from),
+            "queue_depth": state.queue_length(),
+            "queue_age_seconds": (now() - oldest.queued_at).total_seconds() if oldest else 0,
+        }
+        if latest := state.model.latest:
+            shift, estimate = latest.shift, latest.estimated_accuracy
+            figures |= {
+                "w1": shift.w1,
+                "w1_baseline": shift.w1_baseline,
+                "shifted": shift.shifted,
+                "estimated_accuracy": estimate.value,
+                "estimated_accuracy_low": estimate.low,
+                "estimated_accuracy_high": estimate.high,
+            }
+            findings = self._service.statuses.of_model(state.model).findings
+            alarms = [finding.kind for finding in findings if finding.level == "alarm"]
+            figures["accuracy_alarms"] = sum(kind in _OF_ACCURACY for kind in alarms)
+            with suppress(RegraftError):  # it needs the blobs, and the rest does not
+                figures["estimated_forgetting"] = self._service.forgetting.on_probes(state)
+        return figures

@@ -1,0 +1,59 @@
+from fastapi import APIRouter, Response
+
+from regraft.schemas import Event, Model, ModelSettings, Page
+from regraft.service.http.admission import open_to
+from regraft.service.http.inputs import (
+    BUNDLE_BODY,
+    Acting,
+    Body,
+    Paging,
+    ServiceDep,
+    json_body,
+    parse_json,
+)
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+
+@router.get("")
+@open_to("predict")
+def list_models(service: ServiceDep, page: Paging) -> Page[Model]:
+    return service.models.page(page)
+
+
+@router.get("/{model}")
+@open_to("predict")
+def describe_model(service: ServiceDep, model: str) -> Model:
+    return service.models.describe(model)
+
+
+@router.put(
+    "/{model}",
+    status_code=201,
+    responses={200: {"model": Model, "description": "That bundle already had this name."}},
+    openapi_extra=BUNDLE_BODY,
+)
+def upload_model(
+    service: ServiceDep, model: str, body: Body, actor: Acting, response: Response
+) -> Model:
+    """The body is a `.regraft` file. Another bundle under a known name is a 409."""
+    view, created = service.models.register(model, body, actor)
+    response.status_code = 201 if created else 200
+    return view
+
+
+@router.patch("/{model}", openapi_extra=json_body(ModelSettings))
+def change_settings(service: ServiceDep, model: str, body: Body, actor: Acting) -> Model:
+    return service.models.change(model, parse_json(ModelSettings, body), actor)
+
+
+@router.delete("/{model}", status_code=204)
+def remove_model(service: ServiceDep, model: str) -> None:
+    """Its versions, domains, labels and events go with it."""
+    service.models.remove(model)
+
+
+@router.get("/{model}/events")
+def list_events(service: ServiceDep, model: str, page: Paging) -> Page[Event]:
+    """Who changed what, when and why."""
+    return service.models.events(model, page)

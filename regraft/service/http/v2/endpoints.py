@@ -1,0 +1,107 @@
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Request, Response
+
+from regraft.schemas import CURRENT, NAME, PageRequest
+from regraft.service.http.admission import Endpoint, open_to
+from regraft.service.http.inputs import BYTES, OCTETS, Body, ServiceDep
+from regraft.service.http.predicting import Question, number_or_alias, predicted
+from regraft.service.http.v2 import metadata
+from regraft.service.http.v2.compression import inflated
+from regraft.service.http.v2.messages import DOCUMENTED_BODY, JSON_LENGTH
+from regraft.service.http.v2.reading import read_request
+from regraft.service.http.v2.writing import write_reply
+
+_NEWEST_VERSIONS = PageRequest(limit=1000, order="desc")
+
+router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
+
+
+async def _checked_version(
+    version: Annotated[str, Path(pattern=f"^{NAME}$", description="A number or an alias.")],
+) -> None:
+    pass
+
+
+def _of_model(method: str, ending: str, **options: Any) -> Callable[[Endpoint], Endpoint]:
+    """Routes an endpoint twice: with a version in its path, and without."""
+
+    def route(endpoint: Endpoint) -> Endpoint:
+        for version, checks in (("", []), ("/versions/{version}", [Depends(_checked_version)])):
+            path = "/models/{model}" + version + ending
+            router.add_api_route(path, endpoint, methods=[method], dependencies=checks, **options)
+        return endpoint
+
+    return route
+
+
+def _asked(http: Request) -> int | str:
+    return number_or_alias(http.path_params.get("version", CURRENT))
+
+
+@router.get("")
+@open_to("predict")
+async def server_metadata(http: Request) -> dict[str, Any]:
+    extensions = ["binary_tensor_data", "model_configuration"]
+    return {"name": "regraft", "version": http.app.version, "extensions": extensions}
+
+
+@router.get("/health/live")
+@open_to("predict")
+async def server_live() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/health/ready")
+@open_to("predict")
+async def server_ready(service: ServiceDep) -> dict[str, bool]:
+    """As `/readyz`."""
+    service.resolver.require_ready()
+    return {"live": True, "ready": True}  # the specification has one, and KServe reads the other
+
+
+@_of_model("GET", "")
+@open_to("predict")
+def model_metadata(service: ServiceDep, model: str, http: Request) -> dict[str, Any]:
+    loaded = service.resolver.resolve(model, _asked(http)).version
+    numbers = [loaded.number]
+    if "version" not in http.path_params:
+        numbers += [v.version for v in service.models.versions(model, _NEWEST_VERSIONS).items]
+    return metadata.of_model(model, sorted(set(numbers)), loaded.source.architecture)
+
+
+@_of_model("GET", "/config")
+@open_to("predict")
+def model_config(service: ServiceDep, model: str, http: Request) -> dict[str, Any]:
+    """The inputs and outputs again, as Triton describes them."""
+    loaded = service.resolver.resolve(model, _asked(http)).version
+    return metadata.as_triton_config(model, loaded.source.architecture)
+
+
+@_of_model("GET", "/ready")
+@open_to("predict")
+def model_ready(service: ServiceDep, model: str, http: Request) -> dict[str, Any]:
+    service.resolver.resolve(model, _asked(http))
+    return {"name": model, "ready": True}
+
+
+@_of_model(
+    "POST",
+    "/infer",
+    responses={200: {"content": {OCTETS: {"schema": BYTES}}}},
+    openapi_extra=DOCUMENTED_BODY,
+)
+@open_to("predict")
+async def infer(model: str, body: Body, http: Request) -> Response:
+    """`x`, `edge_index` and optionally `edge_weight` in. `labels` and `probabilities` out."""
+
+    def read() -> Question:
+        plain = inflated(body, http.headers.get("content-encoding", "identity"))
+        graph, request = read_request(plain, http.headers.get(JSON_LENGTH))
+        request_id = http.state.request_id if request.id is None else request.id
+        reply = partial(write_reply, model, request_id, request.is_binary_by_output())
+        return Question(graph, reply, request.parameters.domain)
+
+    return await predicted(http, model, _asked(http), body, read)

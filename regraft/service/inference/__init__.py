@@ -1,0 +1,1 @@
+"""Answering requests from a model's versions, whatever the protocol."""

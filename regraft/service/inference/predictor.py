@@ -1,0 +1,108 @@
+"""One version's predictions and shift reports, each with its memory claimed first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regraft.diagnostics.shift import measure_shift
+from regraft.graphs.conform import for_task, match_columns
+from regraft.graphs.graph import Graph, disjoint_union
+from regraft.limits import claim_memory
+from regraft.models.corrections import Profile
+from regraft.models.footprint import learners_columns, working_bytes
+from regraft.schemas import ShiftReport
+from regraft.service.artifacts import LoadedVersion
+
+# Light work takes some milliseconds.
+_LIGHT_NODES = 4096
+_LIGHT_ENTRIES = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    version: int
+    domain: str | None  # whose correction was applied
+    classes: list[str]
+    log_p: np.ndarray
+    warnings: list[str]
+    node_ids: np.ndarray | None  # as they were sent
+    graph_ids: np.ndarray | None  # of a model that classifies graphs: as sent, or else numbers
+    edge_mask: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    version: LoadedVersion
+    warnings: tuple[str, ...] = ()
+    pinned: str | None = None  # the profile that every prediction gets
+
+    def predict(self, graph: Graph, edge_mask: bool = False) -> Answer:
+        self._claim_memory(graph, shift=False)
+        scaled, classifier = self.version.scale(graph), self.version.classifier
+        profile = (
+            classifier.profile_named(self.pinned) if self.pinned else classifier.profile_for(scaled)
+        )
+        mask = classifier.edge_mask(scaled, graph.edge_index, profile) if edge_mask else None
+        answer = self._answer(scaled, classifier.answer_as(scaled, profile), profile)
+        return replace(answer, edge_mask=mask)
+
+    @property
+    def takes_company(self) -> bool:
+        """A user's module may normalise over all the nodes that it is given, or be slow.
+
+        A set of graphs is a batch already.
+        """
+        shape = self.version.source.architecture
+        return shape.module is None and shape.task == "nodes"
+
+    def predict_together(self, graphs: Sequence[Graph]) -> list[Answer]:
+        """As ``predict`` for each, in one pass. One bad graph fails them all."""
+        shape, sizes = self.version.source.architecture, np.array([g.num_nodes for g in graphs])
+        graphs = [for_task(graph, shape.task) for graph in graphs]
+        union = disjoint_union(
+            [match_columns(g, shape.features, shape.feature_names) for g in graphs]
+        )
+        self._claim_memory(union, shift=False)
+        scaled, classifier = self.version.scale(union), self.version.classifier
+        if self.pinned:
+            profiles = [classifier.profile_named(self.pinned)] * len(graphs)
+            log_p = classifier.answer_as(scaled, profiles[0])
+        else:
+            log_p, profiles = classifier.answer_each(scaled, sizes)
+        return list(map(self._answer, graphs, np.split(log_p, sizes.cumsum()[:-1]), profiles))
+
+    def shift(self, graph: Graph) -> ShiftReport:
+        self._claim_memory(graph, shift=True)
+        reading, log_p = self.version.read(self.version.scale(graph))
+        report = measure_shift(reading, log_p, self.version.source.reference)
+        return report.model_copy(update={"warnings": [*report.warnings, *self.warnings]})
+
+    def is_light(self, graphs: Sequence[Graph]) -> bool:
+        """Never on a GPU, where it could wait for another's work."""
+        source, nodes = self.version.source, sum(graph.num_nodes for graph in graphs)
+        extras, classes = self.version.extras, len(source.architecture.classes)
+        per_node = np.count_nonzero(self.version.filled_columns) * (1 + extras.restandardises)
+        per_node += classes + extras.experts * (learners_columns(source.architecture) + classes)
+        entries = nodes * per_node + sum(graph.x.size + graph.num_edges for graph in graphs)
+        entries += len(graphs) * source.architecture.features  # for their signatures
+        on_host = self.version.classifier.device.type == "cpu"
+        is_small = nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES
+        return bool(on_host and is_small and self.takes_company)
+
+    def _answer(self, graph: Graph, log_p: np.ndarray, profile: Profile | None) -> Answer:
+        classes = list(self.version.source.architecture.classes)
+        ids = (graph.node_ids, None) if graph.batch is None else (None, graph.ids)
+        domain, warnings = (
+            self.version.classifier.domain_of(profile),
+            graph.warnings + self.warnings,
+        )
+        return Answer(self.version.number, domain, classes, log_p, list(warnings), *ids)
+
+    def _claim_memory(self, graph: Graph, shift: bool) -> None:
+        source, calibration = self.version.source, self.version.source.calibration
+        filled = [self.version.filled_columns]
+        if shift and source.architecture.task == "nodes":  # a set's are of its hidden vectors
+            filled += [calibration.feature_means.full, calibration.ranges.deviations]
+        shape, extras = (source.architecture, source.scaling), self.version.extras
+        claim_memory(working_bytes(*shape, graph, shift=shift, also_filled=filled, extras=extras))

@@ -1,1 +1,0 @@
-"""HTTP routes. They translate requests and leave the work to the service's core."""

@@ -1,0 +1,1 @@
+"""The process that adapts models to their queued domains."""

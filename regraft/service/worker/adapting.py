@@ -1,0 +1,174 @@
+"""One claimed domain: from its blobs and its model's history, through the step, to a result."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from regraft.adaptation.past import (
+    MOST_GUARDING_DOMAINS,
+    MOST_POOLED_DOMAINS,
+    Past,
+    Turn,
+    is_small,
+)
+from regraft.adaptation.state import Version
+from regraft.adaptation.step import step
+from regraft.adaptation.teaching import Arrival, LabelledDomain, labelled_memory
+from regraft.diagnostics.probes import add_probe
+from regraft.diagnostics.scores import can_score
+from regraft.errors import LostBlobError
+from regraft.graphs.graph import Graph
+from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledMemory
+from regraft.models.ensemble import UNTAUGHT
+from regraft.schemas import PageRequest
+from regraft.service.artifacts import Artifacts, add_labelled, add_pool
+from regraft.service.labels import Answers, stored_labels
+from regraft.service.store.blobs import Upload
+from regraft.service.store.records import Claim, DomainRecord, Result
+from regraft.service.store.state import ModelState
+from regraft.training.encoding import encode_version
+
+_SEARCHED_DOMAINS = 200
+
+log = logging.getLogger(__name__)
+
+
+def adapt(artifacts: Artifacts, claim: Claim, upload: Upload) -> Result:
+    """Changes nothing. The new blobs gather in ``upload``."""
+    began, view, current = time.monotonic(), claim.domain.view, claim.current
+    state = ModelState(artifacts.storage.store.database.reader, claim.model)
+    probe_blobs = state.references.live(current.probe_blobs)
+    version, probes = artifacts.version(current), artifacts.pool(probe_blobs)
+    past = _History(state, artifacts, claim).past(version)
+    assert claim.domain.graph_blob is not None
+    outcome = step(
+        artifacts.source(current),
+        version,
+        probes,
+        replace(artifacts.graph(claim.domain.graph_blob), warnings=tuple(view.warnings)),
+        view.settings,
+        artifacts.device,
+        past,
+    )
+    stored = dict(zip((*version.memory, *probes), current.memory_blobs + probe_blobs, strict=True))
+    seconds = round(time.monotonic() - began, 3)
+    view = view.model_copy(update={**dict(outcome.report), "seconds": seconds})
+    result = Result(view, answers_blob=None, probe_blobs=probe_blobs, turn=past.turn)
+    if past.turn == "first":
+        answers = Answers(outcome.log_p_before, outcome.log_p_after, outcome.record)
+        result = replace(
+            result,
+            answers_blob=upload.add(answers.to_bytes()),
+            probe_blobs=add_pool(upload, add_probe(probes, outcome.probe), stored),
+        )
+    if outcome.version is None:
+        return result
+    samples = dict(zip(version.labelled, current.labelled_blobs.values(), strict=True))
+    return replace(
+        result,
+        weights_blob=upload.add(encode_version(outcome.version)),
+        memory_blobs=tuple(add_pool(upload, outcome.version.memory, stored)),
+        labelled_blobs=add_labelled(upload, outcome.version.labelled, samples),
+    )
+
+
+class _History:
+    """What the step is told of a model's stream, gathered with work that does not grow with it.
+
+    The claimed domain is itself among the done ones only in a rerun.
+    """
+
+    def __init__(self, state: ModelState, artifacts: Artifacts, claim: Claim) -> None:
+        self._state, self._artifacts, self._claim = state, artifacts, claim
+        self._own = claim.domain
+        self._done = [d for d in state.recent_domains(_SEARCHED_DOMAINS) if d.is_done]
+
+    def past(self, version: Version) -> Past:
+        """``version`` is the claim's current one."""
+        name, labelled = self._own.view.name, self._labelled(version)
+        return Past(name, self._turn(), self._guarding(), list(self._small()), labelled)
+
+    def _turn(self) -> Turn:
+        if not self._own.is_done:
+            return "first"
+        is_latest = all(domain.ticket <= self._own.ticket for domain in self._done)
+        return "rerun of the latest" if is_latest else "rerun of an earlier one"
+
+    def _guarding(self) -> dict[str, Graph]:
+        """The latest few with random labels to be scored by, with those."""
+        found: dict[str, Graph] = {}
+        for domain in self._done:
+            if domain.labels_revision and domain.graph_blob:
+                labels = stored_labels(self._state, domain.view).random
+                if can_score(self._state.model.view.metric, labels):
+                    found[domain.view.name] = replace(
+                        self._artifacts.graph(domain.graph_blob), y=labels
+                    )
+            if len(found) == MOST_GUARDING_DOMAINS:
+                break
+        return found
+
+    def _small(self) -> Iterator[Graph]:
+        if not _is_small(self._own):  # it is pooled with none
+            return
+        earlier = self._done
+        if self._own.is_done:
+            page = PageRequest(limit=_SEARCHED_DOMAINS, after=self._own.view.name, order="desc")
+            earlier = [domain for domain in self._state.domains.page(page) if domain.is_done]
+        for domain in earlier[:MOST_POOLED_DOMAINS]:
+            if domain.graph_blob and _is_small(domain):
+                with suppress(LostBlobError):
+                    yield self._artifacts.graph(domain.graph_blob)
+
+    def _labelled(self, version: Version) -> LabelledMemory | None:
+        current = self._claim.current
+        if self._own.view.method != "auto":
+            return None
+        if not self._claim.model.view.learn_from_labels:
+            return ()
+        found: dict[str, LabelledDomain | None] = {}
+        teaching = 0
+        for domain in self._candidates():
+            name, labels = domain.view.name, stored_labels(self._state, domain.view)
+            teaches = labels.given.any() and (domain.graph_blob or name in current.labelled_blobs)
+            found[name] = (
+                LabelledDomain(labels, partial(self._arrival, domain)) if teaches else None
+            )
+            if (teaching := teaching + bool(teaches)) == MOST_LABELLED_DOMAINS:
+                break
+        # A sample whose labels were not found stops counting, unless it came in a bundle.
+        gone = [n for n in current.labelled_blobs if current.has_learnt_from(n) and n not in found]
+        if not (told := dict.fromkeys(gone) | dict(reversed(found.items()))):
+            return None
+        return labelled_memory(
+            self._artifacts.source(current), version, told, self._artifacts.device
+        )
+
+    def _candidates(self) -> list[DomainRecord]:
+        """Done domains that have had labels, latest first. Those learnt from may be of any age."""
+        by_name = {domain.view.name: domain for domain in self._done}
+        for name in {*self._claim.current.labelled_blobs, self._own.view.name} - by_name.keys():
+            if domain := self._state.domains.find(name):
+                by_name[name] = domain
+        labelled = (d for d in by_name.values() if d.is_done and d.labels_revision)
+        return sorted(labelled, key=lambda domain: domain.ticket, reverse=True)
+
+    def _arrival(self, domain: DomainRecord) -> Arrival | None:
+        if not (domain.graph_blob and domain.answers_blob):
+            return None
+        try:
+            answers = Answers.from_bytes(self._artifacts.storage.get(domain.answers_blob))
+            graph = self._artifacts.graph(domain.graph_blob)
+        except LostBlobError as fault:
+            log.warning("the labels of %r are not learnt from: %s", domain.view.name, fault)
+            return None
+        # Learners that knew these labels already must not be scored by them.
+        heard = len(UNTAUGHT) if domain.was_learnt else None
+        return Arrival(graph, answers.log_p_before, answers.opinions[:heard])
+
+
+def _is_small(domain: DomainRecord) -> bool:
+    return is_small(domain.view.graphs or domain.view.nodes)
