@@ -10,8 +10,7 @@ import numpy as np
 from regraft.errors import InvalidGraphError, InvalidInputError, quoted
 from regraft.graphs import checks
 from regraft.graphs.checks import LONGEST_NAME
-from regraft.graphs.graph import NO_LABEL, Graph
-from regraft.graphs.validation import MOST_CLASSES
+from regraft.graphs.graph import MOST_CLASSES, NO_LABEL, Graph
 from regraft.graphs.vocabulary import listed, positions
 from regraft.limits import claim_memory
 from regraft.schemas import LateLabels

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.features import compact
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import FIELDS, Graph
 from regraft.schemas import Classified
 
 
@@ -28,13 +29,15 @@ def for_task(graph: Graph, task: Classified) -> Graph:
     if task == "graphs":
         return replace(graph, batch=np.zeros(graph.num_nodes, dtype=np.int64))
     warnings = (*graph.warnings, "batch is ignored: the model classifies nodes")
-    return replace(graph, batch=None, graph_ids=None, warnings=warnings)
+    of_set: dict[str, Any] = {name: None for name in FIELDS if FIELDS[name].per == "graph"}
+    return replace(graph, batch=None, warnings=warnings, **of_set)
 
 
 def match_columns(graph: Graph, features: int, feature_names: Sequence[str] | None) -> Graph:
     expected, given = tuple(feature_names or ()), graph.feature_names
     if expected and given and expected != given:
-        graph = replace(graph, x=compact(graph.x[:, _column_order(expected, given)]))
+        order = np.array(_column_order(expected, given))
+        graph = replace(graph, x=compact(graph.x[:, order]), **graph.entries("column", order))
     if graph.num_features != features:
         raise InvalidGraphError(
             f"x: nodes have {graph.num_features} features, but the model takes {features}"

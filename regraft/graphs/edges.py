@@ -1,6 +1,7 @@
 """One canonical edge list for the many ways of writing the same graph."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ _ENOUGH_EDGES = 2**20
 
 
 def simplify_edges(graph: Graph, directed: bool) -> Graph:
-    """Each edge once, sorted, without self-loops or zero weights.
+    """Each edge once, sorted, without self-loops or zero weights. Its fields follow it.
 
     An undirected edge is listed from its lower row to its higher one.
     """
@@ -20,33 +21,31 @@ def simplify_edges(graph: Graph, directed: bool) -> Graph:
     source, target = graph.edge_index.astype(np.int32 if 2 * bits < 32 else np.int64, copy=False)
     if not directed:
         source, target = np.minimum(source, target), np.maximum(source, target)
-    keys, weights, is_link = source << bits | target, graph.edge_weight, source != target
+    keys, carried, is_link = source << bits | target, graph.present("edge"), source != target
     if not is_link.all():
-        keys, weights = keys[is_link], None if weights is None else weights[is_link]
+        keys, carried = keys[is_link], _at(carried, is_link)
     del source, target
     if not (keys[1:] > keys[:-1]).all():  # so that a stored graph is not sorted a second time
-        if weights is None:
-            keys.sort()
-        else:
+        if carried:
             order = np.argsort(keys)
-            keys, weights = keys[order], weights[order]
-            _refuse_two_weights(graph, keys, weights, directed)
+            keys, carried = keys[order], _at(carried, order)
+            _refuse_two_values(graph, keys, carried, directed)
+        else:
+            keys.sort()
     keep = np.ones(len(keys), dtype=bool)
     np.not_equal(keys[1:], keys[:-1], out=keep[1:])
-    if weights is not None:
-        keep &= weights > 0
-        weights = None if (weights[keep] == 1).all() else weights[keep]
-    keys = keys if keep.all() else keys.compress(keep)
+    if "edge_weight" in carried:
+        keep &= carried["edge_weight"] > 0
+    if not keep.all():
+        keys, carried = keys.compress(keep), _at(carried, keep)
     edge_index = np.empty((2, len(keys)), dtype=np.int64)
     np.right_shift(keys, bits, out=edge_index[0])
     np.bitwise_and(keys, 2**bits - 1, out=edge_index[1])
-    if (
-        weights is None
-        and graph.edge_weight is None
-        and np.array_equal(edge_index, graph.edge_index)
-    ):
+    if not carried and np.array_equal(edge_index, graph.edge_index):
         return graph
-    return replace(graph, edge_index=edge_index, edge_weight=weights)
+    if "edge_weight" in carried and (carried["edge_weight"] == 1).all():
+        carried["edge_weight"] = None
+    return replace(graph, edge_index=edge_index, **carried)
 
 
 def spread_edges(edges: np.ndarray) -> np.ndarray:
@@ -62,16 +61,23 @@ def adjacency_matrix(graph: Graph, directed: bool) -> sparse.csr_array:
     return matrix if directed else (matrix + matrix.T).tocsr()
 
 
-def _refuse_two_weights(
-    graph: Graph, keys: np.ndarray, weights: np.ndarray, directed: bool
+def _at(carried: dict[str, Any], index: np.ndarray) -> dict[str, Any]:
+    return {name: values[index] for name, values in carried.items()}
+
+
+def _refuse_two_values(
+    graph: Graph, keys: np.ndarray, carried: dict[str, Any], directed: bool
 ) -> None:
-    clashes = np.flatnonzero((keys[1:] == keys[:-1]) & (weights[1:] != weights[:-1]))
-    if len(clashes):
-        at = clashes[0]
-        rows = divmod(keys[at], 2 ** graph.num_nodes.bit_length())
-        one, other = graph.node_names[list(rows)].tolist()
-        hint = "" if directed else " (this model's graphs are undirected; see fit --directed)"
-        raise InvalidGraphError(
-            f"edge_weight: the edge from node {quoted(one)} to node {quoted(other)} has two "
-            f"weights, {weights[at]!s} and {weights[at + 1]!s}; give it one{hint}"
-        )
+    is_repeat = keys[1:] == keys[:-1]
+    for name, values in carried.items():
+        differs = (values[1:] != values[:-1]).any(axis=tuple(range(1, values.ndim)))
+        if len(clashes := np.flatnonzero(is_repeat & differs)):
+            at = clashes[0]
+            rows = divmod(keys[at], 2 ** graph.num_nodes.bit_length())
+            one, other = graph.node_names[list(rows)].tolist()
+            hint = "" if directed else " (this model's graphs are undirected; see fit --directed)"
+            raise InvalidGraphError(
+                f"{name}: the edge from node {quoted(one)} to node {quoted(other)} has two "
+                f"{name.removeprefix('edge_')}s, {values[at]!s} and {values[at + 1]!s}; "
+                f"give it one{hint}"
+            )

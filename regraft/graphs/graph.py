@@ -1,10 +1,16 @@
-"""The one graph type. Outside input becomes one through ``validation.graph_from_fields``."""
+"""The one graph type, and the table of its fields.
+
+Validation, the formats, the OpenAPI document, selection, unions and the digest all read ``FIELDS``,
+so a new field is one ``_declare`` in ``Graph``. Outside input becomes a graph through
+``validation.graph_from_fields``.
+"""
 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,39 +18,95 @@ from regraft.graphs.derived import Derived
 from regraft.graphs.features import Features, compact, stacked
 
 NO_LABEL = -1
+MOST_CLASSES = 1000
+
+Axis: TypeAlias = Literal["node", "edge", "graph", "item", "column", "class"]
+# Finite float32; int64; booleans; unique strings or integers, each as sent; a tuple of unique text.
+Kind: TypeAlias = Literal["floats", "integers", "mask", "ids", "names"]
+
+
+class Bounds(NamedTuple):
+    low: float
+    high: float
+    rule: str  # ends an error: "edge_weight[3] is -1, but ..."
+
+
+@dataclass(frozen=True)
+class Field:
+    """An optional part of a graph, with one entry ``per`` node, edge and so on."""
+
+    per: Axis
+    holds: Kind
+    description: str
+    matrix: bool = False  # each entry is a row of numbers
+    bounds: Bounds | None = None
+    label: bool = False  # only fitting and scoring read it
+    hashed: bool = True  # unless it is a label
+    in_sets: bool = True  # whether a set of graphs has it, or ignores it
+    union: Literal["joined", "first", "dropped"] = "joined"
+    fill: float | None = None  # joined for a graph that lacks it; with None, all must have it
+    titles: tuple[str, ...] = ()  # of its column in a table, for a mask or single floats
+
+
+def _declare(per: Axis, holds: Kind, description: str, **traits: Any) -> Any:
+    return field(default=None, metadata={"field": Field(per, holds, description, **traits)})
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
     """N nodes with F features, and E edges. Its arrays are shared and never written to.
 
-    An item is what gets a class: a node, or with ``batch`` a whole graph. Labels and masks are
-    by item.
+    An item is what gets a class: a node, or with ``batch`` a whole graph.
     """
 
     x: Features  # [N, F] float32, finite, in the layout that `compact` chooses
     edge_index: np.ndarray  # [2, E] int64 row numbers: sources, then targets
-    edge_weight: np.ndarray | None = None  # [E] float32, finite and not negative
-    node_ids: np.ndarray | None = None  # [N] integers, strings, or objects when mixed
-    feature_names: tuple[str, ...] | None = None
-    y: np.ndarray | None = None  # int64 class numbers or NO_LABEL
-    train_mask: np.ndarray | None = None
-    val_mask: np.ndarray | None = None
+
+    # The bytes of stored graphs follow this order.
+    edge_weight: np.ndarray | None = _declare(
+        "edge", "floats", "[E], not negative.",
+        bounds=Bounds(0, np.inf, "a weight cannot be negative"),
+        fill=1, titles=("weight", "edge_weight"),
+    )  # fmt: skip
+    node_ids: np.ndarray | None = _declare("node", "ids", "[N], unique.", union="dropped")
+    batch: np.ndarray | None = _declare(
+        "node", "integers", "[N] graph numbers from 0, for a model that classifies graphs."
+    )
+    graph_ids: np.ndarray | None = _declare("graph", "ids", "[G], unique.", union="dropped")
+    feature_names: tuple[str, ...] | None = _declare(
+        "column", "names", "[F], unique.", hashed=False, union="first"
+    )
+    y: np.ndarray | None = _declare(
+        "item", "integers", "Class numbers.", label=True,
+        bounds=Bounds(
+            NO_LABEL, MOST_CLASSES - 1,
+            f"class numbers run from 0 to {MOST_CLASSES - 1}, with -1 for no label",
+        ),
+    )  # fmt: skip
+    class_names: tuple[str, ...] | None = _declare(
+        "class", "names", "The name of each number in y.", label=True, union="dropped"
+    )
+    train_mask: np.ndarray | None = _declare(
+        "item", "mask", "What fitting trains on.", label=True, titles=("train_mask",)
+    )
+    val_mask: np.ndarray | None = _declare(
+        "item", "mask", "What fitting holds out.", label=True, titles=("val_mask",)
+    )
+    environment: np.ndarray | None = _declare(
+        "node", "integers", "[N] groups for CIA, negative for none.",
+        label=True, in_sets=False, union="dropped",
+    )  # fmt: skip
+
     warnings: tuple[str, ...] = ()
-    class_names: tuple[str, ...] | None = None  # of the numbers in `y`
     # The values of each text column, which has become one feature for each of them.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    environment: np.ndarray | None = None  # [N] int64, negative for a node that has none
-    batch: np.ndarray | None = None  # [N] int64 graph numbers from 0, with no gaps
-    graph_ids: np.ndarray | None = None
     # A copy made by `replace` shares each of these, unless the arrays behind it have changed.
     of_features: Derived = field(default_factory=Derived, repr=False)
     of_edges: Derived = field(default_factory=Derived, repr=False)
 
     def __post_init__(self) -> None:
-        edges = self.of_edges.following(
-            self.num_nodes, self.edge_index, self.edge_weight, self.batch
-        )
+        by_edge = (getattr(self, name) for name in EDGE_FIELDS)
+        edges = self.of_edges.following(self.num_nodes, self.edge_index, self.batch, *by_edge)
         object.__setattr__(self, "of_features", self.of_features.following(self.x))
         object.__setattr__(self, "of_edges", edges)
 
@@ -87,84 +149,94 @@ class Graph:
     def node_names(self) -> np.ndarray:
         return np.arange(self.num_nodes) if self.node_ids is None else self.node_ids
 
-    def labels_of(self, items: np.ndarray) -> "Graph":
-        """Half of a selection: the labels and masks are those of ``items``, the rest unchanged."""
-        by_item = ("y", "train_mask", "val_mask", "environment")
-        return replace(self, **{name: taken(getattr(self, name), items) for name in by_item})  # type: ignore[arg-type]
+    def present(self, *axes: str) -> dict[str, Any]:
+        """The fields that it has: all of them, or those with an entry per one of ``axes``."""
+        axes += ("item",) * (self.unit in axes)
+        return {
+            name: value
+            for name, declared in FIELDS.items()
+            if (not axes or declared.per in axes) and (value := getattr(self, name)) is not None
+        }
+
+    def entries(self, axis: Axis, index: np.ndarray) -> dict[str, Any]:
+        """Its fields along ``axis``, each cut down to ``index``, as arguments for ``replace``."""
+        return {
+            name: tuple(value[at] for at in index) if isinstance(value, tuple) else value[index]
+            for name, value in self.present(axis).items()
+        }
 
     def without_labels(self) -> "Graph":
-        return replace(
-            self, y=None, train_mask=None, val_mask=None, class_names=None, environment=None
-        )
+        return replace(self, **dict.fromkeys(LABEL_FIELDS))  # type: ignore[arg-type]
 
     def with_edges(self, keep: np.ndarray) -> "Graph":
         """The same nodes with the edges that ``keep``, a mask or an index, selects."""
         keep = np.flatnonzero(keep) if keep.dtype == bool else keep
         edges = self.edge_index.take(keep, axis=1)
-        return replace(self, edge_index=edges, edge_weight=taken(self.edge_weight, keep))
+        return replace(self, edge_index=edges, **self.entries("edge", keep))
 
     def without_edges(self) -> "Graph":
         return self.with_edges(np.zeros(0, dtype=np.int64))
 
     def subgraph(self, nodes: np.ndarray) -> "Graph":
         """The given distinct rows, in the given order, and the edges among them."""
-        new_row = np.full(self.num_nodes, -1)
+        is_kept = np.zeros(self.num_nodes, dtype=bool)
+        is_kept[nodes] = True
+        edges = np.flatnonzero(is_kept[self.edge_index[0]] & is_kept[self.edge_index[1]])
+        if self.batch is None:
+            return self.part(nodes, edges)
+        graphs, batch = np.unique(self.batch[nodes], return_inverse=True)
+        return self.part(nodes, edges, batch=batch, **self.entries("graph", graphs))
+
+    def part(self, nodes: np.ndarray, edges: np.ndarray, **changes: Any) -> "Graph":
+        """Those nodes, and those of the edges among them. A set's ``changes`` give its graphs."""
+        new_row = np.empty(self.num_nodes, dtype=np.int64)
         new_row[nodes] = np.arange(len(nodes))
-        is_kept = new_row >= 0
-        inner = self.with_edges(is_kept[self.edge_index[0]] & is_kept[self.edge_index[1]])
-        items, batch = nodes, None
-        if self.batch is not None:
-            items, batch = np.unique(self.batch[nodes], return_inverse=True)
         return replace(
-            inner.labels_of(items),
+            self,
             x=compact(self.x[nodes]),
-            edge_index=new_row[inner.edge_index],
-            node_ids=taken(self.node_ids, nodes),
-            batch=batch,
-            graph_ids=taken(self.graph_ids, items),
+            edge_index=new_row[self.edge_index.take(edges, axis=1)],
+            **self.entries("node", nodes) | self.entries("edge", edges) | changes,
         )
 
     def digest(self) -> str:
-        """SHA-256 of the features, edges and ids. Labels play no part."""
-        x = self.x
-        features = [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
-        ids = list(map(str, self.ids.tolist()))
-        header = [self.num_nodes, self.num_features, self.num_edges, ids]
+        """SHA-256 of the features, edges, items' ids and hashed fields. Labels play no part."""
+        x, ids = self.x, list(map(str, self.ids.tolist()))
+        header: list[Any] = [self.num_nodes, self.num_features, self.num_edges, ids]
+        arrays = [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
+        arrays.append(self.edge_index)
+        for name, value in self.present().items():
+            if not FIELDS[name].hashed or FIELDS[name].label:
+                continue
+            is_text = FIELDS[name].holds in ("ids", "names")
+            if name not in _HASHED_WITHOUT_NAME:
+                header.append([name, list(map(str, value)) if is_text else value.shape])
+            if not is_text:
+                arrays.append(value)
         digest = hashlib.sha256(json.dumps(header).encode())
-        for array in (*features, self.edge_index, self.edge_weight, self.batch):
-            if array is not None:
-                dtype = np.float32 if array.dtype.kind == "f" else np.int64
-                digest.update(np.ascontiguousarray(array, dtype=dtype).data)
+        for array in arrays:
+            dtype = np.float32 if array.dtype.kind == "f" else np.int64
+            digest.update(np.ascontiguousarray(array, dtype=dtype).data)
         return digest.hexdigest()
 
 
+FIELDS: dict[str, Field] = {f.name: f.metadata["field"] for f in fields(Graph) if f.metadata}
+EDGE_FIELDS = tuple(name for name, declared in FIELDS.items() if declared.per == "edge")
+LABEL_FIELDS = tuple(name for name, declared in FIELDS.items() if declared.label)
+# Stored digests depend on this. Any other field adds its name, so that no two can be confused.
+_HASHED_WITHOUT_NAME = ("edge_weight", "node_ids", "batch", "graph_ids")
+
+
 def disjoint_union(graphs: Sequence[Graph]) -> Graph:
-    """Graphs with the same columns, side by side. Ids are dropped, since they may collide.
-
-    Labels and masks are kept where every graph has them, and environments are not kept.
-    """
-
-    def joined(arrays: list[np.ndarray | None]) -> np.ndarray | None:
-        present = [array for array in arrays if array is not None]
-        return np.concatenate(present) if len(present) == len(graphs) else None
-
-    offsets = np.cumsum([0] + [graph.num_nodes for graph in graphs[:-1]])
-    weights = None
-    if any(graph.edge_weight is not None for graph in graphs):
-        weights = np.concatenate([weights_or_ones(graph) for graph in graphs])
-    batch = joined([graph.batch for graph in graphs])
-    if batch is not None:
-        firsts = np.cumsum([0] + [graph.num_items for graph in graphs[:-1]])
-        batch += np.repeat(firsts, [graph.num_nodes for graph in graphs])
+    """Graphs with the same columns, side by side. Ids are dropped, since they may collide."""
+    united = {name: _united(graphs, name) for name in FIELDS}
+    sizes = [graph.num_nodes for graph in graphs]
+    if united["batch"] is not None:
+        united["batch"] += np.repeat(np.cumsum([0] + [g.num_items for g in graphs[:-1]]), sizes)
+    offsets = np.cumsum([0, *sizes[:-1]])
     return Graph(
         x=stacked([graph.x for graph in graphs]),
-        batch=batch,
         edge_index=np.hstack([g.edge_index + at for g, at in zip(graphs, offsets, strict=True)]),
-        edge_weight=weights,
-        feature_names=graphs[0].feature_names,
-        y=joined([graph.y for graph in graphs]),
-        train_mask=joined([graph.train_mask for graph in graphs]),
-        val_mask=joined([graph.val_mask for graph in graphs]),
+        **united,
     )
 
 
@@ -174,5 +246,19 @@ def weights_or_ones(graph: Graph) -> np.ndarray:
     return graph.edge_weight
 
 
-def taken(array: np.ndarray | None, index: np.ndarray) -> np.ndarray | None:
-    return None if array is None else array[index]
+def _united(graphs: Sequence[Graph], name: str) -> Any:
+    declared = FIELDS[name]
+    if declared.union != "joined":
+        return getattr(graphs[0], name) if declared.union == "first" else None
+    parts = [getattr(graph, name) for graph in graphs]
+    given = [part for part in parts if part is not None]
+    if not given or (len(given) < len(parts) and declared.fill is None):
+        return None
+    like = max(given, key=len)  # with no edges, a matrix has no width
+    for at, graph in enumerate(graphs):
+        if parts[at] is None or not len(parts[at]):
+            count = {"node": graph.num_nodes, "edge": graph.num_edges}.get(
+                declared.per, graph.num_items
+            )
+            parts[at] = np.full((count, *like.shape[1:]), declared.fill or 0, like.dtype)
+    return np.concatenate(parts)

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from regraft.graphs.features import compact
-from regraft.graphs.graph import Graph, taken
+from regraft.graphs.graph import Graph
 
 
 def graph_sizes(graphs: Graph) -> np.ndarray:
@@ -19,17 +18,7 @@ def chosen_graphs(graphs: Graph, numbers: np.ndarray) -> Graph:
     (node_order, node_starts), (edge_order, edge_starts) = _index(graphs)
     batch, nodes = _runs(node_starts, numbers)
     nodes, edges = node_order[nodes], edge_order[_runs(edge_starts, numbers)[1]]
-    new_row = np.empty(graphs.num_nodes, dtype=np.int64)
-    new_row[nodes] = np.arange(len(nodes))
-    return replace(
-        graphs.labels_of(numbers),
-        x=compact(graphs.x[nodes]),
-        edge_index=new_row[graphs.edge_index[:, edges]],
-        edge_weight=taken(graphs.edge_weight, edges),
-        node_ids=None,
-        batch=batch,
-        graph_ids=taken(graphs.graph_ids, numbers),
-    )
+    return graphs.part(nodes, edges, node_ids=None, batch=batch, **graphs.entries("graph", numbers))
 
 
 def first_that_fit(graphs: Graph, order: np.ndarray, nodes: int, edges: int) -> Graph:

@@ -55,7 +55,7 @@ def drop_edges(graph: Graph, rng: Generator, directed: bool) -> Transformed:
 
 
 def add_edges(graph: Graph, rng: Generator, directed: bool) -> Transformed:
-    """Half as many again, between unlinked nodes. Each has the weight of some existing edge."""
+    """Half as many again, between unlinked nodes. Each has the fields of some existing edge."""
     nodes, edges = graph.num_nodes, graph.num_edges
     pairs = nodes * (nodes - 1) // (1 if directed else 2)
     wanted = min(round(STRENGTH * edges), pairs - edges)
@@ -65,10 +65,9 @@ def add_edges(graph: Graph, rng: Generator, directed: bool) -> Transformed:
         source, target = ends if directed else np.sort(ends, axis=0)
         new = np.setdiff1d((source * nodes + target)[source != target], taken)
         taken = np.concatenate([taken, rng.permutation(new)[:missing]])
-    weights = graph.edge_weight
-    if weights is not None:
-        weights = np.concatenate([weights, rng.choice(weights, wanted)])
-    grown = replace(graph, edge_index=np.array(np.divmod(taken, nodes)), edge_weight=weights)
+    if graph.present("edge"):
+        graph = graph.with_edges(np.concatenate([np.arange(edges), rng.choice(edges, wanted)]))
+    grown = replace(graph, edge_index=np.array(np.divmod(taken, nodes)))
     return _with_all_nodes(simplify_edges(grown, directed))
 
 

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Collection, Mapping
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,17 +11,30 @@ from scipy import sparse
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs import checks
 from regraft.graphs.features import Features, compact
-from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.graph import FIELDS, LABEL_FIELDS, MOST_CLASSES, NO_LABEL, Field, Graph, Kind
 from regraft.limits import check_limit, claim_memory
 
 CSR_KEYS = ("x_data", "x_indices", "x_indptr", "x_shape")
-LABEL_KEYS = ("y", "class_names", "train_mask", "val_mask", "environment")
-KEYS = (
-    *("x", "feature_names", "edge_index", "edges", "node_ids", "edge_weight"),
-    *CSR_KEYS,
-    *LABEL_KEYS,
-    *("batch", "graph_ids"),
-)
+
+
+class Key(NamedTuple):
+    """What a format needs to know of a name that a graph may have."""
+
+    holds: Kind
+    description: str
+    matrix: bool = False
+
+
+KEYS: dict[str, Key | Field] = {
+    "x": Key("floats", "[N, F] features.", matrix=True),
+    "x_data": Key("floats", "Instead of x: the entries of a CSR matrix."),
+    "x_indices": Key("integers", "The column of each entry."),
+    "x_indptr": Key("integers", "[N + 1] where each row's entries start."),
+    "x_shape": Key("integers", "[N, F]"),
+    "edge_index": Key("integers", "[2, E] row numbers, or [] for no edges.", matrix=True),
+    "edges": Key("ids", "[E, 2] node ids.", matrix=True),
+    **FIELDS,
+}
 
 _UNUSABLE_STRUCTURE = ("edge_attr", "edge_type", "node_type")
 _OTHER_NAMES = {
@@ -29,62 +42,60 @@ _OTHER_NAMES = {
     **dict.fromkeys(("id", "ids"), "node_ids"),
 }
 
-MOST_CLASSES = 1000
 MOST_FEATURES = 2**22
 _PER_SPARSE_ENTRY = 12  # bytes
+_NUMBER_CHECKS = {"floats": checks.finite_floats, "integers": checks.integers, "mask": checks.mask}
 
 
 def graph_from_fields(
     given: Mapping[str, Any], *, labels: bool = True, warnings: tuple[str, ...] = ()
 ) -> Graph:
-    """Validate the fields of a graph. Without ``labels``, those in LABEL_KEYS are never read."""
+    """Validate the keys of a graph. Without ``labels``, no label is read."""
     given = {
         key: value
         for key, value in given.items()
-        if value is not None and (labels or key not in LABEL_KEYS)
+        if value is not None and (labels or key not in LABEL_FIELDS)
     }
     check_keys(given)
     x = _features(given)
-    num_nodes, num_features = x.shape
-    node_ids = feature_names = edge_weight = None
-    if "node_ids" in given:
-        node_ids = checks.unique_names("node_ids", given["node_ids"], num_nodes, "node")
-    if "feature_names" in given:
-        names = checks.unique_names("feature_names", given["feature_names"], num_features, "column")
-        feature_names = tuple(map(str, names.tolist()))
-    edge_index = _edge_index(given, num_nodes, node_ids)
-    if "edge_weight" in given:
-        edge_weight = checks.finite_floats("edge_weight", given["edge_weight"])
-        checks.one_each("edge_weight", edge_weight, edge_index.shape[1], "edge")
-        checks.within("edge_weight", edge_weight, 0, np.inf, "a weight cannot be negative")
-    batch, graph_ids = _batch(given, num_nodes, edge_index)
-    y = _labels(given)
-    items = (num_nodes, "node") if batch is None else (int(batch.max()) + 1, "graph")
-    if y is not None and len(y) == num_nodes != items[0]:
-        batch, graph_ids, items = None, None, (num_nodes, "node")
-        warnings = (*warnings, "batch is ignored: y has a label for each node")
-    if y is not None:
-        checks.one_each("y", y, *items)
-    masks = {
-        key: checks.one_each(key, checks.mask(key, given[key]), *items)
-        for key in ("train_mask", "val_mask")
-        if key in given
-    }
-    return Graph(
-        x=x,
-        edge_index=edge_index,
-        edge_weight=edge_weight,
-        node_ids=node_ids,
-        feature_names=feature_names,
-        y=y,
-        class_names=_class_names(given, y),
-        train_mask=masks.get("train_mask"),
-        val_mask=masks.get("val_mask"),
-        environment=_environment(given, num_nodes) if batch is None else None,
-        batch=batch,
-        graph_ids=graph_ids,
-        warnings=warnings,
-    )
+    nodes, columns = x.shape
+    unread = {name: given[name] for name in FIELDS if name in given}
+    found = {}
+    if "node_ids" in unread:  # the edges may need them
+        found["node_ids"] = _read("node_ids", unread.pop("node_ids"), nodes, "node")
+    edge_index = _edge_index(given, nodes, found.get("node_ids"))
+    counts = {"node": nodes, "column": columns, "edge": edge_index.shape[1], "class": 0}
+    if "y" in unread:
+        y = checks.integers("y", unread["y"])
+        unread["y"] = y.ravel() if y.shape[1:] in ((), (1,)) else y
+    if "class_names" in unread:
+        counts["class"] = _count_classes(unread["class_names"])
+    if "batch" in unread or any(FIELDS[name].per == "graph" for name in unread):
+        batch = _batch(unread.pop("batch", None), nodes, edge_index)
+        graphs = int(batch.max()) + 1
+        if len(unread.get("y", ())) == nodes != graphs:
+            warnings = (*warnings, "batch is ignored: y has a label for each node")
+        else:
+            found["batch"], counts["graph"] = batch, graphs
+    is_set = "batch" in found
+    for name, value in unread.items():
+        declared = FIELDS[name]
+        unit = declared.per if declared.per != "item" else "graph" if is_set else "node"
+        if unit in counts and (declared.in_sets or not is_set):
+            found[name] = _read(name, value, counts[unit], unit)
+    if "y" in found and (classes := counts["class"]):
+        checks.within("y", found["y"], NO_LABEL, classes - 1, f"class_names has {classes} names")
+    return Graph(x, edge_index, warnings=warnings, **found)
+
+
+def check_shape(name: str, shape: tuple[int, ...], count: int, unit: str) -> None:
+    """The field must have ``count`` entries, one per ``unit``."""
+    if not FIELDS[name].matrix:
+        checks.check_length(name, shape, count, unit)
+    elif shape[:-1] != (count,) and not (count == 0 and shape == (0,)):
+        raise InvalidGraphError(
+            f"{name}: expected {count} rows, one per {unit}, but its shape is {list(shape)}"
+        )
 
 
 def check_keys(keys: Collection[str]) -> None:
@@ -102,6 +113,72 @@ def check_keys(keys: Collection[str]) -> None:
         raise InvalidGraphError(
             f"edge_index: the edges are {fault}; give either edge_index or edges ([] for none)"
         )
+
+
+def check_features(field: str, shape: tuple[int, ...]) -> tuple[int, int]:
+    """The numbers of nodes and of features."""
+    shape = (0, 0) if shape == (0,) else shape
+    if len(shape) != 2 or min(shape) < 0:
+        raise InvalidGraphError(f"{field}: expected the shape [nodes, features], not {list(shape)}")
+    nodes, features = shape
+    if nodes == 0:
+        raise InvalidGraphError(f"{field}: the graph is empty; it needs at least one node")
+    if not 1 <= features <= MOST_FEATURES:
+        raise InvalidGraphError(
+            f"{field}: nodes have {features} features, but need from 1 to {MOST_FEATURES}"
+        )
+    check_limit("nodes", nodes, f"{field}: the graph has {nodes} nodes")
+    return nodes, features
+
+
+def check_edges(field: str, shape: tuple[int, ...]) -> int:
+    """The number of edges in ``edges`` or ``edge_index``."""
+    if prod(shape) and field == "edges" and shape[1:] != (2,):
+        raise InvalidGraphError(
+            f"edges: expected [E, 2] pairs of nodes, but its shape is {list(shape)}"
+        )
+    if prod(shape) and field == "edge_index" and shape[:-1] != (2,):
+        raise InvalidGraphError(
+            f"edge_index: expected the shape [2, E], not {list(shape)}; "
+            "a list of pairs goes under edges"
+        )
+    edges = prod(shape) // 2
+    check_limit("edges", edges, f"{field}: the graph has {edges} edges")
+    return edges
+
+
+def sort_names(names: list[str], labels: bool) -> tuple[list[str], tuple[str, ...]]:
+    """The names that are fields of the graph, and warnings about the others."""
+    keys, warnings = [], []
+    for name in names:
+        if name in KEYS:
+            if labels or name not in LABEL_FIELDS:
+                keys.append(name)
+        elif name in _UNUSABLE_STRUCTURE:
+            warnings.append(f"{name} is ignored: the model uses only edges and their weights")
+        elif name == "test_mask" and labels and "y" in names and "train_mask" not in names:
+            warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
+        elif meant := near_miss(name):
+            raise InvalidGraphError(f"unknown array {quoted(name)}; did you mean {meant}?")
+    return keys, tuple(warnings)
+
+
+def near_miss(name: str) -> str | None:
+    name = name.strip().lower()
+    close = difflib.get_close_matches(name[:60], KEYS, n=1, cutoff=0.85)
+    return close[0] if close else _OTHER_NAMES.get(name)
+
+
+def _read(name: str, value: Any, count: int, unit: str) -> Any:
+    declared = FIELDS[name]
+    if declared.holds in ("ids", "names"):
+        names = checks.unique_names(name, value, count, unit)
+        return names if declared.holds == "ids" else tuple(map(str, names.tolist()))
+    array = _NUMBER_CHECKS[declared.holds](name, value)
+    check_shape(name, array.shape, count, unit)
+    if declared.bounds:
+        checks.within(name, array, *declared.bounds)
+    return array.reshape(0, 0) if declared.matrix and not count else array
 
 
 def _features(given: Mapping[str, Any]) -> Features:
@@ -160,109 +237,25 @@ def _edge_index(
     return checks.within("edge_index", index.reshape(2, -1), 0, num_nodes - 1, rule)
 
 
-def _labels(given: Mapping[str, Any]) -> np.ndarray | None:
-    if "y" not in given:
-        return None
-    y = checks.integers("y", given["y"])
-    y = y.ravel() if y.shape[1:] in ((), (1,)) else y
-    rule = f"class numbers run from 0 to {MOST_CLASSES - 1}, with -1 for no label"
-    return checks.within("y", y, NO_LABEL, MOST_CLASSES - 1, rule)
-
-
-def _environment(given: Mapping[str, Any], num_nodes: int) -> np.ndarray | None:
-    if "environment" not in given:
-        return None
-    numbers = checks.integers("environment", given["environment"])
-    return checks.one_each("environment", numbers, num_nodes, "node")
-
-
-def _class_names(given: Mapping[str, Any], y: np.ndarray | None) -> tuple[str, ...] | None:
-    if "class_names" not in given:
-        return None
-    names = checks.names("class_names", given["class_names"])
-    if not 1 <= names.size <= MOST_CLASSES:
-        raise InvalidGraphError(f"class_names: expected a list of 1 to {MOST_CLASSES} names")
-    checks.unique_names("class_names", names, names.size, "class")
-    if y is not None:
-        checks.within("y", y, NO_LABEL, names.size - 1, f"class_names has {names.size} names")
-    return tuple(map(str, names.tolist()))
-
-
-def check_features(field: str, shape: tuple[int, ...]) -> tuple[int, int]:
-    """The numbers of nodes and of features."""
-    shape = (0, 0) if shape == (0,) else shape
-    if len(shape) != 2 or min(shape) < 0:
-        raise InvalidGraphError(f"{field}: expected the shape [nodes, features], not {list(shape)}")
-    nodes, features = shape
-    if nodes == 0:
-        raise InvalidGraphError(f"{field}: the graph is empty; it needs at least one node")
-    if not 1 <= features <= MOST_FEATURES:
-        raise InvalidGraphError(
-            f"{field}: nodes have {features} features, but need from 1 to {MOST_FEATURES}"
-        )
-    check_limit("nodes", nodes, f"{field}: the graph has {nodes} nodes")
-    return nodes, features
-
-
-def check_edges(field: str, shape: tuple[int, ...]) -> int:
-    """The number of edges in ``edges`` or ``edge_index``."""
-    if prod(shape) and field == "edges" and shape[1:] != (2,):
-        raise InvalidGraphError(
-            f"edges: expected [E, 2] pairs of nodes, but its shape is {list(shape)}"
-        )
-    if prod(shape) and field == "edge_index" and shape[:-1] != (2,):
-        raise InvalidGraphError(
-            f"edge_index: expected the shape [2, E], not {list(shape)}; "
-            "a list of pairs goes under edges"
-        )
-    edges = prod(shape) // 2
-    check_limit("edges", edges, f"{field}: the graph has {edges} edges")
-    return edges
-
-
-def _batch(
-    given: Mapping[str, Any], nodes: int, edge_index: np.ndarray
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """``batch`` and ``graph_ids``. An id with no ``batch`` names the only graph."""
-    if "batch" not in given and "graph_ids" not in given:
-        return None, None
+def _batch(given: Any, nodes: int, edge_index: np.ndarray) -> np.ndarray:
+    """Where none is given, the nodes make one graph."""
     claim_memory(24 * nodes + 17 * edge_index.shape[1])
-    batch = checks.integers("batch", given.get("batch", np.zeros(nodes, dtype=np.int64)))
-    checks.one_each("batch", batch, nodes, "node")
-    checks.within("batch", batch, 0, nodes - 1, "graphs are numbered from 0, with no gaps")
-    sizes = np.bincount(batch)
+    if given is None:
+        return np.zeros(nodes, dtype=np.int64)
+    batch, rule = _read("batch", given, nodes, "node"), "graphs are numbered from 0, with no gaps"
+    sizes = np.bincount(checks.within("batch", batch, 0, nodes - 1, rule))
     if not sizes.all():
-        raise InvalidGraphError(
-            f"batch: graph {sizes.argmin()} has no node; graphs are numbered from 0, with no gaps"
-        )
+        raise InvalidGraphError(f"batch: graph {sizes.argmin()} has no node; {rule}")
     one, other = batch[edge_index]
     if (place := checks.first_place(one != other)) is not None:
         raise InvalidGraphError(
             f"batch: edge {place[0]} joins graphs {one[place]} and {other[place]}; "
             "rows are counted through the whole set, not within each graph"
         )
-    if "graph_ids" not in given:
-        return batch, None
-    return batch, checks.unique_names("graph_ids", given["graph_ids"], len(sizes), "graph")
+    return batch
 
 
-def sort_names(names: list[str], labels: bool) -> tuple[list[str], tuple[str, ...]]:
-    """The names that are fields of the graph, and warnings about the others."""
-    keys, warnings = [], []
-    for name in names:
-        if name in KEYS:
-            if labels or name not in LABEL_KEYS:
-                keys.append(name)
-        elif name in _UNUSABLE_STRUCTURE:
-            warnings.append(f"{name} is ignored: the model uses only edges and their weights")
-        elif name == "test_mask" and labels and "y" in names and "train_mask" not in names:
-            warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
-        elif meant := near_miss(name):
-            raise InvalidGraphError(f"unknown array {quoted(name)}; did you mean {meant}?")
-    return keys, tuple(warnings)
-
-
-def near_miss(name: str) -> str | None:
-    name = name.strip().lower()
-    close = difflib.get_close_matches(name[:60], KEYS, n=1, cutoff=0.85)
-    return close[0] if close else _OTHER_NAMES.get(name)
+def _count_classes(names: Any) -> int:
+    if not 1 <= (count := checks.names("class_names", names).size) <= MOST_CLASSES:
+        raise InvalidGraphError(f"class_names: expected a list of 1 to {MOST_CLASSES} names")
+    return count

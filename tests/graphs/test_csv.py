@@ -121,7 +121,10 @@ def test_what_is_doubtful_in_the_nodes_is_refused_by_place(save, nodes, message)
     ("edges", "message"),
     [
         ("source,target\na,b\n\nb,A", "row 4, column 'target': 'A' is not the id of a node"),
-        ("source,target,weight\na,b,-1", "row 2, column 'weight': '-1' is negative"),
+        (
+            "source,target,weight\na,b,-1",
+            "row 2, column 'weight': '-1' is refused: a weight cannot",
+        ),
         ("source,target,weight\na,b,1\na,é,", "row 3, column 'weight': the empty cell"),
         ("source,target,weights\na,b,2", "did you mean weight"),
         ('source,target,note\na,b,"5 inch\nb,é,\n', "row 2: a cell in quotes"),

@@ -13,12 +13,12 @@ from scipy import sparse
 
 from regraft.errors import InvalidGraphError
 from regraft.graphs import checks
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import EDGE_FIELDS, FIELDS, Graph
 from regraft.graphs.tables.draft import Draft
 from regraft.graphs.validation import CSR_KEYS, KEYS, graph_from_fields, sort_names
 
-_EDGE_KEYS = ("adjacency", "edges", "edge_index", "edge_weight")
-_BY_NODE = ("y", "train_mask", "val_mask", "environment", "node_ids", "adjacency")
+_EDGE_KEYS = ("adjacency", "edges", "edge_index", *EDGE_FIELDS)
+_BY_NODE = (*(name for name in FIELDS if FIELDS[name].per in ("node", "item")), "adjacency")
 _LARGEST = np.finfo(np.float32).max
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,19 @@ import numpy as np
 from regraft.errors import InvalidGraphError
 from regraft.graphs import checks
 from regraft.graphs.formats.archives import ArrayArchive, Header, write_arrays
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import FIELDS, Graph
 from regraft.graphs.validation import (
+    KEYS,
     check_edges,
     check_features,
     check_keys,
+    check_shape,
     graph_from_fields,
     sort_names,
 )
 from regraft.limits import claim_memory
 
 NPZ = "application/x-npz"
-
-
-_FLOAT_KEYS = ("x", "x_data", "edge_weight")
-
-
-_NAME_KEYS = ("edges", "node_ids", "graph_ids", "feature_names", "class_names")
 
 
 @dataclass(frozen=True)
@@ -76,21 +73,10 @@ def to_npz(graph: Graph, **extra: np.ndarray) -> bytes:
             "x_shape": x.shape,
         }
     )
-    arrays |= {
-        "edge_index": graph.edge_index,
-        "edge_weight": graph.edge_weight,
-        "node_ids": None if graph.node_ids is None else storable_ids(graph.node_ids),
-        "batch": graph.batch,
-        "graph_ids": None if graph.graph_ids is None else storable_ids(graph.graph_ids),
-        "feature_names": graph.feature_names,
-        "y": graph.y,
-        "class_names": graph.class_names,
-        "train_mask": graph.train_mask,
-        "val_mask": graph.val_mask,
-        "environment": graph.environment,
-        **extra,
-    }
-    return write_arrays({k: np.ascontiguousarray(v) for k, v in arrays.items() if v is not None})
+    arrays["edge_index"] = graph.edge_index
+    for name, value in graph.present().items():
+        arrays[name] = storable_ids(value) if FIELDS[name].holds == "ids" else value
+    return write_arrays({key: np.ascontiguousarray(a) for key, a in (arrays | extra).items()})
 
 
 def storable_ids(node_ids: np.ndarray) -> np.ndarray:
@@ -100,31 +86,33 @@ def storable_ids(node_ids: np.ndarray) -> np.ndarray:
 
 def _refuse_excess(headers: Mapping[str, Header], extent: Extent) -> None:
     """Refuse arrays that are longer than the graph has a use for. Shorter ones cost little."""
-    if "graph_ids" in headers and (ids := headers["graph_ids"].size) > extent.nodes:
-        raise InvalidGraphError(f"graph_ids: {extent.nodes} nodes cannot make {ids} graphs")
-    expected = {
-        **dict.fromkeys(("node_ids", "y", "train_mask", "val_mask"), (extent.nodes, "node")),
-        **dict.fromkeys(("environment", "batch"), (extent.nodes, "node")),
-        "feature_names": (extent.features, "column"),
-        "edge_weight": (extent.edges, "edge"),
-        "x_indptr": (extent.nodes + 1, "node and one more"),
-    }
+    most = {"edge": extent.edges, "column": extent.features}
+    for name, header in headers.items():
+        if (declared := FIELDS.get(name)) and declared.per != "class":
+            unit = "node" if declared.per == "item" else declared.per
+            count = most.get(unit, extent.nodes)
+            length = prod(header.shape[:-1]) if declared.matrix else header.size
+            if length > count and unit == "graph":
+                raise InvalidGraphError(f"{name}: {count} nodes cannot make {length} graphs")
+            if length > count:
+                check_shape(name, header.shape, count, unit)
+    expected = {"x_indptr": (extent.nodes + 1, "node and one more")}
     if "x_data" in headers and "x_indices" in headers:
         expected["x_data"] = (headers["x_indices"].size, "entry of x_indices")
         expected["x_indices"] = (headers["x_data"].size, "entry of x_data")
-    for key, (count, unit) in expected.items():
+    for key, (count, what) in expected.items():
         if key in headers and headers[key].size > count:
-            checks.check_length(key, headers[key].shape, count, unit)
+            checks.check_length(key, headers[key].shape, count, what)
 
 
 def checking_bytes(key: str, header: Header) -> int:
     """The memory for checking and widening an array, as far as its values play no part."""
-    dtype = header.dtype
+    dtype, holds = header.dtype, KEYS[key].holds
     if dtype.kind in "SU":
         # Masks over its characters, then a native copy without spare padding.
         return header.size * 24 + header.nbytes * (6 if dtype.kind == "S" else 2)
-    if key in _FLOAT_KEYS:
+    if holds == "floats":
         copies = (dtype != np.float32) + header.fortran_order
         return header.size * (4 * copies + 2)
-    rounding = 2 * dtype.itemsize + 8 * (key in _NAME_KEYS) if dtype.kind in "uf" else 0
+    rounding = 2 * dtype.itemsize + 8 * (holds in ("ids", "names")) if dtype.kind in "uf" else 0
     return header.size * (rounding + 8 * (dtype != np.int64) + 3)

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from regraft.errors import quoted
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import EDGE_FIELDS, FIELDS, Graph
 from regraft.graphs.tables.draft import Draft
 from regraft.graphs.tables.nodes import node_fields, read_ids
-from regraft.graphs.tables.numbers import read_numbers
+from regraft.graphs.tables.numbers import titled_fields
 from regraft.graphs.tables.table import Column, Table, as_text, bare_text, column_of
 from regraft.graphs.validation import graph_from_fields
-from regraft.graphs.vocabulary import listed
+from regraft.graphs.vocabulary import folded, listed
 
-WEIGHT = ("weight", "edge_weight")
+_TITLES = [title for name in EDGE_FIELDS for title in FIELDS[name].titles]
 
 
 def of_tables(
@@ -31,26 +31,21 @@ def of_tables(
 def with_edges(graph: Graph, table: Table) -> Graph:
     if not table.rows:
         return graph
-    ends, weight = [table.require("source"), table.require("target")], table.find(*WEIGHT)
+    ends = [table.require("source"), table.require("target")]
     if near := table.find("weights", "edge_weights"):
         raise table.fault(f"unknown column {quoted(near)}; did you mean weight?")
-    if others := [name for name in table.columns if name not in (*ends, weight)]:
+    if others := [
+        name for name in table.columns if name not in ends and folded(name) not in _TITLES
+    ]:
         table.warnings.append(
             f"{table.name}: the model uses only source, target and weight, not {listed(others)}"
         )
-    ids, weights = column_of(graph.node_names.tolist()), None
-    if weight:
-        weights = read_numbers(table, [weight])[weight]
-        table.refuse(weight, weights < 0, "is negative, and a weight cannot be")
+    ids, carried = column_of(graph.node_names.tolist()), titled_fields(table, "edge")
     edge_index = np.array([_rows(table, name, ids) for name in ends], dtype=np.int64)
     if graph.batch is not None:
         table.refuse(ends[1], np.not_equal(*graph.batch[edge_index]), "lies in another graph")
-    return replace(
-        graph,
-        edge_index=edge_index,
-        edge_weight=weights,
-        warnings=(*graph.warnings, *table.warnings),
-    )
+    warnings = (*graph.warnings, *table.warnings)
+    return replace(graph, edge_index=edge_index, warnings=warnings, **carried)
 
 
 def _rows(table: Table, name: str, ids: Column) -> np.ndarray:

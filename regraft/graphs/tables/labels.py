@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 
 from regraft.errors import quoted
 from regraft.graphs.classes import are_numbers, ordered
-from regraft.graphs.graph import NO_LABEL
+from regraft.graphs.graph import MOST_CLASSES, NO_LABEL
 from regraft.graphs.tables.table import MISSING, Table, column_of, matches
-from regraft.graphs.validation import MOST_CLASSES
 from regraft.graphs.vocabulary import folded, whole
 
 

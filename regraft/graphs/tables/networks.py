@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from regraft.errors import InvalidGraphError, quoted
+from regraft.graphs.graph import FIELDS
 from regraft.graphs.tables.draft import Draft
-from regraft.graphs.tables.edges import WEIGHT, of_tables
+from regraft.graphs.tables.edges import of_tables
 from regraft.graphs.tables.table import Table, column_of, holds_lists
 from regraft.graphs.vocabulary import folded
 
@@ -63,7 +64,8 @@ def _table(
     table.add((key, column_of(values)) for key, values in own.items())
     for key in dict.fromkeys(key for record in records for key in record):
         if (title := folded(str(key))) not in own:
-            default = 1 if name != "nodes" and title in WEIGHT else None  # as in NetworkX
+            is_weight = name != "nodes" and title in FIELDS["edge_weight"].titles
+            default = 1 if is_weight else None  # as in NetworkX
             table.add([(str(key), column_of([record.get(key, default) for record in records]))])
     return table
 
@@ -73,13 +75,9 @@ def _draft(nodes: Table, edges: Table, labels: bool, directed: bool, more: dict[
     draft = of_tables(nodes, edges, labels, more | _take_y(nodes))
     if directed:
         return draft
-    index, weights = draft.graph.edge_index, draft.graph.edge_weight
-    both_ways = replace(
-        draft.graph,
-        edge_index=np.hstack([index, index[::-1]]),
-        edge_weight=None if weights is None else np.tile(weights, 2),
-    )
-    return replace(draft, graph=both_ways)
+    index = draft.graph.edge_index
+    twice = draft.graph.with_edges(np.tile(np.arange(index.shape[1]), 2))
+    return replace(draft, graph=replace(twice, edge_index=np.hstack([index, index[::-1]])))
 
 
 def _take_y(nodes: Table) -> dict[str, Any]:

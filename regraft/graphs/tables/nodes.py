@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from regraft.errors import quoted
 from regraft.graphs.checks import LONGEST_NAME
+from regraft.graphs.graph import FIELDS
 from regraft.graphs.tables.labels import label_fields
-from regraft.graphs.tables.numbers import read_numbers
+from regraft.graphs.tables.numbers import titled_fields
 from regraft.graphs.tables.table import (
     Column,
     Table,
@@ -22,7 +23,7 @@ from regraft.graphs.tables.table import (
 )
 from regraft.graphs.vocabulary import folded, listed
 
-_MASKS = ("train_mask", "val_mask")
+_TITLES = [title for field in FIELDS.values() if field.per != "edge" for title in field.titles]
 
 
 def node_fields(table: Table, labels: bool) -> dict[str, Any]:
@@ -32,15 +33,12 @@ def node_fields(table: Table, labels: bool) -> dict[str, Any]:
     fields = {"node_ids": unique_ids(table, table.require("id"))}
     if labels and (name := table.find("label")):
         fields |= label_fields(table, name)
-    for key in _MASKS:
-        if labels and (name := table.find(key)):
-            fields[key] = mask = read_numbers(table, [name])[name]
-            table.refuse(name, (mask != 0) & (mask != 1), "is not true or false")
+    fields |= titled_fields(table, "node", "item", "graph", labels=labels)
     if labels and table.find("test_mask") and "train_mask" not in fields:
         table.warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
     if name := table.find("graph"):
         fields |= _by_graph(table, name, fields)
-    for key in ("id", "graph", "label", "test_mask", *_MASKS):
+    for key in ("id", "graph", "label", "test_mask", *_TITLES):
         table.columns.pop(table.find(key) or "", None)
     if not table.columns:
         raise table.fault("it has no feature; a node needs more than its id and its label")
@@ -69,14 +67,16 @@ def _by_graph(table: Table, name: str, fields: dict[str, Any]) -> dict[str, Any]
     keys = ids if is_numeric(ids) else bare_text(ids)
     batch = np.array(pc.index_in(keys, pc.unique(keys)))
     firsts = np.unique(batch, return_index=True)[1]
-    by_graph = {key: fields[key][firsts] for key in ("y", *_MASKS) if key in fields}
+    by_graph = {key: fields[key][firsts] for key in fields if FIELDS[key].per in ("item", "graph")}
     for key, values in by_graph.items():
         cause = (
             "differs from that of its graph's first node; repeat it on each node, or to classify "
             f"nodes, remove {name}"
         )
         table.refuse(
-            table.require("label" if key == "y" else key), values[batch] != fields[key], cause
+            table.find(*FIELDS[key].titles) or table.require("label"),
+            values[batch] != fields[key],
+            cause,
         )
     return by_graph | {"batch": batch, "graph_ids": np.array(ids.take(firsts))}
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regraft.graphs.graph import FIELDS, Axis
 from regraft.graphs.tables.table import Column, Table, is_numeric, matches
 
 _SPACERS = " '’\u00a0\u202f"
@@ -41,6 +43,22 @@ def read_numbers(table: Table, names: Sequence[str]) -> dict[str, np.ndarray]:
         table.refuse(name, np.isnan(wide), "is not a number; fill it in")
         table.refuse(name, np.isinf(floats[name]), "is infinite, or too large for float32")
     return floats
+
+
+def titled_fields(table: Table, *axes: Axis, labels: bool = True) -> dict[str, Any]:
+    """The fields along those axes for which the table has a column."""
+    found = {}
+    for key, declared in FIELDS.items():
+        is_wanted = declared.per in axes and (labels or not declared.label)
+        if is_wanted and declared.titles and (name := table.find(*declared.titles)):
+            values = read_numbers(table, [name])[name]
+            if declared.bounds:
+                low, high, rule = declared.bounds
+                table.refuse(name, (values < low) | (values > high), f"is refused: {rule}")
+            if declared.holds == "mask":
+                table.refuse(name, (values != 0) & (values != 1), "is not true or false")
+            found[key] = values.astype(bool) if declared.holds == "mask" else values
+    return found
 
 
 def _parsed(table: Table, texts: Mapping[str, Column]) -> dict[str, Column]:
