@@ -1,14 +1,16 @@
 import contextlib
 import io
 import json
-import zipfile
+import zlib
 from dataclasses import replace
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pytest
 
 from regraft.errors import InvalidGraphError
 from regraft.graphs.formats import decode_graph, from_json, from_npz, to_npz
+from tests.hostile import Member, unzipped, zipped
 from tests.support import npz, parse
 
 ARRAYS = {"x": np.array([[1.0, 2.0], [3.0, 4.0]]), "edge_index": np.array([[0], [1]])}
@@ -59,7 +61,7 @@ def test_json_as_windows_saves_it(encoding):
         (TEXT.encode()[:-9], "not valid JSON"),
         (b"[" * 100_000, "nested more than 64 levels"),
         (b"[1]", "must be a JSON object"),
-        (b'{"x": [[1]], "x": [[2]], "edges": []}', "'x' appears more than once"),
+        (b'{"x": [[1]], "x": [[2]], "edges": []}', 'duplicate key "x"'),
     ],
     ids=["empty", "cut", "deep", "list", "repeated key"],
 )
@@ -113,10 +115,18 @@ def test_a_false_header_is_refused_before_memory_is_taken():
     header, buffer = io.BytesIO(), io.BytesIO()
     declared = {"descr": "<f4", "fortran_order": False, "shape": (10**9, 10**6)}
     np.lib.format.write_array_header_1_0(header, declared)
-    with zipfile.ZipFile(buffer, "w") as archive:
+    with ZipFile(buffer, "w") as archive:
         archive.writestr("x.npy", header.getvalue())
     with pytest.raises(InvalidGraphError, match="does not match its declared shape"):
         from_npz(buffer.getvalue())
+
+
+def test_a_member_that_ends_early_under_a_true_checksum_is_refused():
+    members = unzipped(npz(**ARRAYS))
+    short = members["x.npy"][:-8]
+    cut = Member(zlib.compress(short, wbits=-15), len(short) + 8, ZIP_DEFLATED, zlib.crc32(short))
+    with pytest.raises(InvalidGraphError, match=r"x: .* does not match its declared shape"):
+        from_npz(zipped(members | {"x.npy": cut}))
 
 
 @pytest.mark.parametrize("dtype", ["<U9", ">U2", "S2", "float16", "uint8", "uint64"])

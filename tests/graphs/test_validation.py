@@ -65,7 +65,7 @@ CSR = {
         ({"node_ids": ["a", "b"]}, "node_ids: expected a list of 3"),
         ({"node_ids": ["a", 1.5, "c"]}, "node_ids[1] is 1.5, not a string or a 64-bit integer"),
         ({"node_ids": ["a", 2**70, "c"]}, "not a string or a 64-bit integer"),
-        ({"node_ids": ["a", "\ud800", "c"]}, "not valid text"),
+        ({"node_ids": ["a", "\ud800", "c"]}, "hex escape at line 1"),
         ({"node_ids": ["", 5, "\0c"]}, "node_ids[2] is '\\x00c', not valid text"),
         ({"node_ids": ["a", "b" * 1025, "\0"]}, "longer than 1024 characters"),
         ({"node_ids": [1, True, 2]}, "node_ids[1] is True, not a string"),

@@ -2,13 +2,13 @@
 
 import io
 import math
-import re
 import struct
 import sys
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import IO, Literal, NamedTuple
 
 import numpy as np
@@ -30,18 +30,11 @@ ZIP_FAULTS = (
 )
 
 _LONGEST_DIRECTORY = 2**16  # bytes, or about a thousand members
-_ENCRYPTED = 1
-_LOCAL_HEADER = struct.Struct("<4s22xHH")  # its signature, and the lengths of what follows it
 # The most that each method can expand by. zipfile inflates bzip2 and LZMA with no bound at all.
 _EXPANSION = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 # NumPy writes 128 bytes for an array of numbers or strings, but would read any declared length.
 _LONGEST_HEADER = 512
-# As NumPy writes it for numbers. Its own parser, for the rest, costs more than a small graph.
-_USUAL_HEADER = re.compile(
-    rb"\x93NUMPY\x01\x00v\x00{'descr': '([<|][biuf][1248])', 'fortran_order': False, "
-    rb"'shape': \(([1-9][0-9]*),(?: ([1-9][0-9]*))?\), } *\n"
-)
-_USUAL_LENGTH = 128
+_CHUNK = 2**18
 _LONGEST_AXIS = 2**40  # an empty array's other axes are not bounded by its data
 # NumPy parses an array's header as a Python literal.
 _ARRAY_FAULTS = (*ZIP_FAULTS, SyntaxError, TypeError, IndexError, tokenize.TokenError)
@@ -51,7 +44,7 @@ class Zip:
     """Its methods raise one of ZIP_FAULTS, and opening it may raise TooLargeError too."""
 
     def __init__(self, data: bytes, what: str) -> None:
-        self._data, file = memoryview(data), _GuardedFile(data)
+        file = _GuardedFile(data)
         self._archive = zipfile.ZipFile(file)
         file.opening = False
         members = self._archive.infolist()
@@ -70,19 +63,6 @@ class Zip:
         """Give each read a size, or zipfile inflates far past the declared one."""
         return self._archive.open(name)
 
-    def start(self, name: str, size: int) -> bytes:
-        if (data := self._if_stored(name)) is not None:
-            return bytes(data[:size])
-        with self.open(name) as stream:
-            return stream.read(size)
-
-    def in_place(self, name: str) -> memoryview | None:
-        """A member that is not compressed, checked but not copied."""
-        data = self._if_stored(name)
-        if data is not None and zlib.crc32(data) != self._archive.getinfo(name).CRC:
-            raise ValueError("its checksum is wrong")
-        return data
-
     def read(self, name: str) -> bytes:
         with self.open(name) as stream:
             return stream.read(self.sizes[name])
@@ -93,18 +73,6 @@ class Zip:
         return sum(
             m.file_size * (1 if m.compress_type == zipfile.ZIP_STORED else 3) for m in members
         )
-
-    def _if_stored(self, name: str) -> memoryview | None:
-        """zipfile's streams cost more than a small array does, and copy a large one in pieces."""
-        member = self._archive.getinfo(name)
-        if member.compress_type != zipfile.ZIP_STORED or member.flag_bits & _ENCRYPTED:
-            return None
-        signature, *lengths = _LOCAL_HEADER.unpack_from(self._data, member.header_offset)
-        start = member.header_offset + _LOCAL_HEADER.size + sum(lengths)
-        data = self._data[start : start + member.file_size]
-        if signature != b"PK\3\4" or len(data) != member.file_size:
-            raise ValueError("it is not where the archive says")
-        return data
 
 
 class _GuardedFile(io.BytesIO):
@@ -147,6 +115,7 @@ class ArrayArchive:
             ) from None
         self._members = {member.removesuffix(".npy"): member for member in self._zip.sizes}
         self._headers: dict[str, Header] = {}
+        self._unread: dict[str, IO[bytes]] = {}  # each at the end of its header
 
     @property
     def names(self) -> list[str]:
@@ -157,15 +126,8 @@ class ArrayArchive:
         return self._zip.unpacked
 
     def header(self, name: str) -> Header:
-        if name not in self._members:
-            raise InvalidGraphError(f"{name}: the array is missing")
         if name not in self._headers:
-            member = self._members[name]
-            try:
-                start = self._zip.start(member, _LONGEST_HEADER)
-                self._headers[name] = _parse_header(start, self._zip.sizes[member])
-            except _ARRAY_FAULTS as fault:
-                raise _unreadable(name, fault) from None
+            self._unread[name] = self._open(name)
         return self._headers[name]
 
     def read(self, name: str) -> np.ndarray:
@@ -176,17 +138,32 @@ class ArrayArchive:
         claim_memory(sum(self.header(name).nbytes for name in names))
         return {name: self._read(name) for name in names}
 
-    def _read(self, name: str) -> np.ndarray:
+    def _open(self, name: str) -> IO[bytes]:
+        if (member := self._members.get(name)) is None:
+            raise InvalidGraphError(f"{name}: the array is missing")
         try:
-            if (data := self._zip.in_place(self._members[name])) is not None:
-                shape, is_fortran, dtype = header = self._headers[name]
-                start = len(data) - header.nbytes
-                order: Literal["C", "F"] = "F" if is_fortran else "C"
-                # A copy, since the archive does not align it.
-                array = np.ndarray(shape, dtype, data, start, order=order).copy()
-            else:
-                with self._zip.open(self._members[name]) as stream:
-                    array = np.lib.format.read_array(stream, allow_pickle=False)
+            stream = self._zip.open(member)
+            # Ten or twelve bytes of any value, and then one line of text.
+            start = stream.read(12) + stream.readline(_LONGEST_HEADER - 12)
+            header = _parse_header(start)
+            # An array is allocated by its declared shape, before a byte of it is read.
+            if len(start) + header.nbytes != self._zip.sizes[member]:
+                raise _mismatch(header)
+        except _ARRAY_FAULTS as fault:
+            raise _unreadable(name, fault) from None
+        self._headers[name] = header
+        return stream
+
+    def _read(self, name: str) -> np.ndarray:
+        """As ``np.load``, which would open the member and parse its header a second time."""
+        stream, header = self._unread.pop(name, None) or self._open(name), self._headers[name]
+        data = np.empty(header.nbytes, np.uint8)
+        try:
+            parts = (data[at : at + _CHUNK] for at in range(0, len(data), _CHUNK))
+            if sum(map(stream.readinto, parts)) != len(data):  # type: ignore[attr-defined]
+                raise _mismatch(header)
+            order: Literal["C", "F"] = "F" if header.fortran_order else "C"
+            array = np.ndarray(header.shape, header.dtype, data, order=order)
             if array.dtype.kind == "U" and array.nbytes:
                 codes = array.ravel(order="K").view(f"{array.dtype.byteorder}u4")
                 if codes.max() > sys.maxunicode:
@@ -203,13 +180,9 @@ def write_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
     return buffer.getvalue()
 
 
-def _parse_header(start: bytes, member_size: int) -> Header:
-    if (usual := _USUAL_HEADER.match(start)) and usual.end() == _USUAL_LENGTH:
-        kind, rows, columns = usual.groups()
-        shape = (int(rows), int(columns)) if columns else (int(rows),)
-        header = Header(shape, False, np.dtype(kind.decode()))
-        if header.nbytes == member_size - _USUAL_LENGTH:
-            return header
+@lru_cache(maxsize=4096)
+def _parse_header(start: bytes) -> Header:
+    """NumPy takes some 40 µs for each, and small graphs repeat their shapes."""
     stream = io.BytesIO(start)
     try:
         if np.lib.format.read_magic(stream) == (1, 0):
@@ -222,12 +195,15 @@ def _parse_header(start: bytes, member_size: int) -> Header:
         raise ValueError("it holds pickled objects; save numbers or strings instead")
     if header.dtype.kind not in "biufSU":
         raise ValueError(f"it holds {header.dtype.name}; save real numbers or strings instead")
-    # NumPy allocates the declared shape before it reads a byte.
-    possible = all(0 <= length <= _LONGEST_AXIS for length in header.shape)
-    possible &= header.size <= header.nbytes  # strings of no width would be endless and free
-    if not possible or header.nbytes != member_size - stream.tell():
-        raise ValueError(f"its data does not match its declared shape {list(header.shape)}")
+    is_endless = header.size > header.nbytes  # strings of no width would be free
+    is_possible = all(0 <= length <= _LONGEST_AXIS for length in header.shape)
+    if is_endless or not is_possible or stream.tell() != len(start):
+        raise _mismatch(header)
     return header
+
+
+def _mismatch(header: Header) -> ValueError:
+    return ValueError(f"its data does not match its declared shape {list(header.shape)}")
 
 
 def _unreadable(name: str, fault: Exception) -> InvalidGraphError:

@@ -1,14 +1,11 @@
 """Reading a graph or any other object as JSON, after a scan of its punctuation has priced it."""
 
-import codecs
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any
 
+import jiter
 import numpy as np
-import orjson
 
 from regraft.errors import InvalidGraphError, InvalidInputError, quoted
 from regraft.graphs.formats.archives import ZIP_SIGNATURE
@@ -25,16 +22,13 @@ _DEPTH_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 # Each key or object costs a Python call or a validation error, and no input needs over a hundred.
 _MOST_KEYS = 10_000
 
-# Bytes for the Python object, and for its part in the arrays that `fields` then makes.
+# Bytes for the Python object, and for its part in the arrays that `checks` then makes.
 _PER_VALUE = 56
 _PER_LIST = 160
 _PER_STRING = 64
 _PER_KEY = 256
 # One wide character makes a whole string take 4 bytes for each, and is met after a narrower copy.
 _PER_WIDE_CHARACTER = 6
-# orjson sets aside this many bytes for each one of a text, which is too much for a long one.
-_PER_QUICKLY_READ = 13
-_MOST_QUICKLY_READ = 2**23
 
 
 def from_json(data: bytes, labels: bool = True) -> Graph:
@@ -68,40 +62,28 @@ def load_object(
 ) -> dict[str, Any]:
     """NaN and Infinity are let through, so that a later check can name the field that has them."""
     try:
-        keys = _claim_parsing(data, what, error, most_keys)
-        if (document := _plain_object(data, keys)) is not None:
-            return document
-        document = json.loads(data, object_pairs_hook=_without_repeated_keys)
-    except (ValueError, RecursionError) as fault:
-        raise error(f"{what} is not valid JSON: {fault}") from None
+        if (encoding := json.detect_encoding(data)) != "utf-8":
+            claim_memory(_PER_WIDE_CHARACTER * len(data))
+            data = data.decode(encoding).encode()
+        _claim_parsing(data, what, error, most_keys)
+        document = jiter.from_json(data, cache_mode="keys", catch_duplicate_keys=True)
+    except ValueError as fault:
+        raise error(f"{what} is not valid JSON: {fault!s:.200}") from None
     if not isinstance(document, dict):
         raise error(f"{what} must be a JSON object, in braces")
     return document
 
 
-def _plain_object(data: bytes, keys: int) -> dict[str, Any] | None:
-    """The usual body, several times faster. None leaves a text to the parser that names faults."""
-    if len(data) > _MOST_QUICKLY_READ or data.count(b"{") > 1:
-        return None
-    claim_memory(_PER_QUICKLY_READ * len(data))
-    with suppress(orjson.JSONDecodeError):
-        document = orjson.loads(data)
-        # With any more keys than these, one is repeated.
-        if isinstance(document, dict) and 1 + len(document) == keys:
-            return document
-    return None
+def _claim_parsing(
+    data: bytes, what: str, error: type[InvalidInputError], most_keys: float
+) -> None:
+    """The parser does not bound its memory, and ``[],`` takes some twenty times its length.
 
-
-def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError], most_keys: float) -> int:
-    """Claims as it goes, so that a text too costly is refused without being scanned to its end.
-
-    Returns the number of its keys and objects.
+    Claims as it goes, so that a text too costly is refused without being scanned to its end.
     """
-    in_text = 1 if data.isascii() else _PER_WIDE_CHARACTER
-    in_strings = _PER_WIDE_CHARACTER if b"\\" in data else in_text
-    claim_memory(len(data) * in_text)
+    in_strings = 1 if data.isascii() and b"\\" not in data else _PER_WIDE_CHARACTER
     deepest, depth, keys = current_limits().json_depth, 0, 0
-    for length, marks, quotes in _punctuation(_chunks(data)):
+    for length, marks, quotes in _punctuation(data):
         steps = np.frombuffer(marks.translate(_DEPTH_STEPS, b",:"), np.int8)
         if depth + int(steps.cumsum().max(initial=0)) > deepest:
             raise error(
@@ -119,26 +101,16 @@ def _claim_parsing(data: bytes, what: str, error: type[InvalidInputError], most_
             + _PER_STRING * quotes // 2
             + _PER_KEY * new_keys
         )
-    return keys
 
 
-def _chunks(data: bytes) -> Iterable[bytes]:
-    """In an encoding where a byte that looks like punctuation is punctuation."""
-    chunks = (data[at : at + _CHUNK] for at in range(0, len(data), _CHUNK))
-    if (encoding := json.detect_encoding(data)).startswith("utf-8"):
-        return chunks
-    texts = codecs.iterdecode(chunks, encoding, "surrogatepass")
-    return (text.encode("ascii", "replace") for text in texts)
-
-
-def _punctuation(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes, int]]:
+def _punctuation(data: bytes) -> Iterator[tuple[int, bytes, int]]:
     """Each chunk's length, its punctuation outside strings, and its count of quotes.
 
     A string that is open when a chunk begins counts as one more quote.
     """
     inside, escape = 0, b""
-    for chunk in chunks:
-        plain = escape + chunk
+    for at in range(0, len(data), _CHUNK):
+        plain = escape + (chunk := data[at : at + _CHUNK])
         if b"\\" in plain:
             plain = plain.replace(b"\\\\", b"").replace(b'\\"', b"")
         escape = b"\\" if plain.endswith(b"\\") else b""
@@ -146,11 +118,3 @@ def _punctuation(chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes, int]]:
         quotes = inside + len(pieces) - 1
         yield len(chunk), b"".join(pieces[inside::2]), quotes
         inside = quotes % 2
-
-
-def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    document = dict(pairs)
-    if len(document) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {quoted(repeated[:100])} appears more than once")
-    return document
