@@ -17,6 +17,9 @@ from regraft.graphs.graph import EDGE_FIELDS, FIELDS, LABEL_FIELDS, disjoint_uni
 from regraft.graphs.sampling import local_sample
 from regraft.graphs.sets import chosen_graphs
 from regraft.graphs.transforms import add_edges
+from regraft.service.http.graph_schema import GRAPH_SCHEMA
+from regraft.service.http.v2.messages import OPTIONAL_INPUTS
+from regraft.service.http.v2.reading import read_request
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings, fit
 from tests.live import ADMIN_KEY, live_server
@@ -108,6 +111,26 @@ def test_a_wrong_length_is_refused_by_name(read, name, is_set):
     for wrong in (values[:-1], np.concatenate([values, values[:1]])):
         with pytest.raises(InvalidGraphError, match=name):
             read(keys(is_set) | {name: wrong}, labels=True)
+
+
+@every_field
+def test_openapi_gives_its_depth_unless_it_is_a_label(name, is_set):
+    schema, depth = GRAPH_SCHEMA["properties"].get(name, {}), 0
+    while schema := schema.get("items"):
+        depth += 1
+    assert depth == (0 if FIELDS[name].label else keys(is_set)[name].ndim)
+
+
+@pytest.mark.parametrize(("name", "is_set"), [c for c in CASES if c[0] in OPTIONAL_INPUTS])
+def test_it_is_an_input_of_the_inference_protocol(name, is_set):
+    given = keys(is_set)
+    inputs = [
+        {"name": key, "datatype": "FP64", "shape": values.shape, "data": values.tolist()}
+        for key, values in given.items()
+        if key in ("x", "edge_index", *OPTIONAL_INPUTS)
+    ]
+    graph, _ = read_request(json.dumps({"inputs": inputs}).encode(), None)
+    np.testing.assert_array_equal(getattr(graph, name), given[name])
 
 
 @pytest.mark.parametrize("name", [name for name in FIELDS if FIELDS[name].titles])

@@ -126,3 +126,8 @@ def test_a_graph_is_named_by_its_stem_or_its_whole_folder(tmp_path, monkeypatch)
 
 def test_our_own_graph_is_not_pygs_whose_edges_listed_once_would_be_directed():
     assert is_pyg(as_data(steady(nodes=20))) and not is_pyg(steady(nodes=20))
+
+
+def test_an_id_that_cannot_be_written_as_utf_8_is_refused():
+    with pytest.raises(InvalidGraphError, match=r"node_ids\[1\] .* not valid text"):
+        as_graph({"x": [[1], [2]], "edges": [], "node_ids": ["a", "\ud800"]}, labels=False)

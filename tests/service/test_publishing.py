@@ -69,7 +69,7 @@ def test_an_alias_names_a_version_until_it_is_moved_or_deleted(api, adapt):
         ("PUT", "/aliases/a", {}, 422, "version"),
         ("PUT", "/aliases/a", {"version": 5}, 404, "no version 5"),
         ("PUT", "/aliases/a", {"version": 0, "expected_version": 0}, 409, "does not exist"),
-        ("PUT", "/aliases/a", {"version": 0, "note": "\ud800"}, 422, "note"),
+        ("PUT", "/aliases/a", {"version": 0, "note": "\ud800"}, 422, "hex escape"),
         ("DELETE", "/aliases/current", None, 409, "not deleted"),
         ("DELETE", "/aliases/a", None, 404, "no alias"),
         ("PATCH", "", {"publish": "never"}, 422, "publish"),

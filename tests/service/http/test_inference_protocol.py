@@ -77,7 +77,7 @@ REFUSED = {
     "x appears more than once": request(X, X, EDGES),
     "inputs.2.name: Input should be 'x'": request(X, EDGES, WEIGHTS | {"name": "y"}),
     "outputs.0.name: Input should be 'labels'": request(X, EDGES, outputs=[{"name": "logits"}]),
-    "id: Input should be a valid string": request(X, EDGES, id="\ud800"),
+    "hex escape at line 1": request(X, EDGES, id="\ud800"),
     "inputs: List should have at most": request(*[0] * 10_000),
     "inputs.0.shape.0: Input should be greater": request(X | {"shape": [-1, FEATURES]}, EDGES),
     "[nodes, features], not [1, 2, 16]": request(X | {"shape": [1, 2, FEATURES]}, EDGES),

@@ -8,11 +8,19 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from regraft.graphs.formats import JSON
+from regraft.graphs.graph import FIELDS
 from regraft.service.http.inputs import documented_body
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
-InputName = Literal["x", "edge_index", "edge_weight", "batch"]
+DATATYPE_OF_KIND = {"floats": "FP32", "integers": "INT64", "mask": "BOOL"}
+OPTIONAL_INPUTS = {
+    name: field
+    for name, field in FIELDS.items()
+    if field.holds in DATATYPE_OF_KIND and not field.label
+}
+
+InputName: Any = Literal["x", "edge_index", *OPTIONAL_INPUTS]
 OutputName = Literal["labels", "probabilities"]
 Datatype = Literal[
     "FP32", "FP64", "FP16", "BF16", "BOOL",

@@ -3,10 +3,10 @@
 from typing import Any
 
 from regraft.models.architecture import Architecture
+from regraft.service.http.v2.messages import DATATYPE_OF_KIND, OPTIONAL_INPUTS
 
 _PLATFORM = "regraft"
 _ANY_LENGTH = -1
-_OPTIONAL = ("edge_weight", "batch")
 
 _Tensor = tuple[str, str, list[int]]  # its name, datatype and shape
 
@@ -34,7 +34,7 @@ def as_triton_config(name: str, architecture: Architecture) -> dict[str, Any]:
         "platform": _PLATFORM,
         "backend": _PLATFORM,
         "max_batch_size": 0,  # the tensors have no batch axis
-        "input": [tensor | {"optional": tensor["name"] in _OPTIONAL} for tensor in inputs],
+        "input": [tensor | {"optional": tensor["name"] in OPTIONAL_INPUTS} for tensor in inputs],
         "output": described(_outputs(architecture)),
     }
 
@@ -43,8 +43,11 @@ def _inputs(architecture: Architecture) -> list[_Tensor]:
     return [
         ("x", "FP32", [_ANY_LENGTH, architecture.features]),
         ("edge_index", "INT64", [2, _ANY_LENGTH]),
-        ("edge_weight", "FP32", [_ANY_LENGTH]),
-        *([("batch", "INT64", [_ANY_LENGTH])] if architecture.task == "graphs" else []),
+        *(
+            (name, DATATYPE_OF_KIND[field.holds], [_ANY_LENGTH] * (1 + field.matrix))
+            for name, field in OPTIONAL_INPUTS.items()
+            if name != "batch" or architecture.task == "graphs"
+        ),
     ]
 
 

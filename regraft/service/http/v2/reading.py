@@ -10,10 +10,10 @@ from regraft.graphs import checks
 from regraft.graphs.formats.archives import Header
 from regraft.graphs.formats.npz import checking_bytes
 from regraft.graphs.graph import Graph
-from regraft.graphs.validation import check_edges, check_features, graph_from_fields
+from regraft.graphs.validation import check_edges, check_features, check_shape, graph_from_fields
 from regraft.limits import claim_memory
 from regraft.service.http.inputs import parse_json
-from regraft.service.http.v2.messages import JSON_LENGTH, InferenceRequest, Input
+from regraft.service.http.v2.messages import JSON_LENGTH, OPTIONAL_INPUTS, InferenceRequest, Input
 
 _DTYPES = {
     "BOOL": "u1",
@@ -60,14 +60,13 @@ def _check_shapes(given: dict[str, tuple[int, ...]]) -> None:
         raise InvalidGraphError("x: this input is missing")
     if "edge_index" not in given:
         raise InvalidGraphError("edge_index: this input is missing; with no edges, send [2, 0]")
-    nodes, _ = check_features("x", given["x"])
-    if "batch" in given:
-        checks.check_length("batch", given["batch"], nodes, "node")
+    nodes, columns = check_features("x", given["x"])
     if (shape := given["edge_index"])[:-1] != (2,):
         raise InvalidGraphError(f"edge_index: expected the shape [2, E], not {list(shape)}")
-    edges = check_edges("edge_index", shape)
-    if "edge_weight" in given:
-        checks.check_length("edge_weight", given["edge_weight"], edges, "edge")
+    counts = {"node": nodes, "column": columns, "edge": check_edges("edge_index", shape)}
+    for name, field in OPTIONAL_INPUTS.items():
+        if name in given and field.per in counts:
+            check_shape(name, given[name], counts[field.per], field.per)
 
 
 def _binary_size(tensor: Input) -> int:
