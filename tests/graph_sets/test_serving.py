@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from regraft.graphs.formats import to_npz
+from regraft.graphs.sets import chosen_graphs
 from tests.graph_sets.data import DRIFTED, FEW, STREAM, fields
 from tests.support import predicted
 
@@ -61,11 +62,15 @@ def test_a_model_without_a_mask_says_so(api):
     assert reply.status_code == 422 and "--objective vivace" in reply.json()["error"]
 
 
-def test_the_commands_fit_evaluate_and_predict_by_graph(regraft, brief, tmp_path):
+def test_the_command_fit_holds_out_a_fifth_of_the_graphs(regraft, brief, tmp_path):
+    rows = [np.flatnonzero(DRIFTED.y == label)[:size] for label, size in enumerate((10, 20, 40))]
+    (tmp_path / "set.npz").write_bytes(to_npz(chosen_graphs(DRIFTED, np.concatenate(rows))))
+    said = " ".join(regraft("fit set.npz --out g.regraft").stdout.split())
+    assert f"gin, 3 classes. Judged by {2 + 4 + 8} held-out graphs" in said
+
+
+def test_the_commands_evaluate_and_predict_by_graph(regraft, tmp_path):
     (tmp_path / "set.npz").write_bytes(to_npz(DRIFTED))
-    assert "gin, 3 classes. Judged by 51 held-out graphs" in " ".join(
-        regraft("fit set.npz --out g.regraft").stdout.split()
-    )
     assert "set" in regraft("evaluate m.regraft set.npz").stdout
     table = pd.read_csv(io.StringIO(regraft("predict m.regraft set.npz").stdout))
     assert table["id"].tolist() == list(range(250)) and "p_house" in table

@@ -76,6 +76,13 @@ def test_without_a_val_mask_nodes_are_held_out_of_the_training_mask():
     assert graph.val_mask.sum() == pytest.approx(20, abs=1)
 
 
+def test_a_fifth_of_each_class_is_held_out_to_the_nearest_node_but_never_a_whole_class():
+    # The fifths are 0.2, 0.4, 2.6 and 36.8, and a class of two or more gives at least one.
+    y = np.repeat(np.arange(4), (1, 2, 13, 184))
+    graph = split_source([replace(SMALL, y=y)], np.random.default_rng(0))
+    assert np.bincount(y[graph.val_mask]).tolist() == [0, 1, 3, 37]
+
+
 def test_several_graphs_are_joined_with_their_columns_matched():
     names = tuple("abcdefghijklmnop")
     one, other = (replace(steady(seed, nodes=100), feature_names=names) for seed in (0, 1))
