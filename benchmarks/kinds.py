@@ -48,7 +48,8 @@ class Run(NamedTuple):
 def scored(source: Source, graph: Graph) -> Scores:
     fitted = source.fitted(CPU)
     scaled = fitted.scale(source.architecture.conform(graph.without_labels()))
-    named = name_shift(Reading.of(source.calibration, fitted, scaled), source.reference)
+    mix = Reading.of(source.calibration, fitted, scaled).beliefs.mix
+    named = name_shift(scaled, mix, False, source.calibration, source.reference)
     assert named.kinds and named.evidence
     kinds = {kind: score or 0 for kind, score in named.kinds.items()}
     _, *of_edges, noise = (like.score or 0 for like in named.evidence.transforms.values())

@@ -26,7 +26,8 @@ _BESIDE_W1 = {
 def measure_shift(reading: Reading, log_p: np.ndarray, reference: Reference | None) -> ShiftReport:
     """``log_p`` are the answers of the version asked for."""
     summary, graph, fitted_log_p = reading.calibration.summary, reading.graph, reading.fitted_log_p
-    named = name_shift(reading, reference)
+    mix_is_given = reading.known_mix is not None
+    named = name_shift(graph, reading.beliefs.mix, mix_is_given, reading.calibration, reference)
     warnings = [*graph.warnings, *named.warnings]
     rows = np.arange(graph.num_items)
     if graph.num_items > MOST_EXACT_NODES:

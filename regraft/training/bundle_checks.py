@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from regraft.adaptation.state import Sample, Source, Version
 from regraft.diagnostics.graph_sets import as_rows
-from regraft.diagnostics.kinds.columns import BAND_ENDS
-from regraft.diagnostics.kinds.descriptors import MOST_COLUMNS
-from regraft.diagnostics.kinds.network import FIRST_WIRES, SECOND_WIRES
+from regraft.diagnostics.kinds.classifier import FIRST_MASK, MOST_COLUMNS, SECOND_MASK
+from regraft.diagnostics.kinds.effect_sizes import BAND_ENDS
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.transforms import OUTPUTS
@@ -181,8 +180,8 @@ def _check_reference(reference: Reference, features: int, classes: int) -> None:
     _check_shape("kinds", (features,), columns.variances)
     _check_shape("kinds", (classes,), columns.sizes, columns.noise)
     _check_shape("kinds", (OUTPUTS,), classifier.usual, classifier.variances, classifier.rises)
-    _check_shape("kinds", FIRST_WIRES.shape, classifier.network.first)
-    _check_shape("kinds", SECOND_WIRES.shape, classifier.network.second)
+    _check_shape("kinds", FIRST_MASK.shape, classifier.network.first)
+    _check_shape("kinds", SECOND_MASK.shape, classifier.network.second)
     _check_shape("kinds", (), columns.freedom, columns.scale, classifier.nodes, largest=_LARGEST**2)
     _check_shape("kinds", (7,), np.hstack(astuple(reference.links)), largest=_LARGEST**2)
     amounts = (columns.variances, columns.sizes, columns.noise, columns.scale, classifier.variances)

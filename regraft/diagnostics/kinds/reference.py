@@ -10,16 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from regraft.diagnostics.kinds.class_mix import class_mix_score
 from regraft.diagnostics.kinds.classifier import Resemblances, ShiftClassifier
-from regraft.diagnostics.kinds.columns import ColumnChanges, Columns
-from regraft.diagnostics.kinds.links import Links
+from regraft.diagnostics.kinds.effect_sizes import ColumnChanges, Columns, Links, class_mix_score
 from regraft.graphs.graph import Graph
 from regraft.graphs.transforms import STRENGTH
-from regraft.schemas import KIND_FLAG
-
-_SLIGHT_SHARE = 0.005
-_RISE_PER_FALL = 0.25  # a class that has grown may be better linked than the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,35 +49,35 @@ class Reference:
             ShiftClassifier.train(scaled, directed, rng),
         )
 
-    def compare(self, scaled: Graph, believed: np.ndarray | None = None) -> Comparison:
-        """``believed`` are the ``[C]`` estimated shares of the graph's nodes in each class."""
-        columns, like = self.columns.compare(scaled.x, believed), self.classifier.compare(scaled)
+    def compare(self, scaled: Graph, mix: np.ndarray | None = None) -> Comparison:
+        """``mix`` is ``[C]``: the estimated shares of the graph's nodes in each class."""
+        columns = self.columns.compare(scaled.x, mix)
+        resemblances = self.classifier.compare(scaled)
+        like = resemblances.lower_bounds
         moved = {"all_columns": columns.overall, "one_column": columns.each.max()}
-        features = _known(moved | {"noise": like.sure_score("add_noise")})
+        features = _known(moved | {"noise": like["add_noise"]})
         if not scaled.num_edges and not self.links.edges:
-            return Comparison(features, {}, columns, like)
-        fall = self._thinning(columns.mix, believed, scaled.num_nodes)
-        rise, now = _RISE_PER_FALL * fall, Links.of(scaled)
-        sparser = np.fmax(like.sure_score("drop_nodes"), like.sure_score("drop_edges"))
-        structure = {
-            "degree": self.links.degree_score(now, fall, rise),
-            "hubs": self.links.unevenness_score(now, fall),
-            "likeness": self.links.likeness_score(now, math.exp(-fall), 1 - max(moved.values())),
-            "sparser": sparser - fall / -math.log(1 - STRENGTH),
-            "denser": like.sure_score("add_edges") - rise / math.log(1 + STRENGTH),
+            return Comparison(features, {}, columns, resemblances)
+        kept = self._nodes_kept(columns.mix, mix, scaled.num_nodes)
+        explained = math.log(kept, 1 - STRENGTH)  # where 1 is what the transforms drop
+        structure = self.links.compare(scaled, kept, 1 - max(moved.values())) | {
+            "sparser": np.fmax(like["drop_nodes"], like["drop_edges"]) - explained,
+            "denser": like["add_edges"],
         }
-        return Comparison(features, _known(structure), columns, like)
+        return Comparison(features, _known(structure), columns, resemblances)
 
-    def _thinning(self, mix: np.ndarray, believed: np.ndarray | None, nodes: int) -> float:
-        """The logarithm of the least factor by which nodes would have to go to leave this mix.
+    def _nodes_kept(self, nearest: np.ndarray, estimated: np.ndarray | None, nodes: int) -> float:
+        """The largest share of the source's nodes that has the columns' ``nearest`` class mix.
 
-        Their edges would go with them, so such a fall in degree is put down to the class mix.
+        The others' edges would go with them, so such a fall in degree is put down to the class mix,
+        which spares 9 points of wrong flags. Doing so without a significant change of mix would
+        leave 2 to 3 points of shifts unflagged.
         """
-        shares, source_nodes = self.columns.shares, self.columns.sizes.sum()
-        change = class_mix_score(mix if believed is None else believed, shares, nodes, source_nodes)
-        growth = (mix + _SLIGHT_SHARE) / (shares + _SLIGHT_SHARE)
-        return min(change / KIND_FLAG, 1) * math.log(growth.max())
+        shares, mix = self.columns.shares, nearest if estimated is None else estimated
+        if not class_mix_score(mix, shares, nodes, self.columns.sizes.sum()):
+            return 1.0
+        return float((shares[nearest > 0] / nearest[nearest > 0]).min())
 
 
 def _known(scores: dict[str, float]) -> dict[str, float]:
-    return {name: max(float(score), 0) for name, score in scores.items() if not math.isnan(score)}
+    return {name: max(0.0, float(score)) for name, score in scores.items() if not math.isnan(score)}

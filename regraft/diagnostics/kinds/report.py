@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regraft.diagnostics.kinds.class_mix import class_mix_score
+from regraft.diagnostics.calibration import Calibration
 from regraft.diagnostics.kinds.classifier import OUTPUT_NAMES
+from regraft.diagnostics.kinds.effect_sizes import class_mix_score
 from regraft.diagnostics.kinds.reference import Comparison, Reference
-from regraft.diagnostics.reading import Reading
+from regraft.graphs.graph import Graph
 from regraft.schemas import KindEvidence, MovedFeature, Resemblance
 
-FEWEST_NODES = 16
+FEWEST_NODES = 16  # the tests' normal approximations need some
 _MOST_MOVED = 5
 _DIGITS = 4
-_LEAST_SKILL = 0.2
-# Features that have moved mislead every estimate of the class mix, by about this distance.
-_DOUBT_PER_DRIFT = 0.15
+# Features that have moved bias an estimated class mix by about this Hellinger distance.
+# Allowing for it spares 2 points of wrong flags.
+_BIAS_PER_DRIFT = 0.15
 
 
 class NamedShift(NamedTuple):
@@ -27,13 +28,20 @@ class NamedShift(NamedTuple):
     warnings: list[str]
 
 
-def name_shift(reading: Reading, reference: Reference | None) -> NamedShift:
-    graph = reading.graph
-    if graph.num_nodes < FEWEST_NODES:
+def name_shift(
+    scaled: Graph,
+    mix: np.ndarray,
+    mix_is_given: bool,
+    calibration: Calibration,
+    reference: Reference | None,
+) -> NamedShift:
+    """``mix`` is ``[C]``: the graph's class shares, as estimated or as the caller gave them."""
+    if scaled.num_nodes < FEWEST_NODES:
         return NamedShift(None, None, [f"kinds is null: it needs {FEWEST_NODES} nodes"])
-    nodes = graph if graph.batch is None else replace(graph, batch=None, graph_ids=None)
-    comparison = reference.compare(nodes, reading.beliefs.mix) if reference else None
-    return described(comparison, _class_mix(reading, reference, comparison), graph.feature_names)
+    nodes = scaled if scaled.batch is None else replace(scaled, batch=None, graph_ids=None)
+    comparison = reference.compare(nodes, mix) if reference else None
+    class_mix = _class_mix(scaled, mix, mix_is_given, calibration, reference, comparison)
+    return described(comparison, class_mix, scaled.feature_names)
 
 
 def described(
@@ -55,25 +63,27 @@ def described(
 
 
 def _class_mix(
-    reading: Reading, reference: Reference | None, comparison: Comparison | None
+    scaled: Graph,
+    mix: np.ndarray,
+    mix_is_given: bool,
+    calibration: Calibration,
+    reference: Reference | None,
+    comparison: Comparison | None,
 ) -> float:
-    summary, believed = reading.calibration.summary, reading.beliefs.mix
-    labelled = reading.calibration.feature_means.nodes[0]
-    if reading.known_mix is not None:
-        return class_mix_score(believed, summary.shares, reading.graph.num_items, labelled)
-    # Counting a weak model's answers is as noisy as counting the labels of far fewer nodes.
-    nodes = reading.graph.num_items * max(summary.skill, _LEAST_SKILL) ** 2
-    if reference is None or comparison is None:
-        return class_mix_score(believed, summary.shares, nodes, labelled)
-    columns, doubt = reference.columns, _DOUBT_PER_DRIFT * comparison.columns.overall
-    by_beliefs = class_mix_score(believed, summary.shares, nodes, labelled, doubt)
-    if reading.graph.batch is not None:  # a whole graph's class need not show in its nodes' columns
-        return by_beliefs
-    # Stray edges, or labels that were no fair sample, mislead the beliefs but not the columns.
-    return min(
-        by_beliefs,
-        class_mix_score(comparison.columns.mix, columns.shares, nodes, columns.sizes.sum()),
-    )
+    summary, labelled = calibration.summary, calibration.feature_means.nodes[0]
+    if mix_is_given:
+        return class_mix_score(mix, summary.shares, scaled.num_items, labelled)
+    # A change of mix moves a model's answers by only `skill` times as much, so an estimate from n
+    # answers is as noisy as a count of n · skill² labels.
+    items = max(scaled.num_items * max(summary.skill, 0) ** 2, 1)
+    bias = _BIAS_PER_DRIFT * comparison.columns.overall if comparison else 0.0
+    score = class_mix_score(mix, summary.shares, items, labelled, bias)
+    # A whole graph's class need not show in its nodes' columns.
+    if reference is None or comparison is None or scaled.batch is not None:
+        return score
+    # Source labels that were no fair sample mislead the estimate, but not the columns.
+    columns, nearest = reference.columns, comparison.columns.mix
+    return min(score, class_mix_score(nearest, columns.shares, items, columns.sizes.sum()))
 
 
 def _evidence(comparison: Comparison, names: Sequence[str] | None) -> KindEvidence:

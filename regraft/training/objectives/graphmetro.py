@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from regraft.diagnostics.kinds.network import POSITIVE_WEIGHT
+from regraft.diagnostics.kinds.classifier import POSITIVE_WEIGHT
 from regraft.graphs.graph import NO_LABEL
 from regraft.graphs.transforms import POOL
 from regraft.models.composites.mixture import Mixture

@@ -3,13 +3,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
+import torch
 
-from regraft.diagnostics.kinds import network
-from regraft.diagnostics.kinds.classifier import OUTPUT_NAMES, ShiftClassifier, scores
-from regraft.diagnostics.kinds.network import ShiftNetwork, probabilities, weighted_loss
-from regraft.diagnostics.kinds.stand_in import MOST_NODES, stand_in
-from regraft.graphs.transforms import multi_hot, transform
+from regraft.diagnostics.kinds.classifier import (
+    OUTPUT_NAMES,
+    STAND_IN_NODES,
+    ShiftClassifier,
+    ShiftNetwork,
+    stand_in,
+)
+from regraft.graphs.transforms import transform
 from tests.support import papers, steady
 
 
@@ -21,32 +24,28 @@ def named(classifier, graph):
     return dict(zip(OUTPUT_NAMES, classifier.compare(graph).scores, strict=True))
 
 
-@pytest.mark.parametrize(("positive_weight", "loss"), [(1, 0.6931), (4, 1.3863)])
-def test_the_loss_of_zero_logits(positive_weight, loss):
-    found, _ = weighted_loss(np.zeros((1, 6)), multi_hot((1, 3)), positive_weight)
-    assert found == pytest.approx(loss, abs=1e-4)
+def test_the_network_learns_each_outputs_frequency_despite_the_weight_of_positives():
+    shares = np.array([0.1, 0.2, 0.3, 0.5, 0.7, 0.9])
+    inputs, targets = np.full((100, 6), 7.0), np.arange(100)[:, None] < 100 * shares
+    network = ShiftNetwork.train(inputs, targets, np.random.default_rng(0))
+    assert network.probabilities(inputs[:1])[0] == pytest.approx(shares, abs=0.02)
 
 
-def test_probabilities_are_rid_of_the_positive_weight_and_scored_between_source_and_transform():
-    assert probabilities(np.log([1, 4, 16])) == pytest.approx([0.2, 0.5, 0.8])
-    mean = probabilities(np.log([1, 16])).mean()
-    assert mean == pytest.approx(0.5)
-    found = scores(np.array([mean, 0.1, 0.9, 0.9]), 0.2, np.array([0.6, 0.6, 0.6, 0.09]))
-    assert found == pytest.approx([0.5, 0, 1, math.nan], nan_ok=True)
+def test_a_score_runs_from_the_source_to_the_transform_unless_they_hardly_differ():
+    classifier = trained(graph := steady())
+    above_usual = np.array([0.3, -0.1, 0.7, 0.15, 0, 0.3])
+    rises = np.array([0.6, 0.6, 0.6, 0.6, 0.6, 0.01])
+    found = replace(classifier, usual=classifier.usual - above_usual, rises=rises).compare(graph)
+    assert found.scores == pytest.approx([0.5, 0, 1, 0.25, 0, math.nan], nan_ok=True)
 
 
-def test_the_gradient_is_that_of_the_loss():
-    rng = np.random.default_rng(0)
-    inputs, targets = rng.normal(size=(9, 6)), rng.integers(2, size=(9, 6))
-    values = rng.normal(size=network.FIRST_WIRES.size + network.SECOND_WIRES.size)
-
-    def both(values):
-        return ShiftNetwork._from(values).loss_and_gradient(inputs, targets)
-
-    assert both(values)[1] == pytest.approx(approx_fprime(values, lambda v: both(v)[0]), abs=1e-5)
+def test_it_is_trained_alike_where_the_caller_has_turned_gradients_off():
+    usual = trained(steady())
+    with torch.no_grad():
+        assert (trained(steady()).network.first == usual.network.first).all()
 
 
-@pytest.mark.parametrize("nodes", [500, 6000], ids=["repeated", "sampled"])
+@pytest.mark.parametrize("nodes", [500, 6000], ids=["whole", "sampled"])
 @pytest.mark.parametrize(
     ("name", "unlike"), [("drop_edges", "add_edges"), ("add_edges", "drop_edges")]
 )
@@ -70,6 +69,6 @@ def test_a_large_sources_stand_in_is_bounded_and_keeps_its_degrees():
     source = steady(nodes=20_000, degree=10)
     source = replace(source, x=source.x[:, :2])
     small = stand_in(source, np.array([1]), False, np.random.default_rng(0))
-    assert small.x.shape == (MOST_NODES, 1)
+    assert small.x.shape == (STAND_IN_NODES, 1)
     assert small.degrees.mean() == pytest.approx(source.degrees.mean(), rel=0.03)
     assert small.degrees.std() == pytest.approx(source.degrees.std(), rel=0.1)

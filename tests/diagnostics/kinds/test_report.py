@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from regraft.adaptation.step import step
-from regraft.diagnostics.kinds.class_mix import class_mix_score
+from regraft.diagnostics.kinds.effect_sizes import Columns, class_mix_score
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.kinds.report import described, name_shift
 from regraft.graphs.edges import simplify_edges
@@ -23,7 +23,8 @@ PLAIN = steady()
 
 
 def named(bundle, graph):
-    return name_shift(reading(bundle, graph), bundle.source.reference)
+    read, source = reading(bundle, graph), bundle.source
+    return name_shift(read.graph, read.beliefs.mix, False, source.calibration, source.reference)
 
 
 def flagged(shift):
@@ -130,6 +131,13 @@ def test_the_class_mix_score_is_of_the_hellinger_distance_beyond_chance():
     mix, source = np.array([0.9, 0.1]), np.array([0.5, 0.5])
     assert class_mix_score(mix, source, 10**9, 10**9) == pytest.approx(1 - 0.75**6.498, abs=1e-4)
     assert class_mix_score(mix, source, 4, 10**9) == 0
+
+
+def test_the_columns_give_the_class_mix_that_reproduces_them():
+    x, classes = np.repeat(np.eye(3, dtype=np.float32), 100, axis=0), np.arange(300) // 100
+    changes = Columns.learn(x, classes, 4).compare(x[70:210], None)
+    assert changes.mix == pytest.approx(np.array([30, 100, 10, 0]) / 140, abs=1e-6)
+    assert changes.overall == 0
 
 
 def test_structure_is_null_only_if_neither_side_has_edges():
