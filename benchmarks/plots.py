@@ -1,11 +1,15 @@
 """The manual's pictures of the benchmarks."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.case_runs import Run
 from benchmarks.stream_runs import StreamRun
@@ -45,6 +49,33 @@ def streams(results: dict[str, list[StreamRun]], path: Path) -> None:
         axes.set(title=name, xlabel="Domain")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     panels[0].set(ylabel="Gain over frozen, by seed")
+    figure.savefig(path, dpi=100)
+
+
+def drift(graphs: Mapping[str, Mapping[str, np.ndarray]], path: Path) -> None:
+    """Each graph's nodes on the principal components of the first graph's compressed features."""
+    rows = [np.arcsinh(graph["x"]) for graph in graphs.values()]
+    projection = make_pipeline(StandardScaler(), PCA(2, svd_solver="full")).fit(rows[0])
+    figure = Figure(figsize=(9, 2.9), layout="constrained")
+    panels = figure.subplots(1, len(graphs), sharex=True, sharey=True)
+    for axes, (name, graph), x in zip(panels, graphs.items(), rows, strict=True):
+        points = projection.transform(x)
+        for label in np.unique(graph["y"]):
+            axes.scatter(*points[graph["y"] == label].T, s=4, color=f"C{label}", label=str(label))
+        axes.set(title=name, xticks=[], yticks=[])
+    dots, classes = panels[0].get_legend_handles_labels()
+    figure.legend(dots, classes, title="Class", loc="outside right center", markerscale=3)
+    figure.savefig(path, dpi=100)
+
+
+def next_scores(lines: Mapping[str, Mapping[str, float]], path: Path) -> None:
+    figure = Figure(figsize=(9, 3.2), layout="constrained")
+    axes = figure.subplots()
+    styles = (("0.5", "s"), ("tab:blue", "o"), ("tab:orange", "^"))
+    for (label, scores), (colour, marker) in zip(lines.items(), styles, strict=True):
+        axes.plot(list(scores), list(scores.values()), color=colour, marker=marker, label=label)
+    axes.set(xlabel="Period", ylabel="Accuracy before it was sent, %", ylim=(0, 100))
+    axes.legend(loc="lower left")
     figure.savefig(path, dpi=100)
 
 
