@@ -37,6 +37,9 @@ def log_to_stderr(style: str, level: int) -> None:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(about)s%(message)s"))
     logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
+    # No line shows its caller, thread or process, and each request would pay for finding them.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.getLogger("regraft").setLevel(level)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from regraft.errors import ForbiddenError
@@ -56,7 +56,7 @@ class Admission:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message)["X-Request-ID"] = request_id
+                message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
             await send(message)
 
         with logging_with(request_id=request_id), self._budget.account() as account:
@@ -101,5 +101,7 @@ def open_to(role: Role) -> Callable[[Endpoint], Endpoint]:
     return mark
 
 
-async def require_role(request: Request, _: Annotated[object, Depends(_documented_key)]) -> None:
+async def require_role(
+    request: Request, _: Annotated[object, Depends(_documented_key)] = None
+) -> None:
     request.state.caller.require(_LEAST_ROLES.get(request.scope["endpoint"], "admin"))

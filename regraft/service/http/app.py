@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 
-from anyio import CapacityLimiter
 from fastapi import Depends, FastAPI
 
 from regraft.limits import Limits
@@ -16,12 +15,11 @@ from regraft.service.http.errors import install_error_handlers
 from regraft.service.http.keys import Keys
 from regraft.service.http.metrics import Metrics
 from regraft.service.http.routes import dashboard, domains, health, inference, models, versions
-from regraft.service.inference.batching import Batcher
+from regraft.service.inference.scheduler import Scheduler
 from regraft.service.periodic import every
 from regraft.service.service import Service
 
 _REFRESH_SECONDS = 1.0
-_INFERENCE_THREADS = 16
 
 
 def create_app(service: Service, keys: Keys | None = None, limits: Limits | None = None) -> FastAPI:
@@ -39,13 +37,11 @@ def create_app(service: Service, keys: Keys | None = None, limits: Limits | None
     budget = MemoryBudget(limits.memory)
     app.state.service, app.state.metrics = service, Metrics(service, budget)
     app.state.stopping = False
-    # Threads of their own, so that requests which wait on a stalled store cannot starve them.
-    app.state.inference_threads = CapacityLimiter(_INFERENCE_THREADS)
-    app.add_middleware(inference.with_shortcut)
     app.add_middleware(
         Admission, keys=keys, limits=limits, budget=budget, metrics=app.state.metrics
     )
     install_error_handlers(app)
+    inference.add_prediction_route(app)
     for module in (health, dashboard, models, versions, inference, domains, v2):
         app.include_router(module.router)
     return app
@@ -53,8 +49,8 @@ def create_app(service: Service, keys: Keys | None = None, limits: Limits | None
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    refresh = app.state.service.resolver.refresh
-    refresh()
-    app.state.batches = Batcher(app.state.service.resolver)
-    with every(_REFRESH_SECONDS, refresh), closing(app.state.batches):
+    resolver = app.state.service.resolver
+    resolver.refresh()
+    app.state.scheduler = Scheduler(resolver, app.state.metrics.count_prediction)
+    with every(_REFRESH_SECONDS, resolver.refresh), closing(app.state.scheduler):
         yield

@@ -9,15 +9,16 @@ import io
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
+from regraft import schemas
 from regraft.errors import InvalidInputError, StalledError, TooLargeError, describe_faults
 from regraft.graphs.formats import JSON, NPZ, decode_graph
 from regraft.graphs.formats.json_text import load_object
 from regraft.graphs.graph import Graph
 from regraft.limits import claim_memory, current_limits
-from regraft.schemas import PageRequest
+from regraft.schemas import CURRENT, NAME, PageRequest
 from regraft.service.http.graph_schema import GRAPH_SCHEMA
 from regraft.service.service import Service
 from regraft.service.store.records import Actor
@@ -76,6 +77,18 @@ Body = Annotated[bytes, Depends(read_body)]
 Paging = Annotated[PageRequest, Query()]
 
 
+class VersionQuery(schemas.Request):
+    version: str = Field(CURRENT, pattern=f"^{NAME}$", description="A number or an alias.")
+
+    @property
+    def asked(self) -> int | str:
+        return number_or_alias(self.version)
+
+
+def number_or_alias(version: str) -> int | str:
+    return int(version) if version.isdigit() else version
+
+
 def parse_graph(request: Request, body: bytes) -> Graph:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     return decode_graph(body, media_type, labels=False)
@@ -88,9 +101,9 @@ def parse_json(schema: type[Parsed], body: bytes) -> Parsed:
         raise InvalidInputError(describe_faults(fault.errors())) from None
 
 
-def documented_body(schemas: dict[str, Any], required: bool = True) -> dict[str, Any]:
+def documented_body(by_type: dict[str, Any], required: bool = True) -> dict[str, Any]:
     """The OpenAPI entry for a raw body, from a JSON schema per media type."""
-    content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
+    content = {media_type: {"schema": schema} for media_type, schema in by_type.items()}
     return {"requestBody": {"required": required, "content": content}}
 
 

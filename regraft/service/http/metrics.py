@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from regraft.errors import RegraftError
 from regraft.service.http.budget import MemoryBudget
+from regraft.service.inference.predictor import Answer
 from regraft.service.service import Service
 from regraft.service.store.records import now
 from regraft.service.store.state import ModelState
@@ -58,6 +59,7 @@ class Metrics(Collector):
             registry=registry,
         )
         self._count, self._time = cache(self._requests.labels), cache(self._latency.labels)
+        self._predicted = cache(self._predictions.labels)
         ProcessCollector(registry=registry)
         registry.register(self)
 
@@ -66,8 +68,8 @@ class Metrics(Collector):
         self._count(method, route, status).inc()
         self._time(method, route).observe(seconds)
 
-    def count_prediction(self, model: str, corrected: bool) -> None:
-        self._predictions.labels(model, "true" if corrected else "false").inc()
+    def count_prediction(self, model: str, answer: Answer) -> None:
+        self._predicted(model, "false" if answer.domain is None else "true").inc()
 
     def collect(self) -> Iterator[Metric]:
         is_up = self._service.resolver.store_is_up

@@ -48,7 +48,7 @@ class Predictor:
         return replace(answer, edge_mask=mask)
 
     @property
-    def takes_company(self) -> bool:
+    def can_batch(self) -> bool:
         """A user's module may normalise over all the nodes that it is given, or be slow.
 
         A set of graphs is a batch already.
@@ -88,7 +88,7 @@ class Predictor:
         entries += len(graphs) * source.architecture.features  # for their signatures
         on_host = self.version.classifier.device.type == "cpu"
         is_small = nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES
-        return bool(on_host and is_small and self.takes_company)
+        return bool(on_host and is_small and self.can_batch)
 
     def _answer(self, graph: Graph, log_p: np.ndarray, profile: Profile | None) -> Answer:
         classes = list(self.version.source.architecture.classes)

@@ -162,11 +162,11 @@ def test_a_body_is_not_unpacked_far_past_the_limit():
 
 
 def test_a_small_request_joins_the_batches_and_is_counted(api):
-    batches = api.app.state.batches
-    batches.predict = Mock(wraps=batches.predict)
+    batcher = api.app.state.scheduler.batcher
+    batcher.predict = Mock(wraps=batcher.predict)
     routes = (INFER, "/v2/models/m/versions/0/infer")
     assert [api.post(route, content=PLAIN).status_code for route in routes] == [200, 200]
-    assert [call.args[2] for call in batches.predict.call_args_list] == ["current", 0]
+    assert [call.args[2] for call in batcher.predict.call_args_list] == ["current", 0]
     for route in ("infer", "versions/{version}/infer"):
         assert (
             f'route="/v2/models/{{model}}/{route}",status="200"}} 1.0' in api.get("/metrics").text

@@ -25,11 +25,11 @@ from regraft.service.http.inputs import (
     Acting,
     Body,
     ServiceDep,
+    VersionQuery,
     json_body,
     parse_graph,
     parse_json,
 )
-from regraft.service.http.routes.inference import VersionQuery
 
 _POLL_SECONDS = 0.1
 

@@ -1,32 +1,33 @@
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 import orjson
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, FastAPI, Query, Response
 from fastapi import Request as HttpRequest
+from fastapi.datastructures import QueryParams
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import Field, field_validator
-from starlette.types import ASGIApp, Receive, Scope, Send
+from pydantic import Field, ValidationError, field_validator
+from starlette.types import Receive, Scope, Send
 
 from regraft.graphs.formats import JSON, NPZ
 from regraft.graphs.formats.archives import write_arrays
 from regraft.graphs.formats.npz import storable_ids
-from regraft.schemas import CURRENT, NAME, Prediction, Request, ShiftReport
-from regraft.service.http.admission import open_to
-from regraft.service.http.inputs import BYTES, GRAPH_BODY, Body, ServiceDep, parse_graph, read_body
-from regraft.service.http.predicting import Question, computed, counted, number_or_alias, predicted
+from regraft.schemas import Prediction, ShiftReport
+from regraft.service.http.admission import open_to, require_role
+from regraft.service.http.inputs import (
+    BYTES,
+    GRAPH_BODY,
+    Body,
+    VersionQuery,
+    parse_graph,
+    read_body,
+)
 from regraft.service.inference.predictor import Answer
+from regraft.service.inference.scheduler import PredictionRequest
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"])
-
-
-class VersionQuery(Request):
-    version: str = Field(CURRENT, pattern=f"^{NAME}$", description="A number or an alias.")
-
-    @property
-    def asked(self) -> int | str:
-        return number_or_alias(self.version)
 
 
 class _PredictionQuery(VersionQuery):
@@ -43,72 +44,67 @@ class _PredictionQuery(VersionQuery):
         return domain
 
 
-@router.post(
-    "/predict",
-    response_model=Prediction,
-    responses={200: {"content": {NPZ: {"schema": BYTES}}}},
-    openapi_extra=GRAPH_BODY,
-)
 @open_to("predict")
 async def predict(
-    service: ServiceDep,
-    model: str,
-    body: Body,
-    query: Annotated[_PredictionQuery, Query()],
-    http: HttpRequest,
+    model: str, body: Body, query: Annotated[_PredictionQuery, Query()], http: HttpRequest
 ) -> Response:
     """Each node's or graph's class and probabilities, in input order, all from one version."""
 
-    def with_mask() -> Response:
-        predictor = service.resolver.resolve(model, query.asked, query.domain)
-        answer = predictor.predict(parse_graph(http, body), edge_mask=True)
-        return _encoded(http, counted(http, model, answer))
+    def decode() -> PredictionRequest[Response]:
+        graph = parse_graph(http, body)
+        return PredictionRequest(graph, partial(_encoded, http), query.domain, query.edge_mask)
 
-    if query.edge_mask:
-        return await computed(http, with_mask)
-    return await _prediction(http, model, body, query.asked, query.domain)
+    return await http.app.state.scheduler.predict(model, query.asked, len(body), decode)
+
+
+def add_prediction_route(app: FastAPI) -> None:
+    """Call it before any router is included, since each one ahead would be searched first."""
+    app.router.add_api_route(
+        f"{router.prefix}/predict",
+        predict,
+        methods=["POST"],
+        tags=router.tags,
+        response_model=Prediction,
+        responses={200: {"content": {NPZ: {"schema": BYTES}}}},
+        openapi_extra=GRAPH_BODY,
+        route_class_override=_PredictionRoute,
+    )
+
+
+class _PredictionRoute(APIRoute):
+    """Fills in the arguments of ``predict`` itself.
+
+    FastAPI's search of the routers and its dependency injection would add about a third to the CPU
+    time of a small prediction.
+    """
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            return await super().handle(scope, receive, send)  # which refuses it
+        await require_role(http := HttpRequest(scope, receive))
+        body, query = await read_body(http), _parse_query(scope["query_string"])
+        reply = await predict(scope["path_params"]["model"], body, query, http)
+        return await reply(scope, receive, send)
+
+
+@lru_cache(256)
+def _parse_query(text: bytes) -> _PredictionQuery:
+    try:
+        return _PredictionQuery.model_validate(dict(QueryParams(text)))
+    except ValidationError as fault:
+        located = [{**each, "loc": ("query", *each["loc"])} for each in fault.errors()]
+        raise RequestValidationError(located) from None
 
 
 @router.post("/shift", openapi_extra=GRAPH_BODY)
 @open_to("predict")
 async def measure_shift(
-    service: ServiceDep,
-    model: str,
-    body: Body,
-    query: Annotated[VersionQuery, Query()],
-    http: HttpRequest,
+    model: str, body: Body, query: Annotated[VersionQuery, Query()], http: HttpRequest
 ) -> ShiftReport:
     """How far the graph is from the source, and the estimated accuracy on it. Changes nothing."""
-    return await computed(
-        http, lambda: service.resolver.resolve(model, query.asked).shift(parse_graph(http, body))
+    return await http.app.state.scheduler.shift(
+        model, query.asked, partial(parse_graph, http, body)
     )
-
-
-def with_shortcut(app: ASGIApp) -> ASGIApp:
-    """Routing and dependencies cost more than a small prediction, so a plain one skips them.
-
-    It needs no check of its role, since every caller has the lowest.
-    """
-    [route] = (r for r in router.routes if isinstance(r, APIRoute) and r.endpoint is predict)
-
-    async def handle(scope: Scope, receive: Receive, send: Send) -> None:
-        is_plain = scope.get("method") == "POST" and not scope["query_string"]
-        if not (is_plain and (match := route.path_regex.match(scope["path"]))):
-            return await app(scope, receive, send)
-        scope["route"], http = route, HttpRequest(scope, receive)
-        reply = await _prediction(http, match["model"], await read_body(http), CURRENT)
-        return await reply(scope, receive, send)
-
-    return handle
-
-
-async def _prediction(
-    http: HttpRequest, model: str, body: bytes, asked: int | str, domain: str | None = None
-) -> Response:
-    def read() -> Question:
-        return Question(parse_graph(http, body), partial(_encoded, http), domain)
-
-    return await predicted(http, model, asked, body, read)
 
 
 def _encoded(http: HttpRequest, answer: Answer) -> Response:

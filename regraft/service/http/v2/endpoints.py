@@ -6,13 +6,13 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 
 from regraft.schemas import CURRENT, NAME, PageRequest
 from regraft.service.http.admission import Endpoint, open_to
-from regraft.service.http.inputs import BYTES, OCTETS, Body, ServiceDep
-from regraft.service.http.predicting import Question, number_or_alias, predicted
+from regraft.service.http.inputs import BYTES, OCTETS, Body, ServiceDep, number_or_alias
 from regraft.service.http.v2 import metadata
 from regraft.service.http.v2.compression import inflated
 from regraft.service.http.v2.messages import DOCUMENTED_BODY, JSON_LENGTH
 from regraft.service.http.v2.reading import read_request
 from regraft.service.http.v2.writing import write_reply
+from regraft.service.inference.scheduler import PredictionRequest
 
 _NEWEST_VERSIONS = PageRequest(limit=1000, order="desc")
 
@@ -97,11 +97,11 @@ def model_ready(service: ServiceDep, model: str, http: Request) -> dict[str, Any
 async def infer(model: str, body: Body, http: Request) -> Response:
     """`x`, `edge_index` and optionally `edge_weight` in. `labels` and `probabilities` out."""
 
-    def read() -> Question:
+    def decode() -> PredictionRequest[Response]:
         plain = inflated(body, http.headers.get("content-encoding", "identity"))
         graph, request = read_request(plain, http.headers.get(JSON_LENGTH))
         request_id = http.state.request_id if request.id is None else request.id
-        reply = partial(write_reply, model, request_id, request.is_binary_by_output())
-        return Question(graph, reply, request.parameters.domain)
+        encode = partial(write_reply, model, request_id, request.is_binary_by_output())
+        return PredictionRequest(graph, encode, request.parameters.domain)
 
-    return await predicted(http, model, _asked(http), body, read)
+    return await http.app.state.scheduler.predict(model, _asked(http), len(body), decode)

@@ -15,8 +15,8 @@ from regraft.graphs.features import compact
 from regraft.graphs.formats.archives import write_arrays
 from regraft.models.backbones import BACKBONES
 from regraft.service.http.routes import inference
-from regraft.service.inference.batching import Batcher
 from regraft.service.inference.resolver import Resolver
+from regraft.service.inference.scheduler import Batcher
 from tests.support import (
     WORLD,
     correction_of,
@@ -44,8 +44,8 @@ def assorted():
 
 def at_once(resolver, graphs):
     async def run():
-        with closing(Batcher(resolver)) as batches:
-            jobs = (batches.predict("m", graph, "current") for graph in graphs)
+        with closing(Batcher(resolver)) as batcher:
+            jobs = (batcher.predict("m", graph, "current") for graph in graphs)
             return await asyncio.gather(*jobs, return_exceptions=True)
 
     with ThreadPoolExecutor(1) as loop_thread:
@@ -98,7 +98,7 @@ def test_concurrent_requests_get_the_answers_that_they_get_one_by_one(api):
 
     with ThreadPoolExecutor(16) as pool:
         for seed, reply in enumerate(list(pool.map(answer, range(70)))):
-            alone = answer(seed, version=0)  # a query takes the route, and not its shortcut
+            alone = answer(seed, version=0)
             np.testing.assert_allclose(
                 reply.pop("probabilities"), alone.pop("probabilities"), atol=1e-6
             )
@@ -106,7 +106,7 @@ def test_concurrent_requests_get_the_answers_that_they_get_one_by_one(api):
 
 
 def test_a_large_graph_in_a_small_body_is_read_once_and_joins_no_batch(api, monkeypatch):
-    monkeypatch.setattr(api.app.state.batches, "predict", pytest.fail)
+    monkeypatch.setattr(api.app.state.scheduler.batcher, "predict", pytest.fail)
     monkeypatch.setattr(inference, "parse_graph", parse := Mock(wraps=inference.parse_graph))
     nothing = np.zeros(0, dtype=np.int8)
     parts = {"x_data": nothing, "x_indices": nothing, "x_indptr": np.zeros(5001, dtype=np.int8)}
@@ -116,7 +116,7 @@ def test_a_large_graph_in_a_small_body_is_read_once_and_joins_no_batch(api, monk
 
 
 def test_a_small_body_whose_ids_are_costly_to_match_stays_off_the_event_loop(api, monkeypatch):
-    monkeypatch.setattr(api.app.state.batches, "predict", pytest.fail)
+    monkeypatch.setattr(api.app.state.scheduler.batcher, "predict", pytest.fail)
     body = {"x": [[1] * 16] * 2, "node_ids": ["a" * 1024, 1], "edges": [[1, 1]] * 2500}
     assert len(api.post(f"{M}/predict", json=body).json()["labels"]) == 2
 
