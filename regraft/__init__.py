@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from regraft.adaptation.backtest import Backtest
     from regraft.adaptation.methods.custom import Task
     from regraft.adaptation.report import html_report
+    from regraft.api.constructors import fit, load, wrap
     from regraft.api.contract import check_method
-    from regraft.api.making import fit, load, wrap
     from regraft.api.model import Model
     from regraft.clients.http import Client
     from regraft.errors import RegraftError
@@ -41,10 +41,10 @@ _HOMES = {
     "RegraftError": "errors",
     "Task": "adaptation.methods.custom",
     "check_method": "api.contract",
-    "fit": "api.making",
+    "fit": "api.constructors",
     "html_report": "adaptation.report",
-    "load": "api.making",
-    "wrap": "api.making",
+    "load": "api.constructors",
+    "wrap": "api.constructors",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -11,10 +11,10 @@ from benchmarks.operations.processes import REGRAFT, until
 
 _PRELOADED = [
     "regraft.cli.main",
-    "regraft.cli.registering",
     "regraft.service.http.app",
     "regraft.service.http.server",
     "regraft.service.worker.loop",
+    "regraft.training.fit",
     "torch._dynamo",  # torch imports it with the first optimiser
 ]
 

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -21,23 +21,40 @@ from regraft.adaptation.methods import find_method, name_of
 from regraft.adaptation.methods.custom import MethodFunction
 from regraft.adaptation.step import Outcome
 from regraft.adaptation.stream import Stream
-from regraft.api.labelling import LabelReceipt, add_labels
 from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.scores import TILTS
 from regraft.diagnostics.shift import measure_shift
-from regraft.errors import InvalidInputError, check_choice
+from regraft.errors import InvalidInputError, check_choice, naming
 from regraft.files import write_atomically
 from regraft.graphs.formats.objects import GraphLike, as_graph, graph_name
-from regraft.graphs.given_labels import LabelsLike
+from regraft.graphs.given_labels import LabelsLike, given_labels
 from regraft.graphs.graph import Graph
 from regraft.graphs.predictions import Predictions
 from regraft.models.wrapped.allowed import is_importable
 from regraft.models.wrapped.network import module_weights
-from regraft.schemas import Metric, Sampling, ShiftReport, StepReport, settings_of
+from regraft.schemas import (
+    LateLabels,
+    Measured,
+    Metric,
+    Report,
+    Sampling,
+    ShiftReport,
+    StepReport,
+    settings_of,
+)
 from regraft.training.bundle import Bundle
 
 Gate = Literal["on", "off"]
 ClassMix = str | Sequence[float] | Mapping[Any, float]
+
+
+class LabelReceipt(Report):
+    name: str  # of the domain
+    # By all its labels so far, of the answers on its arrival and at the end of its first run.
+    measured: Measured | None
+    measured_selected: Measured | None
+    learnt_versions: list[int]  # that learnt from a label which is now retracted or changed
+    warnings: list[str]
 
 
 class Model:
@@ -143,7 +160,22 @@ class Model:
         A file or a data frame has the columns ``id`` and ``label``. A dict or a pandas Series is
         by the id of a node or graph. A list is by ``ids``, or for all. None, NaN and -1 retract.
         """
-        return add_labels(self._stream, domain, labels, ids, sampling)
+        check_choice("sampling", sampling, get_args(Sampling))
+        stream, shape, metric = self._stream, self._source.architecture, self._source.metric
+        name = stream.held_name(domain)
+        held, given = stream.held(name), given_labels(labels, ids, lambda: shape)
+        old, graph = held.labels, held.arrival.graph
+        late = LateLabels.model_validate(
+            {"labels": given.values, f"{graph.unit}_ids": given.ids, "sampling": sampling}
+        )
+        stream.set_labels(name, old.merged(late, graph, list(shape.classes)))
+        return LabelReceipt(
+            name=name,
+            measured=held.measured(metric, "random"),
+            measured_selected=held.measured(metric, "selected"),
+            learnt_versions=held.learners_of_withdrawn(old),
+            warnings=list(given.warnings),
+        )
 
     def rerun(self, domain: str | None = None) -> StepReport:
         """Run a domain again, by default the latest, with every label that has come."""
@@ -187,10 +219,8 @@ class Model:
             domains.append(
                 (usual if names is None else str(names[at]), self._read(given, labels=True))
             )
-            try:
+            with naming(domains[-1][0]):
                 scoring_labels(domains[-1][1], len(self.classes), metric)
-            except InvalidInputError as fault:
-                raise type(fault)(f"{domains[-1][0]}: {fault}") from None
         for warning in learnt_warnings(self._stream.version, (name for name, _ in domains)):
             warnings.warn(warning, stacklevel=2)
         return backtest(

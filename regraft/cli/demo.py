@@ -16,12 +16,12 @@ _USUAL_PORT = 8000
 
 
 @click.command()
-@click.option("--exit", "then_exit", is_flag=True, help="Stop after the story; do not serve on.")
+@click.option("--exit", "then_exit", is_flag=True, help="Stop after the scenario; do not serve on.")
 @options.device
 def demo(then_exit: bool, device: str) -> None:
     """Serve a model that follows a drift, and then learns from late labels. Needs no download."""
     click.echo("Starting a server and its worker, with a store that is removed afterwards.")
-    from regraft.cli import story
+    from regraft.cli import demo_scenario
     from regraft.clients.http import Client
     from regraft.models.devices import resolve_device
 
@@ -30,9 +30,9 @@ def demo(then_exit: bool, device: str) -> None:
         shared = WorkerSettings(store, device=device, drain=0, log_format="text")
         with running((), ServerSettings(_HOST, _port()), shared) as url:
             with Client(url) as client:
-                example = story.tell(client, resolve_device(device))
+                example = demo_scenario.run(client, resolve_device(device))
             if not then_exit:
-                story.invite(url, example, Path(folder) / "graph.json")
+                demo_scenario.suggest_commands(url, example, Path(folder) / "graph.json")
                 wait_until_stopped()
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,16 @@ from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import Graph
 from regraft.graphs.vocabulary import Vocabulary
 from regraft.schemas import Metric
+
+if TYPE_CHECKING:
+    from regraft.training.bundle import Bundle
+
+
+def read_bundle(path: Path) -> "Bundle":
+    from regraft.training.bundle import Bundle  # late, since it loads torch
+
+    with naming(path):
+        return Bundle.from_bytes(path.read_bytes())
 
 
 def read_graphs(
@@ -42,7 +53,7 @@ def ranking_note(classes: Sequence[str], metric: Metric) -> str | None:
 
 
 def idle_labels_note(methods: Sequence[str], periods: int, delay: int) -> str | None:
-    """Why revealed labels will teach the next period nothing, if so."""
+    """Why revealed labels cannot help the next period, if so."""
     if "auto" not in methods:
         return "Only auto learns from labels. For other methods they can only veto an update."
     if periods < delay + 2:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from regraft.cli import data, demo, fitting, offline, remote, serving, teaching
+from regraft.cli import adapting, data, demo, fitting, labelling, predicting, remote, serving
 from regraft.errors import (
     AccessError,
     ConflictError,
@@ -45,16 +45,16 @@ class _Program(click.Group):
         demo.demo,
         data.data,
         fitting.fit,
-        offline.adapt,
-        offline.evaluate,
-        offline.predict,
+        adapting.adapt,
+        adapting.evaluate,
+        predicting.predict,
         serving.serve,
         serving.worker,
         remote.send,
-        remote.ask,
-        teaching.label,
-        teaching.rerun,
-        teaching.configure,
+        predicting.ask,
+        labelling.label,
+        labelling.rerun,
+        remote.configure,
         remote.status,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},

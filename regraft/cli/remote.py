@@ -1,15 +1,22 @@
-"""The commands that give a server graphs and read its state: send, ask and status."""
+"""``regraft send``, ``status`` and ``configure``: a server's domains and settings."""
 
+import time
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from regraft.cli import options
+from regraft.errors import BusyError, InvalidInputError, RegraftError, naming
 
 if TYPE_CHECKING:
-    from regraft.schemas import Domain
+    from regraft.clients.http import Client
+    from regraft.graphs.graph import Graph
+    from regraft.schemas import Domain, Publish, Settings
+
+_BUSY_SECONDS = 2
 
 
 @click.command()
@@ -32,55 +39,18 @@ def send(
     A domain's name is its file's stem or its folder's name. Sending the same graphs again repeats
     no work. An API key is read from REGRAFT_API_KEY.
     """
-    from regraft.cli.sending import checked_domains, outcomes
     from regraft.cli.tables import domains_table
     from regraft.cli.terminal import show
     from regraft.clients.http import Client
-    from regraft.errors import RegraftError
     from regraft.schemas import Settings
 
     settings = Settings(method=method, gate=gate, class_mix=class_mix)
     with Client(url, retries=0) as client:  # a full queue is waited for, and told of at once
-        domains = outcomes(client, model, checked_domains(client, model, paths, settings), settings)
+        graphs = _checked_domains(client, model, paths, settings)
+        domains = _send_and_wait(client, model, graphs, settings)
         show(domains_table(domains), f"Version {client.model(model).version} is serving.")
     if failed := [domain.name for domain in domains if domain.status != "done"]:
         raise RegraftError(f"not adapted: {', '.join(failed)}; send again to retry")
-
-
-@click.command()
-@click.argument("model")
-@click.argument("path", metavar="GRAPH", type=options.GRAPH)
-@click.option("--out", type=options.OutputFile(), help="The CSV to write, or else standard output.")
-@click.option("--domain", help="Answer as this domain, or as the source, whatever the graph.")
-@click.option("--version", help="A number or an alias, instead of the current version.")
-@options.url
-def ask(
-    model: str, path: Path, out: Path | None, domain: str | None, version: str | None, url: str
-) -> None:
-    """Have a server predict, and write the CSV that `predict` does.
-
-    An API key is read from REGRAFT_API_KEY.
-    """
-    import numpy as np
-
-    from regraft.cli.inputs import refuse_overwriting
-    from regraft.cli.prediction_csv import prediction_csv
-    from regraft.clients.http import Client
-    from regraft.files import write_atomically
-
-    refuse_overwriting(out, [path])
-    with Client(url) as client:
-        answer = client.predict(model, path, version=version, domain=domain)
-    for warning in answer.warnings:
-        click.echo(f"Warning: {path}: {warning}", err=True)
-    correction = f"the correction of {answer.domain}" if answer.domain else "no correction"
-    click.echo(f"Version {answer.version} answered, with {correction}.", err=True)
-    with np.errstate(divide="ignore"):
-        text = prediction_csv(answer.ids, answer.classes, np.log(answer.probabilities))
-    if out is None:
-        click.echo(text.encode(), nl=False)
-    else:
-        write_atomically(out, text.encode())
 
 
 @click.command()
@@ -113,6 +83,100 @@ def status(model: str | None, url: str, as_json: bool) -> None:
         show("", forgetting_table(forgetting))
     else:
         show(models_table([view]), "", f"No domain yet. Try: regraft send {model} GRAPH...")
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "--learn-from-labels/--no-learn-from-labels",
+    default=None,
+    help="Without learning, late labels only measure and veto.",
+)
+@click.option("--publish", type=click.Choice(["auto", "manual"]), help="How updates come to serve.")
+@click.option("--paused/--no-paused", default=None, help="While it is paused, no domain runs.")
+@click.option("--note", help="Why, for the event log.")
+@options.url
+def configure(
+    model: str,
+    learn_from_labels: bool | None,
+    publish: "Publish | None",
+    paused: bool | None,
+    note: str | None,
+    url: str,
+) -> None:
+    """Change the settings of a server's model, and show them. What is left out stays.
+
+    An API key is read from REGRAFT_API_KEY.
+    """
+    from regraft.cli.terminal import show_json
+    from regraft.clients.http import Client
+
+    given = {"learn_from_labels": learn_from_labels, "publish": publish, "paused": paused}
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    with Client(url) as client:
+        view = client.configure(model, **changes, note=note) if changes else client.model(model)
+    show_json(view.model_dump(include=set(given)))
+
+
+def _checked_domains(
+    client: "Client", model: str, paths: Sequence[Path], settings: "Settings"
+) -> "dict[str, Graph]":
+    """Graphs by name. Whatever the server would refuse is found before anything is sent."""
+    from regraft.cli.inputs import read_graphs
+    from regraft.graphs.conform import conform, for_task
+    from regraft.graphs.formats.objects import graph_name
+    from regraft.graphs.vocabulary import Vocabulary
+    from regraft.schemas import check_name
+
+    view, domains = client.model(model), {}
+    graphs = read_graphs(
+        paths,
+        Vocabulary.of(view),
+        lambda g: conform(for_task(g, view.task), view.features, view.feature_names, view.directed),
+    )
+    for path, graph in zip(paths, graphs, strict=True):
+        with naming(path):
+            if (name := check_name("domain", graph_name(path))) in domains:
+                raise InvalidInputError(f"an earlier graph also makes a domain named {name!r}")
+        domains[name] = graph
+    for known in client.domains(model):
+        if known.name in domains:
+            known.require_same(domains[known.name].digest(), settings)
+    return domains
+
+
+def _send_and_wait(
+    client: "Client", model: str, domains: "dict[str, Graph]", settings: "Settings"
+) -> "list[Domain]":
+    from regraft.cli.terminal import progress
+
+    ended = []
+    try:
+        with progress("Sending", len(domains)) as advance:
+            for name, graph in domains.items():
+                _submit_when_there_is_room(client, model, name, graph, settings)
+                advance()
+        with progress("Waiting for the server's worker", len(domains)) as advance:
+            for name in domains:
+                ended.append(client.wait(model, name))
+                advance()
+    except KeyboardInterrupt:
+        click.echo(f"What was sent stays queued; see `regraft status {model}`.", err=True)
+        raise
+    return ended
+
+
+def _submit_when_there_is_room(
+    client: "Client", model: str, name: str, graph: "Graph", settings: "Settings"
+) -> None:
+    for attempt in count():
+        try:
+            client.submit(model, name, graph, **dict(settings))
+            return
+        except BusyError as fault:
+            if not attempt:
+                click.echo(f"Waiting to send {name}: {fault}.", err=True)
+            time.sleep(_BUSY_SECONDS)
 
 
 def _rerun_notes(domains: Sequence["Domain"]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The commands that keep running: serve and worker."""
+"""``regraft serve`` and ``regraft worker``: the commands that keep running."""
 
 import gc
 import logging
@@ -8,16 +8,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from regraft.cli import options, server_options
 from regraft.cli.server_options import WorkerSettings
 from regraft.cli.stopping import draining, stop_signals, wait_until_stopped
-from regraft.errors import InvalidInputError
+from regraft.errors import ConflictError, InvalidInputError, NotFoundError, naming
 from regraft.limits import Limits
 from regraft.service.http.keys import Keys
+
+if TYPE_CHECKING:
+    import torch
+
+    from regraft.service.models import Models
+    from regraft.training.bundle import Bundle
+
+# By model name: a file's bytes, and what they hold.
+_Bundles = dict[str, tuple[bytes, "Bundle"]]
+
+_DEMO = "demo"
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +105,6 @@ def _work(settings: WorkerSettings, heartbeat: Path | None, supervised: bool, qu
 @contextmanager
 def running(bundles: Sequence[Path], own: ServerSettings, shared: WorkerSettings) -> Iterator[str]:
     """A server, and its worker, for the length of the block. Yields its URL."""
-    from regraft.cli.registering import read_bundles, register, register_demo
     from regraft.models.devices import resolve_device
     from regraft.service.artifacts import Artifacts
     from regraft.service.http.app import create_app
@@ -111,17 +121,59 @@ def running(bundles: Sequence[Path], own: ServerSettings, shared: WorkerSettings
                 f"host: anyone who reaches {own.host} could read and change every model. Give API "
                 "keys with --keys-file or REGRAFT_API_KEYS, or pass --allow-no-keys"
             )
-        named_bundles = read_bundles(bundles)  # before the store is opened, which may create it
+        named_bundles = _read_bundles(bundles)  # before the store is opened, which may create it
         storage = stack.enter_context(closing(Storage(shared.store, shared.blobs)))
         service = Service(Artifacts(storage, device))
-        register(service.models, named_bundles)
+        _register(service.models, named_bundles)
         del named_bundles  # or they would stay in memory for as long as the server runs
         if own.demo:
-            register_demo(service.models, device)
+            _register_demo(service.models, device)
         if not own.no_worker:
             stack.enter_context(supervised(_worker_command(), shared.as_variables(), shared.drain))
         app = create_app(service, own.keys, own.limits)
         yield stack.enter_context(serving(app, listener, shared.drain))
+
+
+def _read_bundles(paths: Sequence[Path]) -> _Bundles:
+    from regraft.schemas import check_name
+    from regraft.training.bundle import Bundle
+
+    bundles: _Bundles = {}
+    for path in paths:
+        with naming(path):
+            name, data = check_name("model", path.stem), path.read_bytes()
+            if bundles.setdefault(name, (data, Bundle.from_bytes(data)))[0] != data:
+                raise InvalidInputError("an earlier bundle has the same name")
+    return bundles
+
+
+def _register(models: "Models", bundles: _Bundles) -> None:
+    from regraft.service.store.records import Actor
+
+    for name, (data, _) in bundles.items():
+        try:
+            models.find_same(name, data)
+        except ConflictError:
+            raise ConflictError(
+                f"the store already has a model {name!r}, from another bundle. Rename the file, "
+                "use another --store, or run a bare `regraft serve` and POST the file to "
+                f"/v1/models/{name}/versions"
+            ) from None
+    for name, (data, parsed) in bundles.items():
+        models.register(name, data, Actor("regraft serve"), parsed)
+
+
+def _register_demo(models: "Models", device: "torch.device") -> None:
+    from regraft.graphs.csbm import drifting_stream
+    from regraft.schemas import SOURCE
+    from regraft.training.fit import FitSettings, fit
+
+    try:
+        models.describe(_DEMO)
+    except NotFoundError:
+        bundle = fit([drifting_stream()[SOURCE]], FitSettings(), device)
+        with suppress(ConflictError):  # another server was quicker
+            _register(models, {_DEMO: (bundle.to_bytes(), bundle)})
 
 
 def _read_keys(path: Path | None) -> Keys:

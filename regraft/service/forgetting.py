@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cachedmethod
 
 from regraft.diagnostics.forgetting import (
     Revisit,
@@ -127,14 +127,13 @@ class Forgetting:
                     self._readings[key] = reading
         return revisit_domain(domain.view.name, reading, labels.random, then, now)
 
+    @cachedmethod(
+        lambda self: self._revisits,
+        key=lambda _self, key, _revisit: key,
+        lock=lambda self: self._cache_lock,
+    )
     def _cached(self, key: _Key, revisit: Callable[[], Revisit]) -> Revisit:
-        with self._cache_lock:
-            known = self._revisits.get(key)
-        if known is None:
-            known = revisit()
-            with self._cache_lock:
-                self._revisits[key] = known
-        return known
+        return revisit()
 
 
 def _size(reading: Reading) -> int:

@@ -7,7 +7,7 @@ import pytest
 
 from regraft.cli.server_options import WorkerSettings
 from regraft.cli.serving import ServerSettings, running
-from regraft.clients import retries
+from regraft.clients import connection
 from regraft.clients.http import Client
 from tests.support import aimed_at, npz, steady
 
@@ -95,7 +95,7 @@ def test_a_busy_port_is_named(regraft, url):
 
 
 def test_no_server_is_one_message(regraft, monkeypatch):
-    monkeypatch.setattr(retries, "sleep", lambda seconds: None)
+    monkeypatch.setattr(connection, "sleep", lambda seconds: None)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         result = regraft(f"status --url http://127.0.0.1:{unheard.getsockname()[1]}", exit_code=1)

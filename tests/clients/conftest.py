@@ -1,7 +1,7 @@
 import httpx
 import pytest
 
-from regraft.clients import retries
+from regraft.clients import connection
 from regraft.clients.http import Client
 from tests.live import ADMIN_KEY, live_server
 
@@ -53,7 +53,7 @@ class Wire:
 @pytest.fixture
 def wire(client, monkeypatch):
     wire, handle = Wire(), httpx.HTTPTransport.handle_request
-    monkeypatch.setattr(retries, "sleep", wire.pauses.append)
+    monkeypatch.setattr(connection, "sleep", wire.pauses.append)
     monkeypatch.setattr(
         httpx.HTTPTransport,
         "handle_request",

@@ -8,13 +8,13 @@ from fastapi import Depends, FastAPI
 
 from regraft.limits import Limits
 from regraft.schemas import ErrorReply
-from regraft.service.http import v2
 from regraft.service.http.admission import Admission, require_role
 from regraft.service.http.budget import MemoryBudget
 from regraft.service.http.errors import install_error_handlers
 from regraft.service.http.keys import Keys
 from regraft.service.http.metrics import Metrics
 from regraft.service.http.routes import dashboard, domains, health, inference, models, versions
+from regraft.service.http.v2 import routes as v2
 from regraft.service.inference.scheduler import Scheduler
 from regraft.service.periodic import every
 from regraft.service.service import Service

@@ -6,6 +6,8 @@ rest on the event loop.
 
 import asyncio
 import io
+import zlib
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request
@@ -13,11 +15,11 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from regraft import schemas
-from regraft.errors import InvalidInputError, StalledError, TooLargeError, describe_faults
+from regraft.errors import InvalidInputError, StalledError, TooLargeError, describe_faults, quoted
 from regraft.graphs.formats import JSON, NPZ, decode_graph
 from regraft.graphs.formats.json_text import load_object
 from regraft.graphs.graph import Graph
-from regraft.limits import claim_memory, current_limits
+from regraft.limits import check_limit, claim_memory, current_limits
 from regraft.schemas import CURRENT, NAME, PageRequest
 from regraft.service.http.graph_schema import GRAPH_SCHEMA
 from regraft.service.service import Service
@@ -26,6 +28,8 @@ from regraft.service.store.records import Actor
 Parsed = TypeVar("Parsed", bound=BaseModel)
 
 _STALL_SECONDS = 60
+_WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+_PIECE = 2**18
 
 
 async def _service(request: Request) -> Service:
@@ -40,12 +44,12 @@ async def read_body(request: Request) -> bytes:
     """A declared length only gets an early refusal. Memory is claimed as the bytes arrive."""
     declared = int(request.headers.get("content-length", 0))
     _check_size(declared)
-    request.state.account.require(buffered(declared))
+    request.state.account.require(_buffered(declared))
     buffer, has_more = io.BytesIO(), True
     while has_more:
         chunk, has_more = await _next_chunk(request)
         _check_size(buffer.tell() + len(chunk))
-        claim_memory(buffered(len(chunk)))
+        claim_memory(_buffered(len(chunk)))
         buffer.write(chunk)
     return buffer.getvalue()
 
@@ -61,7 +65,7 @@ async def _next_chunk(request: Request) -> tuple[bytes, bool]:
     return message.get("body", b""), message.get("more_body", False)
 
 
-def buffered(size: int) -> int:
+def _buffered(size: int) -> int:
     """BytesIO grows an eighth ahead of what it holds."""
     return size + size // 8
 
@@ -118,3 +122,35 @@ BYTES = {"type": "string", "format": "binary"}
 OCTETS = "application/octet-stream"
 BUNDLE_BODY = documented_body({OCTETS: BYTES})
 GRAPH_BODY = documented_body({JSON: GRAPH_SCHEMA, NPZ: BYTES})
+
+
+def inflated(body: bytes, encoding: str) -> bytes:
+    """A compressed body may unpack to as much as an archive may."""
+    if (encoding := encoding.lower()) == "identity":
+        return body
+    if encoding not in _WINDOW_BITS:
+        raise InvalidInputError(f"Content-Encoding: {quoted(encoding)} is not gzip or deflate")
+    plain = io.BytesIO()
+    try:
+        for piece in _pieces(body, _WINDOW_BITS[encoding]):
+            size = plain.tell() + len(piece)
+            check_limit("unpacked", size, f"the body unpacks to at least {size} bytes")
+            claim_memory(_buffered(len(piece)))
+            plain.write(piece)
+    except zlib.error as fault:
+        raise InvalidInputError(f"the body cannot be read as {encoding}: {fault}") from None
+    return plain.getvalue()
+
+
+def _pieces(body: bytes, window_bits: int) -> Iterator[bytes]:
+    """Fed a piece at a time too, since zlib copies whatever it has not yet read."""
+    stream = zlib.decompressobj(window_bits)
+    for start in range(0, len(body), _PIECE):
+        unread = body[start : start + _PIECE]
+        while piece := stream.decompress(unread, _PIECE):
+            yield piece
+            unread = stream.unconsumed_tail
+        if stream.unused_data:
+            raise zlib.error("other bytes follow its end")
+    if not stream.eof:
+        raise zlib.error("it is cut short")

@@ -93,7 +93,7 @@ class Resolver:
 
 
 def _profile_name(store: Store, model: str, version: LoadedVersion, asked: str) -> str:
-    """A domain that made no version is answered as it was in its turn."""
+    """A domain that made no version is answered as it was at the end of its run."""
     known = [*(profile.name for profile in version.classifier.router.profiles), SOURCE]
     if asked in known:
         return asked

@@ -22,7 +22,7 @@ export class HeatMap extends Component {
             chosen=${kind} onChoice=${(kind) => this.setState({ kind })} />
         </div>
         <p class="quiet">
-          Points of ${metricName(model.metric)} gained or lost since each graph's own turn, on up to 16 domains.
+          Points of ${metricName(model.metric)} gained or lost since the model adapted to each graph, on up to 16 domains.
           ${kind === "measured" && " Only those with late labels have a figure."}
           ${hasLearnt && " A version that learnt from labels has no estimates on domains, and is not measured on those labels."}
           ${hasProbes && " ≈ marks a rough figure from a small sample, as the graph is large or gone."}

@@ -2,16 +2,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
+import numpy as np
+import orjson
 from fastapi import APIRouter, Depends, Path, Request, Response
 
+from regraft.graphs.formats import JSON
 from regraft.schemas import CURRENT, NAME, PageRequest
 from regraft.service.http.admission import Endpoint, open_to
-from regraft.service.http.inputs import BYTES, OCTETS, Body, ServiceDep, number_or_alias
+from regraft.service.http.inputs import BYTES, OCTETS, Body, ServiceDep, inflated, number_or_alias
 from regraft.service.http.v2 import metadata
-from regraft.service.http.v2.compression import inflated
 from regraft.service.http.v2.messages import DOCUMENTED_BODY, JSON_LENGTH
 from regraft.service.http.v2.reading import read_request
-from regraft.service.http.v2.writing import write_reply
+from regraft.service.inference.predictor import Answer
 from regraft.service.inference.scheduler import PredictionRequest
 
 _NEWEST_VERSIONS = PageRequest(limit=1000, order="desc")
@@ -101,7 +103,43 @@ async def infer(model: str, body: Body, http: Request) -> Response:
         plain = inflated(body, http.headers.get("content-encoding", "identity"))
         graph, request = read_request(plain, http.headers.get(JSON_LENGTH))
         request_id = http.state.request_id if request.id is None else request.id
-        encode = partial(write_reply, model, request_id, request.is_binary_by_output())
+        encode = partial(_encoded, model, request_id, request.is_binary_by_output())
         return PredictionRequest(graph, encode, request.parameters.domain)
 
     return await http.app.state.scheduler.predict(model, _asked(http), len(body), decode)
+
+
+def _encoded(
+    model: str, request_id: str, is_binary_by_output: dict[str, bool], answer: Answer
+) -> Response:
+    outputs, buffers = [], []
+    for name, is_binary in is_binary_by_output.items():
+        datatype, values = _output(name, answer.log_p)
+        output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
+        if is_binary:
+            output["parameters"] = {"binary_data_size": values.nbytes}
+            buffers.append(values.ravel().data)
+        else:
+            output["data"] = values.ravel()
+        outputs.append(output)
+    reply: dict[str, Any] = {
+        "model_name": model,
+        "model_version": str(answer.version),
+        "id": request_id,
+        "outputs": outputs,
+    }
+    # A parameter can be neither a list nor null.
+    facts = {"domain": answer.domain, "warnings": "\n".join(answer.warnings)}
+    if parameters := {name: value for name, value in facts.items() if value}:
+        reply["parameters"] = parameters
+    text = orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
+    if not buffers:
+        return Response(text, media_type=JSON)
+    headers = {JSON_LENGTH: str(len(text))}
+    return Response(b"".join([text, *buffers]), media_type=OCTETS, headers=headers)
+
+
+def _output(name: str, log_p: np.ndarray) -> tuple[str, np.ndarray]:
+    if name == "labels":
+        return "INT64", log_p.argmax(axis=1).astype("<i8", copy=False)
+    return "FP32", np.exp(log_p).astype("<f4", copy=False)

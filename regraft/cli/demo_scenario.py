@@ -26,7 +26,7 @@ _CLASSES = ("personal", "student", "business", "trader")
 _AUDITED = 300
 
 
-def tell(client: Client, device: torch.device) -> Graph:
+def run(client: Client, device: torch.device) -> Graph:
     """Returns the last month's graph."""
     rng = np.random.default_rng(0)
     world = BlockModel.random(rng, len(_CLASSES), features=16, signal=1.8)
@@ -59,7 +59,9 @@ def tell(client: Client, device: torch.device) -> Graph:
     _audit(client, "march", march, rng)
     _verdict(client)
 
-    show("\n3. Late labels teach. They count for more once later ones bear them out.")
+    show(
+        "\n3. The model learns from late labels. They count for more once later ones bear them out."
+    )
     _rerun(client, "march")
     _send(client, "april", april)
     _audit(client, "april", april, rng)
@@ -70,7 +72,7 @@ def tell(client: Client, device: torch.device) -> Graph:
     return may
 
 
-def invite(url: str, graph: Graph, path: Path) -> None:
+def suggest_commands(url: str, graph: Graph, path: Path) -> None:
     sample = graph.subgraph(np.unique(graph.edge_index[:, :3]))
     document = {"x": sample.x.tolist(), "edge_index": sample.edge_index.tolist()}
     path.write_text(json.dumps(document), encoding="utf-8")
@@ -100,7 +102,7 @@ def _send(client: Client, name: str, graph: Graph) -> None:
     _say(
         f"Sent: {_outcome(domain)}. It is "
         f"{percent(accuracy(client.predict(_MODEL, graph).labels, graph.y))}% accurate on {name}"
-        # An estimate gives no credit for what labels have taught.
+        # An estimate gives no credit for what was learnt from labels.
         + (
             "."
             if domain.experts

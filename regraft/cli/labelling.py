@@ -1,7 +1,7 @@
-"""The commands that have a server's model learn from late labels: label, rerun and configure."""
+"""``regraft label`` and ``regraft rerun``: a server's model learns from late labels."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,7 +9,7 @@ from regraft.cli import options
 
 if TYPE_CHECKING:
     from regraft.clients.http import Client
-    from regraft.schemas import LabelChange, Publish
+    from regraft.schemas import LabelChange
 
 _MOST_LISTED = 12
 
@@ -61,39 +61,6 @@ def rerun(model: str, domain: str | None, url: str) -> None:
         if not (name := domain or next(done, None)):
             raise NotFoundError(f"no domain of {model!r} is done; try: regraft send {model} GRAPH")
         _rerun(client, model, name)
-
-
-@click.command()
-@click.argument("model")
-@click.option(
-    "--learn-from-labels/--no-learn-from-labels",
-    default=None,
-    help="Without learning, late labels only measure and veto.",
-)
-@click.option("--publish", type=click.Choice(["auto", "manual"]), help="How updates come to serve.")
-@click.option("--paused/--no-paused", default=None, help="While it is paused, no domain runs.")
-@click.option("--note", help="Why, for the event log.")
-@options.url
-def configure(
-    model: str,
-    learn_from_labels: bool | None,
-    publish: "Publish | None",
-    paused: bool | None,
-    note: str | None,
-    url: str,
-) -> None:
-    """Change the settings of a server's model, and show them. What is left out stays.
-
-    An API key is read from REGRAFT_API_KEY.
-    """
-    from regraft.cli.terminal import show_json
-    from regraft.clients.http import Client
-
-    given = {"learn_from_labels": learn_from_labels, "publish": publish, "paused": paused}
-    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    with Client(url) as client:
-        view = client.configure(model, **changes, note=note) if changes else client.model(model)
-    show_json(view.model_dump(include=set(given)))
 
 
 def _rerun(client: "Client", model: str, name: str) -> None:

@@ -1,5 +1,7 @@
-"""The commands that work on a bundle without a server: adapt, evaluate and predict."""
+"""``regraft adapt`` and ``regraft evaluate``: a bundle on a stream of graphs, with no server."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -8,8 +10,11 @@ import click
 from regraft.cli import options
 
 if TYPE_CHECKING:
+    from rich.console import Group
+
+    from regraft.adaptation.stream import Stream
     from regraft.graphs.graph import Graph
-    from regraft.schemas import Metric
+    from regraft.schemas import Measured, Metric, Settings, StepReport
     from regraft.training.bundle import Bundle
 
 
@@ -24,7 +29,7 @@ if TYPE_CHECKING:
 @click.option(
     "--learn",
     is_flag=True,
-    help="After each graph's turn, learn from the labels that it holds, if any.",
+    help="After adapting to each graph, learn from the labels that it holds, if any.",
 )
 @click.option("--selected", is_flag=True, help="Those labels were not drawn at random.")
 @options.as_json
@@ -49,9 +54,8 @@ def adapt(
     if learn and method != "auto":
         raise click.UsageError("--learn needs --method auto; no other method learns from labels")
     from regraft.adaptation.stream import Stream
-    from regraft.cli.inputs import read_graphs, refuse_overwriting
+    from regraft.cli.inputs import read_bundle, read_graphs, refuse_overwriting
     from regraft.cli.terminal import progress, show, show_json
-    from regraft.cli.turns import take_turn, turns_table
     from regraft.files import write_atomically
     from regraft.graphs.formats.objects import graph_name
     from regraft.models.devices import resolve_device
@@ -59,28 +63,30 @@ def adapt(
     from regraft.training.bundle import Bundle
 
     refuse_overwriting(out, paths)
-    bundle = _read_bundle(bundle_path)
+    bundle = read_bundle(bundle_path)
     architecture = bundle.source.architecture
     graphs = read_graphs(paths, architecture.vocabulary, architecture.conform, labels=learn)
     if learn:
         _warn_if_learnt(bundle, paths)
     stream = Stream(bundle.source, bundle.version, resolve_device(device))
-    settings, turns = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
+    settings, results = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
     with progress("Adapting", len(graphs)) as advance:
         for path, graph in zip(paths, graphs, strict=True):
-            turns.append(take_turn(stream, graph_name(path), graph, settings, selected))
+            results.append(_run_domain(stream, graph_name(path), graph, settings, selected))
             advance()
     write_atomically(out, Bundle(bundle.source, stream.version).to_bytes())
-    for turn in turns:
-        if turn.name != turn.report.name:
-            note = f"{turn.name} is taken or is no valid name, so its domain is {turn.report.name}"
+    for result in results:
+        if result.name != result.report.name:
+            note = (
+                f"{result.name} is taken or is no valid name, so its domain is {result.report.name}"
+            )
             click.echo(f"Note: {note}.", err=True)
-    if learn and not any(turn.rerun for turn in turns):
+    if learn and not any(result.rerun for result in results):
         click.echo("Warning: --learn found no labels in these graphs.", err=True)
     if as_json:
-        show_json([turn.fields(method) for turn in turns])
+        show_json([result.fields(method) for result in results])
     else:
-        show(turns_table(turns), f"Wrote {out}.")
+        show(_results_table(results), f"Wrote {out}.")
 
 
 @click.command()
@@ -132,7 +138,13 @@ def evaluate(
     from regraft.adaptation.backtest import backtest, check_revealing, scoring_labels
     from regraft.adaptation.methods import find_method
     from regraft.adaptation.report import html_report
-    from regraft.cli.inputs import idle_labels_note, ranking_note, read_graphs, refuse_overwriting
+    from regraft.cli.inputs import (
+        idle_labels_note,
+        ranking_note,
+        read_bundle,
+        read_graphs,
+        refuse_overwriting,
+    )
     from regraft.cli.tables import backtest_table
     from regraft.cli.terminal import progress, show, show_json
     from regraft.files import write_atomically
@@ -142,7 +154,7 @@ def evaluate(
 
     check_revealing(labels, delay, prefix="--")
     refuse_overwriting(html, [bundle_path, *paths], "--html")
-    bundle = _read_bundle(bundle_path)
+    bundle = read_bundle(bundle_path)
     source, place = bundle.source, resolve_device(device)
     scored_by = metric or source.metric
     for method in methods:
@@ -181,59 +193,61 @@ def evaluate(
         click.echo(f"Wrote {html}.", err=True)
 
 
-@click.command()
-@options.bundle
-@click.argument("path", metavar="GRAPH", type=options.GRAPH)
-@click.option("--out", type=options.OutputFile(), help="The file.  [default: standard output]")
-@click.option(
-    "--edge-mask",
-    "mask_path",
-    type=options.OutputFile(),
-    help="Also write how far each edge took part, if the model has an edge mask.",
-)
-@click.option(
-    "--domain",
-    metavar="NAME",
-    help="Whose correction to apply, or source for none.  [default: the one that suits the graph]",
-)
-@options.device
-@options.allow_class
-def predict(
-    bundle_path: Path,
-    path: Path,
-    out: Path | None,
-    mask_path: Path | None,
-    domain: str | None,
-    device: str,
-) -> None:
-    """Write each node's or graph's id, class and probabilities as CSV."""
-    from regraft.cli.inputs import read_graphs, refuse_overwriting
-    from regraft.cli.prediction_csv import edge_mask_csv, prediction_csv
-    from regraft.files import write_atomically
-    from regraft.models.devices import resolve_device
+@dataclass(frozen=True)
+class _DomainResult:
+    name: str  # the graph's, which its domain has too if that will do
+    report: "StepReport"
+    measured: "Measured | None" = None
+    measured_selected: "Measured | None" = None
+    rerun: "StepReport | None" = None
 
-    refuse_overwriting(out, [bundle_path, path])
-    refuse_overwriting(mask_path, [bundle_path, path], "--edge-mask")
-    if out and mask_path and out.resolve() == mask_path.resolve():
-        raise click.UsageError("--out and --edge-mask name the same file")
-    bundle = _read_bundle(bundle_path)
-    architecture = bundle.source.architecture
-    [graph] = read_graphs([path], architecture.vocabulary, architecture.conform)
-    classifier = bundle.source.classifier(bundle.version, resolve_device(device))
-    scaled = classifier.scale(graph)
-    profile = classifier.profile_for(scaled) if domain is None else classifier.profile_named(domain)
-    text = prediction_csv(graph.ids, architecture.classes, classifier.answer_as(scaled, profile))
-    if applied := classifier.domain_of(profile):
-        click.echo(f"Applied the correction of the domain {applied}.", err=True)
-    if mask_path:
-        mask = classifier.edge_mask(scaled, graph.edge_index, profile)
-        write_atomically(
-            mask_path, edge_mask_csv(graph.node_names[graph.edge_index], mask).encode()
-        )
-    if out is None:
-        click.echo(text.encode(), nl=False)
-    else:
-        write_atomically(out, text.encode())
+    def fields(self, method: str) -> dict[str, object]:
+        about = {"name": self.name, "domain": self.report.name, "method": method}
+        report = {key: value for key, value in self.report if key != "name"}
+        late = {key: getattr(self, key) for key in ("measured", "measured_selected", "rerun")}
+        return about | report | late
+
+
+def _run_domain(
+    stream: "Stream", name: str, graph: "Graph", settings: "Settings", selected: bool
+) -> _DomainResult:
+    """Adapt to the graph. If it holds labels, they then score that run and are learnt from."""
+    import numpy as np
+
+    from regraft.graphs.graph import NO_LABEL
+    from regraft.memory.labelled import Labels
+
+    report = stream.advance(graph, settings, stream.usable_name(name)).report
+    if graph.y is None or (graph.y == NO_LABEL).all():
+        return _DomainResult(name, report)
+    stream.set_labels(None, Labels(graph.y, np.full(len(graph.y), selected)))
+    held, metric = stream.held(), stream.source.metric
+    measured = held.measured(metric, "random"), held.measured(metric, "selected")
+    return _DomainResult(name, report, *measured, stream.rerun().report)
+
+
+def _results_table(results: Sequence[_DomainResult]) -> "Group":
+    from rich.console import Group
+
+    from regraft.cli.tables import percent, steps_table, table
+    from regraft.schemas import metric_name
+
+    steps = steps_table([(result.name, result.report) for result in results])
+    rows, metric = [], ""
+    for result in results:
+        if result.rerun and (measured := result.measured or result.measured_selected):
+            # Selected labels are no evidence, so their scores are not shown.
+            scores = (measured.before, measured.after) if result.measured else (None, None)
+            decision = result.rerun.decision
+            rows.append((result.name, measured.labels, *map(percent, scores), decision))
+            metric = metric_name(measured.metric)
+    if not rows:
+        return steps
+    return Group(
+        steps,
+        f"\nEach graph's labels gave these scores ({metric} in percent) before being learnt from.",
+        table(("domain", "labels", "on arrival", "after adapting", "rerun"), rows),
+    )
 
 
 def _warn_if_learnt(bundle: "Bundle", paths: tuple[Path, ...]) -> None:
@@ -242,11 +256,3 @@ def _warn_if_learnt(bundle: "Bundle", paths: tuple[Path, ...]) -> None:
 
     for warning in learnt_warnings(bundle.version, map(graph_name, paths)):
         click.echo(f"Warning: {warning}.", err=True)
-
-
-def _read_bundle(path: Path) -> "Bundle":
-    from regraft.errors import naming
-    from regraft.training.bundle import Bundle
-
-    with naming(path):
-        return Bundle.from_bytes(path.read_bytes())
