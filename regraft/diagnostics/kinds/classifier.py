@@ -31,7 +31,9 @@ from regraft.graphs.transforms import (
 OUTPUT_NAMES = ("no_shift", *TRANSFORMS)
 POSITIVE_WEIGHT = 4.0  # of a transform that is present, in GraphMETRO's loss
 _LEAST_RISE = 0.1  # in an output, under its own transform; with less, its score is reported as null
-_NODES_PER_COLUMN = 32  # with fewer, the source would fit its own covariance better than others do
+# A small source fits its own covariance better than other graphs do. Without this limit, sources of
+# 80 nodes flagged the features of 23 in 40 unshifted graphs, and with it of 1.
+_NODES_PER_COLUMN = 32
 
 # Bounds on the cost.
 MOST_COLUMNS = 32
