@@ -18,7 +18,17 @@ Result = TypeVar("Result")
 
 _CACHE = Path(__file__).parent / ".cache"
 _FITTING_CODE = tuple(
-    f"regraft/{part}/**/*.py" for part in ("graphs", "models", "memory", "diagnostics", "training")
+    f"regraft/{part}/**/*.py"
+    for part in (
+        "graphs",
+        "tasks",
+        "models",
+        "estimation",
+        "corrections",
+        "memory",
+        "diagnostics",
+        "training",
+    )
 )
 _RUNNING_CODE = (
     *_FITTING_CODE,

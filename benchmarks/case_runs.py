@@ -11,9 +11,9 @@ from benchmarks.parallel import run_jobs
 from benchmarks.recipes import recipe_versions
 from benchmarks.worlds import worlds_in
 from regraft.adaptation.step import step
-from regraft.diagnostics.scores import accuracy
 from regraft.models.devices import CPU
 from regraft.schemas import Estimate, Settings, StepReport
+from regraft.tasks.metrics import accuracy
 from regraft.training.fit import FitSettings
 
 
@@ -76,7 +76,7 @@ def _run(data: Path, case: Case, seed: int) -> Run:
             accuracy(source.classifier(version, CPU).log_probabilities(graph).argmax(1), labels)
             for version in versions.values()
         )
-        for versions in (outcome.trained, recipe_versions(source, graph, seed))
+        for versions in (outcome.candidates, recipe_versions(source, graph, seed))
     )
     return Run(
         case,

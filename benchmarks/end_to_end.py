@@ -26,10 +26,10 @@ from benchmarks.speed.serving import whole_server
 from regraft.cli.tables import interval, percent, points, table
 from regraft.cli.terminal import show
 from regraft.clients.http import Client
-from regraft.diagnostics.scores import accuracy, score
 from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import Graph
 from regraft.schemas import Domain, Settings
+from regraft.tasks.metrics import accuracy, score
 
 CITATION = ("acmv9", "citationv1", "dblpv7")
 TWITCH_SOURCE = "DE"

@@ -23,7 +23,6 @@ from regraft.cli.tables import percent, table
 from regraft.cli.terminal import show
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.kinds.report import name_shift
-from regraft.diagnostics.reading import Reading
 from regraft.graphs.graph import Graph
 from regraft.models.devices import CPU
 from regraft.schemas import KIND_FLAG
@@ -48,7 +47,7 @@ class Run(NamedTuple):
 def scored(source: Source, graph: Graph) -> Scores:
     fitted = source.fitted(CPU)
     scaled = fitted.scale(source.architecture.conform(graph.without_labels()))
-    mix = Reading.of(source.calibration, fitted, scaled).beliefs.mix
+    mix = source.assess(fitted, scaled).posterior.mixes.mean
     named = name_shift(scaled, mix, False, source.calibration, source.reference)
     assert named.kinds and named.evidence
     kinds = {kind: score or 0 for kind, score in named.kinds.items()}

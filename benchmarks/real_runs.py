@@ -11,11 +11,11 @@ from benchmarks.baselines import BASELINES, History
 from benchmarks.caching import fitted, remembered
 from benchmarks.parallel import run_jobs
 from regraft.adaptation.backtest import replay, revealed_labels
-from regraft.diagnostics.scores import score
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Settings
+from regraft.tasks.metrics import score
 from regraft.training.bundle import Bundle
 from regraft.training.fit import FitSettings
 
@@ -72,11 +72,11 @@ def real_stream(data: Path, name: str, seed: int) -> tuple[Bundle, list[Graph]]:
 
 def _recall(data: Path, job: Job) -> Run:
     if job.method == REGRAFT:
-        return remembered(_run, data, job)
-    return remembered(_run, data, job, code=_BASELINES_CODE)
+        return remembered(run_job, data, job)
+    return remembered(run_job, data, job, code=_BASELINES_CODE)
 
 
-def _run(data: Path, job: Job) -> Run:
+def run_job(data: Path, job: Job) -> Run:
     bundle, (source, *periods) = real_stream(data, job.stream, job.seed)
     model, labelling = bundle.source.fitted(CPU), job.labelling
     revealed = revealed_labels(periods, labelling.share, job.seed)

@@ -25,7 +25,7 @@ Loss = Callable[[Network, int], Tensor]
 def recipe_versions(source: Source, graph: Graph, seed: int) -> dict[str, Version]:
     fitted = source.fitted(CPU)
     tensors = fitted.prepare(graph)
-    own = fitted.network.log_probabilities(tensors).exp().mean(dim=0).numpy()
+    own = fitted.network.evaluate(tensors).softmax(dim=1).mean(dim=0).numpy()
     losses: dict[str, Loss] = {
         "info-max": lambda network, _: information_loss(network(tensors)),
         "transport to the source's mix": _transport(tensors, source.calibration.summary.shares),
@@ -43,7 +43,7 @@ def _transport(graph: GraphTensors, mix: np.ndarray) -> Loss:
 
     def loss(network: Network, turn: int) -> Tensor:
         if turn % 10 == 0:
-            p = propagate(network.log_probabilities(graph).exp(), graph.adjacency, teleport=0.1)
+            p = propagate(network.evaluate(graph).softmax(dim=1), graph.adjacency, teleport=0.1)
             log_p = p.clamp_min(1e-30).log().numpy()
             labels.append(p.new_tensor(soft_pseudo_labels(log_p, mix, regularisation=0.5)))
         return cross_entropy(network.train()(graph), labels[-1])

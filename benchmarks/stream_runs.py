@@ -22,14 +22,13 @@ from regraft.diagnostics.forgetting import (
     revisit_domain,
     revisit_source,
 )
-from regraft.diagnostics.reading import Reading
-from regraft.diagnostics.scores import score
 from regraft.graphs.graph import Graph
 from regraft.memory import MEMORY_KINDS, generator
 from regraft.memory.pool import remember
 from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Metric, Settings
+from regraft.tasks.metrics import score
 from regraft.training.fit import FitSettings
 
 NO_MEMORY = "none"
@@ -108,10 +107,10 @@ def run_streams(data: Path, plans: list[Plan], seeds: int) -> dict[Plan, list[St
 
 
 def _recall(data: Path, job: tuple[Plan, int]) -> StreamRun:
-    return remembered(_run, data, *job)
+    return remembered(run_plan, data, *job)
 
 
-def _run(data: Path, plan: Plan, seed: int) -> StreamRun:
+def run_plan(data: Path, plan: Plan, seed: int) -> StreamRun:
     worlds = worlds_in(data)
     stream, answers, adapted = _start(worlds, plan, seed), [], 0
     graphs = STREAMS[plan.stream][1](worlds, np.random.default_rng(seed))
@@ -156,7 +155,8 @@ def _revisit(
     revisits, frozen = [revisit_source(source.metric, sample.held_out_labels, then, now)], []
     for at, (graph, then) in enumerate(zip(graphs, answers, strict=True)):
         assert graph.y is not None
-        reading = Reading.of(source.calibration, fitted, fitted.scale(graph.without_labels()))
-        revisits.append(revisit_domain(str(at), reading, graph.y, then, last.answer(reading.graph)))
-        frozen.append(score(source.metric, reading.fitted_log_p, graph.y))
+        found = source.assess(fitted, fitted.scale(graph.without_labels()))
+        now = last.answer(found.graph)
+        revisits.append(revisit_domain(str(at), found.estimator, graph.y, then, now))
+        frozen.append(score(source.metric, found.fitted_log_p, graph.y))
     return revisits, frozen

@@ -8,15 +8,15 @@ from typing import get_args
 import numpy as np
 import torch
 
-from regraft.diagnostics.reading import Reading
+from regraft.adaptation.step import step
+from regraft.corrections.class_shares import LINKAGES, Rescoring
+from regraft.corrections.features import Repair
+from regraft.corrections.profiles import Correction
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.features import compact
 from regraft.graphs.formats import from_json
-from regraft.models.corrections import Correction
 from regraft.models.devices import CPU
-from regraft.models.rescoring import LINKAGES, Rescoring
-from regraft.models.scaling import Repair
-from regraft.schemas import Metric
+from regraft.schemas import Metric, Settings
 
 FEATURES, CLASSES = 16, 3
 NO_BOUNDS = np.outer([-100.0, 100.0], np.ones(FEATURES))
@@ -78,10 +78,17 @@ def predicted(source, version, graph):
     return classifier.log_probabilities(source.architecture.conform(graph))
 
 
-def reading(bundle, graph, calibration=None):
-    fitted = bundle.source.fitted(CPU)
-    scaled = fitted.scale(fitted.architecture.conform(graph))
-    return Reading.of(calibration or bundle.source.calibration, fitted, scaled)
+def assessed(bundle, graph, calibration=None):
+    source = replace(bundle.source, calibration=calibration or bundle.source.calibration)
+    fitted = source.fitted(CPU)
+    return source.assess(fitted, fitted.scale(fitted.architecture.conform(graph)))
+
+
+def corrected_hits(bundle, graph):
+    """The fitted model's accuracy as it is, and with its features and edges corrected."""
+    found = assessed(bundle, graph)
+    corrected = found.correction.scores(bundle.source.fitted(CPU), found.graph)
+    return [(scores.argmax(axis=1) == graph.y).mean() for scores in (found.fitted_log_p, corrected)]
 
 
 def score(source, version, graph):
@@ -109,3 +116,12 @@ def correction_of(source, graph, bias=(0, 0, 0), **changes):
 
 def with_corrections(bundle, *corrections):
     return replace(bundle, version=replace(bundle.version, corrections=corrections))
+
+
+def adapt(bundle, graph, **settings):
+    return step(bundle.source, bundle.version, (), graph, Settings(**settings))
+
+
+def gain(bundle, outcome, graph):
+    source = bundle.source
+    return score(source, outcome.version, graph) - score(source, bundle.version, graph)

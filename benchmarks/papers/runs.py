@@ -6,9 +6,9 @@ import numpy as np
 
 from benchmarks.figures import mean_and_spread
 from regraft.adaptation.step import Outcome, step
-from regraft.diagnostics.scores import score
 from regraft.graphs.graph import Graph
 from regraft.schemas import Metric, Settings
+from regraft.tasks.metrics import score
 from regraft.training.bundle import Bundle
 
 # What one seed measured, by row and column.

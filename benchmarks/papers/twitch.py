@@ -12,11 +12,11 @@ from benchmarks.caching import fitted
 from benchmarks.papers.runs import Run, cell, gain, measured
 from regraft.adaptation.stream import Stream
 from regraft.cli.tables import table
-from regraft.diagnostics.scores import average_forgetting
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.models.devices import CPU
 from regraft.schemas import Metric, Settings, metric_name
+from regraft.tasks.metrics import average_forgetting
 from regraft.training.fit import FitSettings
 
 SOURCE = "DE"

@@ -18,7 +18,7 @@ def kernel_rows(device: torch.device) -> Iterator[Row]:
     classifier = huge.fitted("gcn").source.fitted(device)
     graph = classifier.scale(classifier.architecture.conform(huge.shifted(huge.MILLION)))
     tensors, on_card = classifier.tensors(graph), device.type == "cuda"
-    [seconds] = by_turns([partial(classifier.network.log_probabilities, tensors)], device)
+    [seconds] = by_turns([partial(classifier.network.evaluate, tensors)], device)
     milliseconds = [1000 * one for one in seconds]
     yield Row(
         "A gcn forward pass on a million nodes", milliseconds, "ms", most=30 if on_card else None
@@ -45,7 +45,7 @@ def _bandwidth(tensors: GraphTensors, entries: int, device: torch.device) -> Row
 
 def _unused_options(classifier: Classifier, tensors: GraphTensors) -> Iterator[Row]:
     """What reduced precision and CUDA graphs would gain. regraft uses neither."""
-    forward, device = partial(classifier.network.log_probabilities, tensors), classifier.device
+    forward, device = partial(classifier.network.evaluate, tensors), classifier.device
 
     def in_tf32() -> torch.Tensor:
         torch.set_float32_matmul_precision("high")

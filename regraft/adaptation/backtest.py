@@ -11,7 +11,13 @@ import torch
 from regraft.adaptation.state import Source, Version
 from regraft.adaptation.step import Outcome
 from regraft.adaptation.stream import Stream
-from regraft.diagnostics.scores import (
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.errors import InvalidGraphError, InvalidInputError, quoted
+from regraft.graphs import checks
+from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.memory.labelled import Labels
+from regraft.schemas import SOURCE, Metric, Report, Settings, metric_name
+from regraft.tasks.metrics import (
     RANKING_METRICS,
     average_forgetting,
     can_score,
@@ -19,12 +25,6 @@ from regraft.diagnostics.scores import (
     mean_of_known,
     score,
 )
-from regraft.errors import InvalidGraphError, InvalidInputError, quoted
-from regraft.graphs import checks
-from regraft.graphs.graph import NO_LABEL, Graph
-from regraft.memory.labelled import Labels
-from regraft.models.classifier import Classifier
-from regraft.schemas import SOURCE, Metric, Report, Settings, metric_name
 
 
 class DomainScores(Report):
@@ -227,7 +227,7 @@ def backtest(
     return _summary(sources + periods, [run(one) for one in runs], runs[0], metric, labels, delay)
 
 
-def _as_a_whole(classifier: Classifier, graph: Graph) -> np.ndarray:
+def _as_a_whole(classifier: AdaptedClassifier, graph: Graph) -> np.ndarray:
     scaled = classifier.scale(graph)
     return classifier.answer(scaled, classifier.whole(scaled))
 

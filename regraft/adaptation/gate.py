@@ -1,133 +1,199 @@
-"""The check on a candidate, which never sees the domain's labels.
+"""The gate: a candidate serves only if its gain is worth a version, with a lower bound over 0.
 
-Its gain is estimated from two kinds of evidence. One is what its answers are worth under each
-plausible class mix, which needs no edges. The other is how much more the classes agree along edges
-that were hidden from training. Entropy, confidence and Ŵ1 are no evidence: training optimises them.
+It needs none of the domain's labels. Its evidence is the posterior, which the fitted model gives
+and no candidate can move, and agreement along edges that were hidden before training.
 """
 
-from statistics import NormalDist
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from regraft.adaptation.caution import Stakes
-from regraft.adaptation.elsewhere import Elsewhere
-from regraft.adaptation.verdict import Evidence, verdict
-from regraft.diagnostics.agreement import edge_kappa, kappa_gain
-from regraft.diagnostics.reading import Reading
+from regraft.adaptation.retention import Retention
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.corrections.assessment import Assessment
+from regraft.corrections.edges import edges_can_tell
+from regraft.errors import quoted
+from regraft.estimation.homophily import EdgeEvidence
+from regraft.estimation.label_shift import counted_mix, total_variation
 from regraft.graphs.graph import Graph
-from regraft.models.classifier import Classifier
-from regraft.schemas import CandidateReport
+from regraft.schemas import CandidateReport, metric_name
 
 HIDDEN_SHARE = 0.15
-# With fewer, luck moves kappa by more than training does.
-_FEWEST_HIDDEN = 400
-# The chance that luck alone lifts any candidate's kappa by more than is taken off for it.
-_FALSE_RISE = 0.3
-# The beliefs count every departure from them as a loss. A sure rise in kappa shows that they were
-# wrong to, so it counts again, up to this much.
-_MOST_REDEEMED = 0.02
+LEAST_GAIN = 0.01  # worth a new version
+_STANDARD_ERRORS = 2.5
+_MOST_LOSS_IF_FOOLED = 0.1
+# A pool is tried again with each domain, and its correction must suit members that it never saw.
+_LEAST_POOLED_GAIN = 0.05
 # A class is rare with less than this much of an even share of the source.
 _RARE = 0.25
+_MOST_RARE_LOSS = 0.05
+_NEAR = 0.2
+_APART = "give such graphs a model of their own, or fit one on both"
+
+
+class Gain(NamedTuple):
+    """Of new answers over old ones, by the model's metric."""
+
+    expected: float  # under the posterior
+    downside: float  # the expected loss under those class mixes that would bring one
+    if_not_misled: float  # were the class shares those of the fitted model's own answers
+    margin: float  # for sampling error
+
+    @property
+    def lower_bound(self) -> float:
+        """Less an allowance each for chance, for an uncertain class mix, and for a wrong one.
+
+        Every label-shift estimator can be fooled at once, and the model have been right. What is
+        then lost is capped, or nothing could ever mend a model that is badly misled.
+        """
+        if_fooled = min(max(-self.if_not_misled, 0), _MOST_LOSS_IF_FOOLED + self.margin)
+        return self.expected - self.margin - self.downside - if_fooled
+
+
+def estimate_gain(
+    assessment: Assessment,
+    old: np.ndarray,
+    new: np.ndarray,
+    by_edges: float = 0.0,
+    edge_error: float = 0.0,
+) -> Gain:
+    """``old`` and ``new`` are ``[N, C]`` scores. ``by_edges`` is a gain under every class mix."""
+    summary, posterior = assessment.calibration.summary, assessment.posterior
+    own, trust = posterior, assessment.correction.edge_trust
+    if not assessment.mix_is_given:
+        # Edges that are surely astray do mislead, so then the nodes answer alone.
+        answers = assessment.fitted_log_p if trust == 1 else assessment.lone_scores
+        own = posterior.given(counted_mix(answers, summary.shares))
+    # Each changed answer wins or loses one, and linked nodes do so together as often as they agree.
+    changed, (one, other) = old.argmax(axis=1) != new.argmax(axis=1), assessment.items.edge_index
+    together = max(summary.edge_kappa or 0, 0) * trust * (changed[one] & changed[other]).sum()
+    error = math.sqrt(changed.sum() + 2 * together) / len(changed)
+    gains, [at_own] = (one.gains(summary.metric, old, new) + by_edges for one in (posterior, own))
+    return Gain(
+        expected=float(posterior.mixes.chances @ gains),
+        downside=float(posterior.mixes.chances @ np.maximum(-gains, 0)),
+        if_not_misled=float(at_own),
+        margin=math.hypot(_STANDARD_ERRORS * error, edge_error),
+    )
 
 
 class Gate:
     def __init__(
         self,
-        reading: Reading,
-        current: Classifier,
-        served: np.ndarray,
-        elsewhere: Elsewhere,
+        assessment: Assessment,
+        current: AdaptedClassifier,
+        retention: Retention,
         rng: np.random.Generator,
         is_pooled: bool = False,
     ) -> None:
-        """``served`` are the current version's log-probabilities."""
-        self._reading, self._served, self._elsewhere, self._rng = reading, served, elsewhere, rng
-        self._summary, self._classes = reading.calibration.summary, current.architecture.classes
-        self._stakes, self._is_pooled = Stakes(reading, served), is_pooled
+        """``current`` is what would serve if no candidate passed."""
+        self._assessment, self._current, self._retention = assessment, current, retention
+        self._summary, self._is_pooled = assessment.calibration.summary, is_pooled
+        self._served = _answers(current, graph := assessment.graph)
         # A set of graphs has no edge between its items, and keeps all of its own.
-        hidden = _hide_edges(reading.items, current.architecture.directed, rng)
-        self.visible = reading.graph.with_edges(~hidden) if hidden.size else reading.graph
-        self._hidden_edges = reading.items.edge_index[:, hidden]
-        self._believed = reading.believed_labels(
-            reading.rescoring.apply(
-                elsewhere.fitted.uncorrected(reading.repair.scaled(self.visible)), self.visible
-            )
-        )
-        kappa = edge_kappa(self._believed, self._hidden_edges)
-        worth = reading.edge_worth(self._summary.metric, kappa, self._hidden_edges)
-        self.edge_worth = worth if hidden.sum() >= _FEWEST_HIDDEN else 0.0
-        self._current_labels = self._visible_labels(current)
+        is_hidden = _hide_edges(assessment.items, current.architecture.directed, rng)
+        hidden = assessment.items.edge_index[:, is_hidden]
+        self.visible = graph.with_edges(~is_hidden) if is_hidden.size else graph
+        self.edges: EdgeEvidence | None = None
+        if assessment.estimator.edges and edges_can_tell(self._summary, hidden):
+            scores = assessment.correction.scores(current.fitted, self.visible)
+            edges = EdgeEvidence(hidden, assessment.posterior.classes(scores))
+            self.edges = edges if edges.worth else None
 
-    def judge(self, name: str, candidate: Classifier, tries: int) -> CandidateReport:
-        """``candidate`` is what would serve, and one of ``tries``."""
-        log_p = candidate.answer_as(self._reading.graph, candidate.router.latest)
-        rise, error = self._kappa_gain(candidate)
-        by_edges = self.edge_worth * (rise or 0)
-        by_luck = self.edge_worth * (error or 0) * NormalDist().inv_cdf(1 - _FALSE_RISE / tries)
+    def judge(self, name: str, candidate: AdaptedClassifier) -> CandidateReport:
+        log_p = _answers(candidate, self._assessment.graph)
+        rise, error, by_edges = None, None, (0.0, 0.0)
+        if edges := self.edges:
+            classes = (_answers(one, self.visible).argmax(1) for one in (self._current, candidate))
+            rise, error = edges.rise(*classes)
+            by_edges = edges.worth * rise, edges.worth * error
+        gain = estimate_gain(self._assessment, self._served, log_p, *by_edges)
         rare_class, rare_change = self._worst_rare_class(log_p)
-        labelled_domain, labelled_change = self._elsewhere.worst_measured_loss(candidate, self._rng)
-        gain = self._stakes.gain(log_p) + by_edges
-        evidence = Evidence(
-            metric=self._summary.metric,
-            nodes=len(log_p),
-            unit=self._reading.graph.unit,
-            is_groundless=self._reading.lacks_evidence and self._reading.known_mix is None,
-            gain=gain,
-            cautious_gain=min(self._cautious_gain(log_p, by_edges, by_luck), gain),
-            mix_is_known=self._reading.known_mix is not None,
-            needs_coincidence=self._reading.needs_coincidence(log_p),
-            is_pooled=self._is_pooled,
-            past_change=self._elsewhere.past_change(candidate),
-            past_domains=len(self._elsewhere.probes),
-            source_change=self._elsewhere.source_change(candidate),
-            rare_class=rare_class,
-            rare_change=rare_change,
-            labelled_domain=labelled_domain,
-            labelled_change=labelled_change,
-        )
-        passed, reason = verdict(evidence)
+        labelled_domain, labelled_change = self._retention.worst_measured_loss(candidate)
+        past_change = None
+
+        # The first objection that holds is the reason. The costliest to check comes last.
+        if self._lacks_evidence:
+            objection = (
+                "but there is no evidence for that: edges say nothing of a whole graph's class, "
+                "and no drift of the features was found to undo; send class_mix if you know it"
+            )
+        elif gain.expected < LEAST_GAIN:
+            objection = "which is not enough to act on; if the estimated accuracy is low, fit again"
+        elif self._needs_coincidence(log_p):
+            objection = "but only if a drift has hidden a large change of class mix; send class_mix"
+        elif self._is_pooled and gain.expected < _LEAST_POOLED_GAIN:
+            objection = "which is no more than small domains differ among themselves"
+        elif gain.lower_bound <= 0:
+            objection = f"but its lower bound is {_points(gain.lower_bound)}; {self._advice}"
+        elif labelled_domain is not None:
+            objection = (
+                f"but by {_points(labelled_change)} on the late labels of "
+                f"{quoted(labelled_domain)}; check those labels, or {_APART}"
+            )
+        elif (rare_change or 0) < -_MOST_RARE_LOSS:
+            objection = (
+                f"but the F1 of the rare class {quoted(rare_class)} by {_points(rare_change)}; "
+                "check whether that class still occurs"
+            )
+        elif gain.expected + ((past_change := self._retention.past_change(candidate)) or 0) < 0:
+            objection = f"but by {_points(past_change)} on earlier domains; {_APART}"
+        else:
+            objection = None
+
+        metric, bound = metric_name(self._summary.metric), _points(gain.lower_bound)
+        ending = objection or f"with a lower bound of {bound}"
         return CandidateReport(
             name=name,
-            passed=passed,
-            reason=reason,
-            estimated_gain=evidence.gain,
-            estimated_least_gain=evidence.cautious_gain,
-            estimated_past_change=evidence.past_change,
-            estimated_source_change=evidence.source_change,
+            passed=objection is None,
+            reason=f"is estimated to change {metric} by {_points(gain.expected)} points, {ending}",
+            estimated_gain=gain.expected,
+            estimated_least_gain=gain.lower_bound,
+            estimated_past_change=past_change,
+            estimated_source_change=self._retention.source_change(candidate),
             estimated_rare_class_change=rare_change,
             measured_past_change=labelled_change,
-            changed=self._stakes.changed(log_p),
+            changed=float((log_p.argmax(axis=1) != self._served.argmax(axis=1)).mean()),
             kappa_gain=rise,
             kappa_gain_error=error,
         )
 
-    def _cautious_gain(self, log_p: np.ndarray, by_edges: float, by_luck: float) -> float:
-        extra = float(np.clip(by_edges - by_luck, 0, _MOST_REDEEMED)) - by_luck
-        # The allowance for luck comes off afterwards, or it would count as a loss under each mix.
-        return self._stakes.cautious_gain(log_p, by_edges + max(extra, 0)) + min(extra, 0)
+    def _needs_coincidence(self, log_p: np.ndarray) -> bool:
+        a, source = self._assessment, self._summary.shares
+        if a.mix_is_given or a.calibration.feature_means.mostly_counts:
+            return False
+        own = a.fitted_log_p if a.correction.edge_trust == 1 else a.lone_scores
+        before, after = (total_variation(counted_mix(s, source), source) for s in (own, log_p))
+        return bool(before < _NEAR / 2 and after > _NEAR)
 
-    def _kappa_gain(self, candidate: Classifier) -> tuple[float, float] | tuple[None, None]:
-        """Only kappa beyond the beliefs' own counts, since they vouch for the rest themselves."""
-        if not self.edge_worth:
-            return None, None
-        answers = (self._current_labels, self._visible_labels(candidate))
-        before, after = (max(self._believed, labels, key=self._kappa) for labels in answers)
-        return kappa_gain(before, after, self._hidden_edges, self._rng)
+    @property
+    def _lacks_evidence(self) -> bool:
+        """Of whole graphs only a repair, which their hidden vectors vouch for, can be judged."""
+        assessment = self._assessment
+        has_grounds = assessment.mix_is_given or assessment.correction.repair.moves
+        return not (self._current.task.items_are_nodes or has_grounds)
 
-    def _kappa(self, labels: np.ndarray) -> float:
-        return edge_kappa(labels, self._hidden_edges) or 0
-
-    def _visible_labels(self, classifier: Classifier) -> np.ndarray:
-        return classifier.answer_as(self.visible, classifier.router.latest).argmax(axis=1)
+    @property
+    def _advice(self) -> str:
+        advice = "label a random sample to see what is lost"
+        if self._assessment.mix_is_given:
+            return advice
+        return f"send the domain with class_mix if you know its class shares, or {advice}"
 
     def _worst_rare_class(self, log_p: np.ndarray) -> tuple[str, float] | tuple[None, None]:
-        shares, beliefs = self._summary.shares, self._reading.beliefs
+        """Accuracy would not notice if such a class were never predicted again."""
+        shares, posterior = self._summary.shares, self._assessment.posterior
         rare = np.flatnonzero((shares > 0) & (shares < _RARE / len(shares)))
         if not len(rare):
             return None, None
-        changes = beliefs.f1(log_p) - beliefs.f1(self._served)
+        changes = posterior.f1(log_p) - posterior.f1(self._served)
         worst = rare[changes[rare].argmin()]
-        return self._classes[worst], float(changes[worst])
+        return self._current.architecture.classes[worst], float(changes[worst])
+
+
+def _answers(classifier: AdaptedClassifier, scaled: Graph) -> np.ndarray:
+    return classifier.answer_as(scaled, classifier.router.latest)
 
 
 def _hide_edges(graph: Graph, directed: bool, rng: np.random.Generator) -> np.ndarray:
@@ -137,3 +203,7 @@ def _hide_edges(graph: Graph, directed: bool, rng: np.random.Generator) -> np.nd
     low, high = np.sort(graph.edge_index, axis=0)
     pairs, pair_of_edge = np.unique(low * graph.num_nodes + high, return_inverse=True)
     return (rng.random(len(pairs)) < HIDDEN_SHARE)[pair_of_edge]
+
+
+def _points(change: float | None) -> str:
+    return f"{100 * (change or 0):+z.1f}"

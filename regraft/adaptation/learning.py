@@ -13,15 +13,15 @@ import torch
 from torch import Tensor
 
 from regraft.adaptation.state import Source
-from regraft.diagnostics.scores import TILTS
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.memory.labelled import LabelledMemory, LabelledSample, learners_rows
-from regraft.memory.sketch import Sketch
+from regraft.memory.snapshot import Snapshot
 from regraft.models.classifier import Classifier
 from regraft.models.ensemble import as_opinions
 from regraft.models.learners import Kind, Learners, TableLearners, WideLearners, is_wide
 from regraft.models.tensors import on_device
 from regraft.models.wrapped.network import dense_copy
+from regraft.tasks.metrics import TILTS
 
 _TABLE_STEPS, _WIDE_STEPS = 300, 40
 _TABLE_RATE, _WIDE_RATE = 0.02, 0.05
@@ -45,7 +45,7 @@ class _Part:
 
     @classmethod
     def of_source(
-        cls, source: Source, fitted: Classifier, memory: Sketch, kinds: Sequence[Kind]
+        cls, source: Source, fitted: Classifier, memory: Snapshot, kinds: Sequence[Kind]
     ) -> Self:
         """Without a sample, GCAL's memory is held to the answers that it first got."""
         if source.sample:
@@ -57,7 +57,7 @@ class _Part:
         graph = scaled if is_wide(fitted.architecture) else learners_rows(fitted, scaled)
         weights = np.outer([k.source_labels for k in kinds], targets.sum(axis=1) / targets.sum())
         base = as_opinions(torch.from_numpy(fitted.uncorrected(scaled))).numpy()
-        units = fitted.landmarks.source.moments
+        units = source.landmarks.source.moments
         return cls(graph.without_labels(), units, targets, weights, base, np.zeros_like(base))
 
     @classmethod
@@ -69,7 +69,7 @@ class _Part:
 
 
 def train_learners(
-    source: Source, fitted: Classifier, memory: Sketch, samples: LabelledMemory
+    source: Source, fitted: Classifier, memory: Snapshot, samples: LabelledMemory
 ) -> Learners:
     """``memory`` is the source's. Call it with torch seeded."""
     wide = is_wide(fitted.architecture)
@@ -136,7 +136,9 @@ class _Lesson:
 
 def _train_table(lesson: _Lesson, fitted: Classifier) -> Learners:
     shape, width = fitted.architecture, lesson.parts[0].graph.num_features
-    learners = TableLearners(width, len(shape.classes), shape.task == "graphs").to(fitted.device)
+    learners = TableLearners(width, len(shape.classes), not fitted.task.items_are_nodes).to(
+        fitted.device
+    )
     each = [dense_copy(on_device(part.graph.x, fitted.device)) for part in lesson.parts]
     rows = torch.cat(each)
     in_units = torch.cat(list(map(learners.in_units, each, (p.units for p in lesson.parts))))

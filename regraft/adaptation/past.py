@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from regraft.adaptation.caution import TYPICAL_NODES
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.corrections.signatures import by_chance
 from regraft.graphs.graph import Graph
 from regraft.memory.labelled import LabelledMemory
-from regraft.models.classifier import Classifier
 
 MOST_GUARDING_DOMAINS = 4
 MOST_POOLED_DOMAINS = 64
-_CHANCE = 3.0  # over the number of items: what sampling alone adds to a distance
-_BLOCK = 8  # linked nodes are drawn together, so the class mix varies as if in blocks this large
+_FEWEST_SURE_ITEMS = 1000
+_MOST_POOLED_ITEMS = 4000
 _ALIKE = 0.1  # of a domain's distance from the source
 
 Turn = Literal["first", "rerun of the latest", "rerun of an earlier one"]
@@ -30,20 +30,19 @@ class Past:
 
 def is_small(items: int) -> bool:
     """Too small for the gate to be sure of much."""
-    return items < TYPICAL_NODES / 2
+    return items < _FEWEST_SURE_ITEMS
 
 
-def pooled(classifier: Classifier, scaled: Graph, earlier: Sequence[Graph]) -> list[Graph]:
-    """A small domain, and the small ones before it that have drifted in just the same way."""
+def pooled(classifier: AdaptedClassifier, scaled: Graph, earlier: Sequence[Graph]) -> list[Graph]:
+    """The small domains before a small one that have drifted in just the same way."""
     landmarks, found = classifier.landmarks, [scaled]
     for graph in earlier if is_small(scaled.num_items) else ():
-        if sum(part.num_items for part in found) >= 2 * TYPICAL_NODES:
+        if sum(part.num_items for part in found) >= _MOST_POOLED_ITEMS:
             break
         signature = landmarks.sign(other := classifier.scale(graph.without_labels()))
-        chance = _CHANCE * (1 / scaled.num_items + 1 / other.num_items)
-        # Without this, only domains of one class mix would be pooled, and be corrected to it.
-        chance = min(_BLOCK * chance, chance + landmarks.between_classes)
+        # Domains of other class mixes join too, or the pool would be corrected to one mix.
+        chance = by_chance(scaled.num_items, other.num_items) + landmarks.between_classes
         drift = landmarks.distance(signature, landmarks.source)
         if landmarks.distance(signature, landmarks.sign(scaled)) <= _ALIKE * drift + chance:
             found.append(other)
-    return found
+    return found[1:]

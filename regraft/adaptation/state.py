@@ -1,27 +1,27 @@
 """What adaptation starts from: the source, which never changes, and a version."""
 
-from collections.abc import Container
-from dataclasses import dataclass, replace
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
 import torch
 
-from regraft.diagnostics.calibration import Calibration
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.corrections.assessment import Assessment, Calibration, assess
+from regraft.corrections.profiles import Corrections, Profile, Profiles, add_profile
+from regraft.corrections.routing import ResemblanceRouter
+from regraft.corrections.signatures import Landmarks
 from regraft.diagnostics.kinds.reference import Reference
-from regraft.diagnostics.source_fit import SourceFit
+from regraft.estimation.distances import SourceDistances
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.labelled import LabelledMemory
 from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
-from regraft.models.classifier import Classifier
-from regraft.models.corrections import Corrections, Profile, Profiles, add_profile
 from regraft.models.ensemble import Ensemble
 from regraft.models.network import Weights
-from regraft.models.routing import ResemblanceRouter
 from regraft.models.scaling import FeatureScaling
-from regraft.models.signatures import Landmarks
-from regraft.schemas import Metric
+from regraft.schemas import CandidateReport, Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,17 @@ class Version:
 
 
 @dataclass(frozen=True, eq=False)
+class Update:
+    """What a stage of the step makes of a version."""
+
+    version: Version
+    is_change: bool  # or else it serves as the current version does, and need not be published
+    reason: str
+    candidates: list[CandidateReport] = field(default_factory=list)
+    made: Mapping[str, Version] = field(default_factory=dict)  # the method's candidates, by name
+
+
+@dataclass(frozen=True, eq=False)
 class Source:
     architecture: Architecture
     scaling: FeatureScaling
@@ -88,10 +99,10 @@ class Source:
     def metric(self) -> Metric:
         return self.calibration.summary.metric
 
-    def classifier(self, version: Version, device: torch.device) -> Classifier:
+    def classifier(self, version: Version, device: torch.device) -> AdaptedClassifier:
         fitted = self.fitted_weights
         is_fitted = all(torch.equal(value, fitted[key]) for key, value in version.weights.items())
-        return Classifier(
+        return AdaptedClassifier(
             self.architecture,
             self.scaling,
             self.architecture.network(version.weights, device),
@@ -102,12 +113,19 @@ class Source:
             None if is_fitted else self.architecture.network(fitted, device),
         )
 
-    def fit_of(self, fitted: Classifier) -> SourceFit | None:
+    def fitted(self, device: torch.device) -> AdaptedClassifier:
+        return self.classifier(Version(self.fitted_weights, memory=()), device)
+
+    def assess(
+        self, classifier: AdaptedClassifier, scaled: Graph, mix: np.ndarray | None = None
+    ) -> Assessment:
+        """``classifier`` is that of any version, and lends its fitted network."""
+        return assess(self.calibration, classifier.fitted, scaled, self.distances(classifier), mix)
+
+    def distances(self, classifier: AdaptedClassifier) -> SourceDistances | None:
         """Counts are too sparse for distances, and sets of graphs vouch for their own repairs."""
         is_measured = not self.calibration.feature_means.mostly_counts
-        if self.sample and is_measured and self.architecture.task == "nodes":
-            return SourceFit(fitted, fitted.scale(self.sample.graph))
+        if self.sample and is_measured and classifier.task.items_are_nodes:
+            sample = classifier.scale(self.sample.graph)
+            return SourceDistances(classifier.fitted, sample, self.landmarks.source.moments)
         return None
-
-    def fitted(self, device: torch.device) -> Classifier:
-        return self.classifier(Version(self.fitted_weights, memory=()), device)

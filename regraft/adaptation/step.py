@@ -6,22 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from regraft.adaptation import reasons
-from regraft.adaptation.known_mix import known_mix
-from regraft.adaptation.label_checks import seem_shuffled
+from regraft.adaptation.late_labels import expert_reports, learn
 from regraft.adaptation.methods import find_method
 from regraft.adaptation.past import Past
-from regraft.adaptation.selection import Choice
-from regraft.adaptation.state import Source, Version
-from regraft.adaptation.teaching import expert_reports, taught
+from regraft.adaptation.state import Source, Update, Version
 from regraft.adaptation.unlabelled import Unlabelled
-from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.probes import take_probe
-from regraft.diagnostics.reading import Reading
 from regraft.diagnostics.shift import measure_shift
+from regraft.estimation.label_shift import given_mix
 from regraft.graphs.graph import Graph
-from regraft.memory.pool import Pool
-from regraft.memory.sketch import Sketch
+from regraft.memory.pool import Pool, take_probe
+from regraft.memory.snapshot import Snapshot
 from regraft.models.devices import CPU, seeded
 from regraft.schemas import Settings, StepReport
 
@@ -31,13 +25,13 @@ _NO_PAST = Past()
 @dataclass(frozen=True, eq=False)
 class Outcome:
     version: Version | None  # none when the current one is kept
-    probe: Sketch
+    probe: Snapshot
     report: StepReport
     # For scoring once labels come. In a rerun they may owe something to those, and score nothing.
     log_p_before: np.ndarray  # [N, C]
     log_p_after: np.ndarray
     record: np.ndarray  # [K, N, C] float16: each expert's opinion on arrival
-    trained: Mapping[str, Version]  # every candidate of the gate, by name
+    candidates: Mapping[str, Version]  # all that the method made, by name
 
 
 def step(
@@ -49,53 +43,51 @@ def step(
     device: torch.device = CPU,
     past: Past = _NO_PAST,
 ) -> Outcome:
-    """Measure the shift, adapt without labels behind the gate, and learn from the late labels."""
     graph = source.architecture.conform(graph.without_labels())
     name, rng = past.name or version.free_name(), np.random.default_rng(settings.seed)
-    current = source.classifier(version, device)
-    scaled, mix = current.scale(graph), known_mix(settings.class_mix, source)
-    arrived = current.profile_for(scaled)
-    before, record = current.answer_as(scaled, arrived), current.opinions(scaled, arrived)
-    reading = Reading.of(source.calibration, current.fitted, scaled, mix)
-    shift = measure_shift(reading, before, source.reference)
+    method, is_auto = find_method(settings.method, source), settings.method == "auto"
+    mix = given_mix(settings.class_mix, source.calibration.summary.shares)
 
-    new, is_auto = version, settings.method == "auto"
-    lessons, changes, doubts = [], [], []
+    # Answer first. Late labels will score these answers, and every expert's part in them.
+    current = source.classifier(version, device)
+    scaled = current.scale(graph)
+    profile = current.profile_for(scaled)
+    before, record = current.answer_as(scaled, profile), current.opinions(scaled, profile)
+
+    # Estimate the class shares, the corrections and the posterior, and report the shift.
+    assessment = source.assess(current, scaled, mix)
+    shift = measure_shift(assessment, before, source.reference)
+
     with seeded(settings.seed, device):
-        if find_method(settings.method, source) is None:
-            choice = Choice("The method 'none' only measures.")
+        # Without labels: make candidates, and let the gate take at most one.
+        if method is None:
+            update = Update(version, False, "The method 'none' only measures.")
         elif past.turn == "rerun of an earlier one" or (
             past.turn != "first" and is_auto and version.profile(name)
         ):
-            choice = Choice("")
+            update = Update(version, False, "The rerun found no new labels to learn from.")
         else:
-            unlabelled = Unlabelled(source, version, current, reading, name, settings, past)
-            new, choice = unlabelled.adapt(probes, rng)
-            if is_auto and new is not version:
-                served = (arrived, current.router.latest)
-                changes = reasons.of_profile(new.profiles[-1], served, choice, version)
-        if is_auto and past.labelled is not None:
-            skill = source.calibration.summary.skill
-            shuffled = [sample for sample in past.labelled if seem_shuffled(sample, skill)]
-            new = taught(source, new, tuple(s for s in past.labelled if s not in shuffled), device)
-            lessons, doubts = reasons.of_labels(new, version), reasons.of_shuffled(shuffled)
+            stage = Unlabelled(source, version, current, method, settings, name, past, probes, rng)
+            update = stage.adapt(assessment)
 
-    is_adapted = bool(choice.version or changes or lessons)
-    new = new if is_adapted else version
-    serving = source.classifier(new, device) if is_adapted else current
-    profile = serving.profile_for(scaled) if is_adapted else arrived
-    after = serving.answer_as(scaled, profile) if is_adapted else before
+        # With late labels: train the learners, and weigh every expert by its record.
+        if is_auto and past.labelled is not None:
+            update = learn(source, update, past.labelled, device)
+
+    # Answer again, as the new version would, and keep a probe for later retention checks.
+    new, serving, after = None, current, before
+    if update.is_change:
+        new, serving = update.version, source.classifier(update.version, device)
+        after = serving.answer_as(scaled, profile := serving.profile_for(scaled))
     report = StepReport(
         name=name,
-        decision="adapted" if is_adapted else "kept",
-        reason=reasons.joined(choice, [*lessons, *changes], doubts),
+        decision="adapted" if new else "kept",
+        reason=update.reason,
         shift=shift,
-        candidates=choice.candidates,
-        estimated_accuracy_after=estimate_accuracy(reading, after),
+        candidates=update.candidates,
+        estimated_accuracy_after=assessment.estimator.accuracy(after),
         correction=serving.domain_of(profile),
-        experts=expert_reports(source, new),
+        experts=expert_reports(source, new or version),
     )
-    probe, opinions = take_probe(probes, serving, scaled, rng), record.half().cpu().numpy()
-    return Outcome(
-        new if is_adapted else None, probe, report, before, after, opinions, choice.trained
-    )
+    probe = take_probe(probes, serving, scaled, rng)
+    return Outcome(new, probe, report, before, after, record.half().cpu().numpy(), update.made)

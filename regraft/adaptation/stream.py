@@ -1,12 +1,13 @@
 """A model on its way through domains, without a server."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import torch
 
-from regraft.adaptation.held import Held
+from regraft.adaptation.late_labels import Arrival, LabelledDomain, labelled_memory
 from regraft.adaptation.past import (
     MOST_GUARDING_DOMAINS,
     MOST_POOLED_DOMAINS,
@@ -16,20 +17,71 @@ from regraft.adaptation.past import (
 )
 from regraft.adaptation.state import Source, Version
 from regraft.adaptation.step import Outcome, step
-from regraft.adaptation.teaching import Arrival, LabelledDomain, labelled_memory
-from regraft.diagnostics.probes import add_probe
-from regraft.diagnostics.scores import can_score
 from regraft.errors import ConflictError, NotFoundError
 from regraft.graphs.derived import Derived
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.labelled import LabelledMemory, Labels
-from regraft.memory.pool import Pool
-from regraft.schemas import NAME, SOURCE, Settings, check_name
+from regraft.memory.pool import Pool, add_probe
+from regraft.schemas import NAME, SOURCE, Measured, Metric, Sampling, Settings, check_name
+from regraft.tasks.metrics import can_score, score
 
 # Domains are held for their late labels, the latest always and the others within these bounds.
 MOST_HELD_DOMAINS = 64
 MOST_HELD_VALUES = 2**27
 _MOST_NAMED = 8
+
+
+@dataclass(eq=False)
+class Held:
+    """A domain that a stream keeps for its late labels."""
+
+    arrival: Arrival
+    answered: np.ndarray  # [N, C] log-probabilities at the end of its first turn
+    parent: int  # the version that it arrived at
+    version: int  # and the one that ended that turn
+    settings: Settings
+    labels: Labels
+    correction: str | None  # whose it ended its turn with
+    is_labelled: bool = False  # at any time, so also if all have been withdrawn
+    taught: list[tuple[Labels, list[int]]] = field(default_factory=list)  # and to which versions
+
+    @property
+    def values(self) -> int:
+        graph = self.arrival.graph
+        return graph.x.size + 4 * graph.num_edges + self.arrival.record.size + self.answered.size
+
+    def measured(self, metric: Metric, sampling: Sampling) -> Measured | None:
+        """Of its first turn, to which its labels gave nothing."""
+        is_sampled = self.labels.given & (self.labels.selected == (sampling == "selected"))
+        if not is_sampled.any():
+            return None
+        labels = np.where(is_sampled, self.labels.classes, NO_LABEL)
+        return Measured(
+            metric=metric,
+            before=score(metric, self.arrival.served, labels),
+            after=score(metric, self.answered, labels),
+            labels=int(is_sampled.sum()),
+            parent=self.parent,
+            version=self.version,
+        )
+
+    def note_learner(self, version: int, digest: str) -> None:
+        """A method other than `auto` passes on what its parent learnt, which may be out of date."""
+        if digest == self.labels.digest and not (self.taught and self.taught[-1][0] is self.labels):
+            self.taught.append((self.labels, []))
+        if self.taught:
+            self.taught[-1][1].append(version)
+
+    def learners_of_withdrawn(self, old: Labels) -> list[int]:
+        """The versions that learnt from a label among ``old`` which has since changed or gone."""
+        new = self.labels
+        is_withdrawn = old.given & ((old.classes != new.classes) | (old.selected != new.selected))
+        return [
+            version
+            for labels, versions in self.taught
+            if (is_withdrawn & (labels.classes == old.classes)).any()
+            for version in versions
+        ]
 
 
 class Stream:

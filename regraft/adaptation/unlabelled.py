@@ -1,137 +1,152 @@
-"""The part of a step that needs none of the domain's labels: candidates, the gate, a profile."""
+"""Adapting to a domain without its labels: from the current version to the one that serves next."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from regraft.adaptation.caution import Stakes
-from regraft.adaptation.elsewhere import Elsewhere
-from regraft.adaptation.gate import Gate
-from regraft.adaptation.methods import find_method
-from regraft.adaptation.methods.base import Task
-from regraft.adaptation.past import Past, pooled
-from regraft.adaptation.restandardising import restandardised
-from regraft.adaptation.selection import Choice, choose_checked, choose_unchecked
-from regraft.adaptation.state import Source, Version
-from regraft.diagnostics.reading import Reading
-from regraft.diagnostics.source_fit import FEWEST_NODES, SourceFit
+from regraft.adaptation.gate import Gate, estimate_gain
+from regraft.adaptation.methods.base import Method, Problem
+from regraft.adaptation.past import Past, is_small, pooled
+from regraft.adaptation.retention import Retention
+from regraft.adaptation.state import Source, Update, Version
+from regraft.corrections import restandardising
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.corrections.assessment import Assessment
+from regraft.corrections.profiles import Correction, Profile, repaired
+from regraft.estimation.distances import FEWEST_NODES
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.memory.pool import Pool, remember
-from regraft.models.classifier import Classifier, repaired
-from regraft.models.corrections import Correction, Profile
-from regraft.schemas import Settings
+from regraft.schemas import CandidateReport, Settings
 
-_POOLED = ("auto", "unknown")
-_LEFT_TO_AUTO = ("auto", "on", "unknown")
+_REFUSAL = "No candidate passed the gate: the best, {!r},"
+_CARRIED = "An earlier correction suits this domain, and serves from now on."
+_DROPPED = "The last correction does not suit this domain, and no longer serves."
 
 
 @dataclass(frozen=True, eq=False)
 class Unlabelled:
     source: Source
     version: Version
-    current: Classifier  # of that version
-    reading: Reading  # of the domain
-    name: str
+    current: AdaptedClassifier  # of that version
+    method: Method
     settings: Settings
+    name: str  # of the domain
     past: Past
+    probes: Pool
+    rng: np.random.Generator
 
-    def adapt(self, probes: Pool, rng: np.random.Generator) -> tuple[Version, Choice]:
-        """The version with this domain's profile as its latest, and the gate's choice."""
-        if len(self._parts) > 1:  # a drift that has just begun would be diluted in a pool
-            alone, choice = replace(self, past=replace(self.past, small=())).adapt(probes, rng)
-            if choice.version:
-                return alone, choice
-        scaled, device = self._evidence.graph, self.current.device
-        start = self.version.with_profile(self.source, self._first_profile())
-        choice = self._choose(start, probes, rng)
-        if not choice.version and scaled.num_items < FEWEST_NODES:
-            return self.version, choice  # too few to show that what serves has stopped helping
-        version = choice.version or start
-        profile = self._profile(version.profiles[-1].correction, start.profiles[-1].restandardised)
-        classifier = self.source.classifier(version, device)
-        if choice.version:
-            seen, kind = repaired(self.reading.graph, profile), self.source.memory_kind
-            version = replace(version, memory=remember(version.memory, classifier, seen, kind))
-        settings = self.settings
-        if self._fit and (settings.method, settings.gate, settings.class_mix) == _LEFT_TO_AUTO:
-            profile, reports = restandardised(self._fit, classifier, scaled, profile)
-            choice = replace(choice, candidates=choice.candidates + reports)
-        units = self._fit.own_units(repaired(scaled, profile)) if self._fit else None
-        return version.with_profile(self.source, replace(profile, units=units)), choice
+    def adapt(self, domain: Assessment) -> Update:
+        """The version gets the domain's profile as its latest, whether or not a candidate wins."""
+        evidence, update = domain, self._choose(domain)
+        if not update.is_change and (others := self._pool(domain.graph)):
+            evidence = self.source.assess(self.current, disjoint_union([domain.graph, *others]))
+            update = self._choose(evidence, len(others))
+        if update.is_change:
+            update = replace(update, version=self._remembering(update.version, domain.graph))
+        elif evidence.graph.num_items < FEWEST_NODES:
+            # Too few to show that what serves has stopped helping.
+            return replace(update, version=self.version)
+        update = self._restandardised(update, evidence.graph)
+        return self._explained(update, domain.graph) if self._is_auto else update
 
-    def _first_profile(self) -> Profile:
-        """The correction that the domain got on arrival stays only while it seems to help."""
-        scaled, current = self.reading.graph, self.current
-        if (carried := current.profile_for(scaled, current.whole(scaled))) is None:
-            return self._profile(None)
-        correction = carried.correction
-        if correction and self._is_refuted(correction):
-            correction = None
-        if correction:
-            stakes = Stakes(self._evidence, current.uncorrected(self._evidence.graph))
-            log_p = current.corrected(self._evidence.graph, correction)
-            correction = correction if stakes.wary_gain(log_p) > 0 else None
-        return self._profile(correction, carried.restandardised * (self.settings.method != "auto"))
-
-    def _profile(self, correction: Correction | None, restandardised: float = 0.0) -> Profile:
-        whole = self.current.whole(self._evidence.graph)
-        return Profile(self.name, whole.signature, whole.nodes, correction, restandardised)
-
-    def _choose(self, start: Version, probes: Pool, rng: np.random.Generator) -> Choice:
-        source, reading, device = self.source, self._evidence, self.current.device
-        method = find_method(self.settings.method, source)
-        assert method is not None
-        if reading.graph.num_items == 1:
-            return Choice(f"One {reading.graph.unit} is too little to adapt to.")
-
-        def untaught(version: Version) -> Classifier:
-            """Learners have seen the labels that would judge them, so the gate leaves them out."""
-            return source.classifier(replace(version, ensemble=None), device)
-
-        current = untaught(start)
-        served = current.answer_as(reading.graph, current.router.latest)
-        task = Task(source, start, current, reading, served, visible=reading.graph)
+    def _choose(self, evidence: Assessment, pooled_with: int = 0) -> Update:
+        """The candidate with the highest lower bound, of those that pass the gate."""
+        graph, start = evidence.graph, self._start(evidence)
+        if graph.num_items == 1:
+            return Update(start, False, f"One {graph.unit} is too little to adapt to.")
+        current = self._untaught(start)
+        problem = Problem(self.source, start, current, evidence, visible=graph)
         if self.settings.gate == "off":
-            return choose_unchecked(method.candidates(task))
-        elsewhere = Elsewhere(source, current, probes, self.past.guarding)
-        others = len(self._parts) - 1
-        gate = Gate(reading, current, served, elsewhere, rng, is_pooled=others > 0)
-        # Pools overlap, so training on them would go over the same nodes again and again.
-        can_train = gate.edge_worth > 0 and not others
-        trained = method.candidates(
-            replace(task, visible=gate.visible, training_can_pass=can_train)
-        )
-        reports = [gate.judge(name, untaught(one), len(trained)) for name, one in trained.items()]
-        choice = choose_checked(reports, trained)
-        if not others:
-            return choice
-        pooling = (
-            f"It was judged together with {others} small {'domains' if others > 1 else 'domain'}"
-        )
-        return replace(choice, reason=f"{choice.reason} {pooling} like it.")
+            made = self.method.candidates(problem)
+            reports = [CandidateReport(name=name, reason="not checked") for name in made]
+            (last := reports[-1]).served = True
+            reason = f"The gate is off, so the candidate {last.name!r} is served unchecked."
+            return Update(made[last.name], True, reason, reports, made)
 
-    @cached_property
-    def _parts(self) -> list[Graph]:
-        settings = self.settings
-        earlier = self.past.small if (settings.method, settings.class_mix) == _POOLED else ()
-        return pooled(self.current, self.reading.graph, earlier)
+        retention = Retention(self.source, current, self.probes, self.past.guarding, self.rng)
+        gate = Gate(evidence, current, retention, self.rng, is_pooled=pooled_with > 0)
+        # Only edges can vouch for training. Small domains would each bend the weights their way.
+        trains = gate.edges is not None and not (pooled_with or is_small(graph.num_items))
+        made = self.method.candidates(replace(problem, visible=gate.visible, trains=trains))
+        reports = [gate.judge(name, self._untaught(version)) for name, version in made.items()]
+        best = max(reports, key=lambda report: (report.passed, report.estimated_least_gain))
+        best.served = bool(best.passed)
+        subject = "The candidate {!r}" if best.passed else _REFUSAL
+        reason = f"{subject.format(best.name)} {best.reason}."
+        if pooled_with:
+            others = f"{pooled_with} small {'domains' if pooled_with > 1 else 'domain'}"
+            reason += f" It was judged together with {others} like it."
+        return Update(made[best.name] if best.served else start, best.served, reason, reports, made)
 
-    @cached_property
-    def _evidence(self) -> Reading:
-        """Of the domain with those that it is pooled with, under a repair that is not refuted."""
-        reading, fitted = self.reading, self.current.fitted
-        if len(self._parts) > 1:
-            reading = Reading.of(reading.calibration, fitted, disjoint_union(self._parts))
-        if self._fit and self._fit.is_moved_away(reading.graph, reading.repaired):
-            mix = reading.known_mix
-            return Reading.of(reading.calibration, fitted, reading.graph, mix, repairs=False)
-        return reading
+    def _start(self, evidence: Assessment) -> Version:
+        """With a profile of the domain, which keeps the correction it got if that still helps."""
+        whole = self.current.whole(evidence.graph)
+        profile = Profile(self.name, whole.signature, whole.nodes)
+        if carried := self.current.profile_for(evidence.graph, whole):
+            if carried.correction and self._still_helps(carried.correction, evidence):
+                profile = replace(profile, correction=carried.correction)
+            if not self._is_auto:  # which judges it afresh
+                profile = replace(profile, restandardised=carried.restandardised)
+        return self.version.with_profile(self.source, profile)
 
-    def _is_refuted(self, correction: Correction) -> bool:
-        scaled = self._evidence.graph
-        return bool(self._fit and self._fit.is_moved_away(scaled, correction.repair.scaled(scaled)))
+    def _still_helps(self, correction: Correction, evidence: Assessment) -> bool:
+        """It is in place already, so it gets the benefit of the sampling error."""
+        graph, distances = evidence.graph, self.source.distances(self.current)
+        if distances and distances.is_moved_away(graph, correction.repair.scaled(graph)):
+            return False
+        answers = self.current.uncorrected(graph), correction.scores(self.current, graph)
+        return estimate_gain(evidence, *answers)._replace(margin=0).lower_bound > 0
 
-    @cached_property
-    def _fit(self) -> SourceFit | None:
-        return self.source.fit_of(self.current.fitted)
+    def _pool(self, scaled: Graph) -> list[Graph]:
+        is_pooling = self._is_auto and self.settings.class_mix == "unknown"
+        return pooled(self.current, scaled, self.past.small) if is_pooling else []
+
+    def _remembering(self, version: Version, scaled: Graph) -> Version:
+        """GCAL's memory of the domain, for later training to replay."""
+        seen, classifier = repaired(scaled, version.profiles[-1]), self._untaught(version)
+        memory = remember(version.memory, classifier, seen, self.source.memory_kind)
+        return replace(version, memory=memory)
+
+    def _restandardised(self, update: Update, scaled: Graph) -> Update:
+        """The profile also gets the units in which the learners read the domain."""
+        if (distances := self.source.distances(self.current)) is None:
+            return update
+        profile, fitted, settings = update.version.profiles[-1], self.current.fitted, self.settings
+        profile = replace(profile, units=distances.own_units(repaired(scaled, profile)))
+        if (settings.method, settings.gate, settings.class_mix) == ("auto", "on", "unknown") and (
+            report := restandardising.judge_restandardising(distances, fitted, scaled)
+        ):
+            profile = replace(profile, restandardised=restandardising.WEIGHT * report.served)
+            update = replace(update, candidates=[*update.candidates, report])
+        return replace(update, version=update.version.with_profile(self.source, profile))
+
+    def _explained(self, update: Update, scaled: Graph) -> Update:
+        """A profile can change what serves though no candidate has passed the gate."""
+        new = update.version.profiles[-1]
+        served = (self.current.profile_for(scaled), self.current.router.latest)
+        if new.restandardised:
+            reason = (
+                "The candidate 'restandardised' passed its check, so answers are averaged with "
+                "those from features that are given the source's means and spreads."
+            )
+        elif update.is_change:
+            return update
+        elif any(
+            (old and old.restandardised) or new.correction is not (old and old.correction)
+            for old in served
+        ):
+            reason = _CARRIED if new.correction else _DROPPED
+        elif self.version.ensemble and any(p and p.units is not None for p in (new, *served)):
+            reason = "The learners take up this domain's units."
+        else:
+            return update
+        reason = f"{update.reason} {reason}" if update.is_change else reason
+        return replace(update, is_change=True, reason=reason)
+
+    def _untaught(self, version: Version) -> AdaptedClassifier:
+        """Learners have seen the labels that would judge them, so the gate leaves them out."""
+        return self.source.classifier(replace(version, ensemble=None), self.current.device)
+
+    @property
+    def _is_auto(self) -> bool:
+        return self.settings.method == "auto"

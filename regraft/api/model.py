@@ -21,8 +21,6 @@ from regraft.adaptation.methods import find_method, name_of
 from regraft.adaptation.methods.custom import MethodFunction
 from regraft.adaptation.step import Outcome
 from regraft.adaptation.stream import Stream
-from regraft.diagnostics.reading import Reading
-from regraft.diagnostics.scores import TILTS
 from regraft.diagnostics.shift import measure_shift
 from regraft.errors import InvalidInputError, check_choice, naming
 from regraft.files import write_atomically
@@ -42,6 +40,7 @@ from regraft.schemas import (
     StepReport,
     settings_of,
 )
+from regraft.tasks.metrics import TILTS
 from regraft.training.bundle import Bundle
 
 Gate = Literal["on", "off"]
@@ -125,8 +124,8 @@ class Model:
     def shift(self, graph: GraphLike) -> ShiftReport:
         """How far the graph is from the source, and the estimated accuracy on it."""
         scaled = self._classifier.scale(self._read(graph))
-        reading = Reading.of(self._source.calibration, self._source.fitted(self._device), scaled)
-        return measure_shift(reading, self._classifier.answer(scaled), self._source.reference)
+        assessment = self._source.assess(self._classifier, scaled)
+        return measure_shift(assessment, self._classifier.answer(scaled), self._source.reference)
 
     def adapt(
         self,

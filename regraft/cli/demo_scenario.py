@@ -14,11 +14,11 @@ from rich.padding import Padding
 from regraft.cli.tables import percent
 from regraft.cli.terminal import progress, show
 from regraft.clients.http import Client
-from regraft.diagnostics.scores import accuracy
 from regraft.errors import RegraftError
 from regraft.graphs.csbm import BlockModel
 from regraft.graphs.graph import Graph
 from regraft.schemas import Domain
+from regraft.tasks.metrics import accuracy
 from regraft.training.fit import FitSettings, fit
 
 _MODEL = "demo"

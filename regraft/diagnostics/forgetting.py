@@ -6,8 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from regraft.diagnostics.reading import Reading
-from regraft.diagnostics.scores import (
+from regraft.estimation.score import ScoreEstimator
+from regraft.graphs.graph import NO_LABEL
+from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport, Metric, metric_name
+from regraft.tasks.metrics import (
     RANKING_METRICS,
     accuracy,
     average_forgetting,
@@ -15,8 +17,6 @@ from regraft.diagnostics.scores import (
     mean_of_known,
     score,
 )
-from regraft.graphs.graph import NO_LABEL
-from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport, Metric, metric_name
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,23 @@ def revisit_source(
 
 
 def revisit_domain(
-    name: str, reading: Reading, labels: np.ndarray, then: np.ndarray, now: np.ndarray
+    name: str, estimator: ScoreEstimator, labels: np.ndarray, then: np.ndarray, now: np.ndarray
 ) -> Revisit:
     """``then`` and ``now`` are ``[N, C]`` log-probabilities."""
-    metric = reading.calibration.summary.metric
+    metric = estimator.summary.metric
     return Revisit(
         name,
         agreement=_agreement(then, now),
-        estimated_forgetting=reading.change(then, now),
+        estimated_forgetting=estimator.change(then, now),
         score_then=score(metric, then, labels),
         score_now=score(metric, now, labels),
     )
 
 
-def revisit_probe(name: str, reading: Reading, then: np.ndarray, now: np.ndarray) -> Revisit:
-    return Revisit(name, _agreement(then, now), reading.change(then, now), basis="probe")
+def revisit_probe(
+    name: str, estimator: ScoreEstimator, then: np.ndarray, now: np.ndarray
+) -> Revisit:
+    return Revisit(name, _agreement(then, now), estimator.change(then, now), basis="probe")
 
 
 def _agreement(then: np.ndarray, now: np.ndarray) -> float:

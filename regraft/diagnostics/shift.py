@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from regraft.diagnostics import departures
-from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.beliefs import MOST_NODES, sampled_rows
-from regraft.diagnostics.departures import Departure
+from regraft.corrections.assessment import Assessment
+from regraft.diagnostics import two_sample
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.kinds.report import name_shift
-from regraft.diagnostics.reading import Reading
+from regraft.diagnostics.two_sample import Difference
+from regraft.estimation.posterior import MOST_NODES
+from regraft.graphs.sampling import sampled_rows
 from regraft.models.transport import label_distance
 from regraft.schemas import ShiftReport
 
@@ -17,17 +17,20 @@ MOST_EXACT_NODES = 100_000
 _UNTESTED = "w1_baseline, shifted and p_value are null"
 _SURER = "the model is surer than on new graphs like its source, as on those that it was fitted on"
 _BESIDE_W1 = {
-    "the features have moved": departures.of_features,
-    "the number of edges per node has changed": departures.of_degrees,
-    "linked nodes are far less alike": departures.of_likeness,
+    "the features have moved": two_sample.of_features,
+    "the number of edges per node has changed": two_sample.of_degrees,
+    "linked nodes are far less alike": two_sample.of_homophily,
 }
 
 
-def measure_shift(reading: Reading, log_p: np.ndarray, reference: Reference | None) -> ShiftReport:
+def measure_shift(
+    assessment: Assessment, log_p: np.ndarray, reference: Reference | None
+) -> ShiftReport:
     """``log_p`` are the answers of the version asked for."""
-    summary, graph, fitted_log_p = reading.calibration.summary, reading.graph, reading.fitted_log_p
-    mix_is_given = reading.known_mix is not None
-    named = name_shift(graph, reading.beliefs.mix, mix_is_given, reading.calibration, reference)
+    graph, fitted_log_p = assessment.graph, assessment.fitted_log_p
+    summary = assessment.calibration.summary
+    mix, calibration = assessment.posterior.mixes.mean, assessment.calibration
+    named = name_shift(graph, mix, assessment.mix_is_given, calibration, reference)
     warnings = [*graph.warnings, *named.warnings]
     rows = np.arange(graph.num_items)
     if graph.num_items > MOST_EXACT_NODES:
@@ -42,11 +45,11 @@ def measure_shift(reading: Reading, log_p: np.ndarray, reference: Reference | No
     elif len(rows) < (fewest := summary.no_shift[0].nodes):
         warnings.append(f"{_UNTESTED}: they need {fewest} {graph.unit}s")
     else:
-        baseline, _ = departures.no_shift_score(summary, len(rows))
-        of_w1 = departures.of_w1(summary, w1, len(rows))
-        others = {finding: test(reading) for finding, test in _BESIDE_W1.items()}
-        findings = [finding for finding, departure in others.items() if _is_shift(departure)]
-        p_value = min(_corrected(departure) for departure in (of_w1, *others.values()))
+        baseline, _ = two_sample.no_shift_score(summary, len(rows))
+        of_w1 = two_sample.of_w1(summary, w1, len(rows))
+        others = {finding: test(assessment) for finding, test in _BESIDE_W1.items()}
+        findings = [finding for finding, difference in others.items() if _is_shift(difference)]
+        p_value = min(_corrected(difference) for difference in (of_w1, *others.values()))
         shifted = _is_shift(of_w1) or bool(findings)
         if findings and not (_is_shift(of_w1) and w1 > baseline):
             warnings.append(f"w1 is blind to this shift: {', and '.join(findings)}")
@@ -58,17 +61,17 @@ def measure_shift(reading: Reading, log_p: np.ndarray, reference: Reference | No
         w1_baseline=baseline,
         shifted=shifted,
         p_value=p_value,
-        estimated_accuracy=estimate_accuracy(reading, log_p),
+        estimated_accuracy=assessment.estimator.accuracy(log_p),
         kinds=named.kinds,
         kind_evidence=named.evidence,
         warnings=warnings,
     )
 
 
-def _corrected(departure: Departure) -> float:
+def _corrected(difference: Difference) -> float:
     """Bonferroni's allowance for running several tests."""
-    return min(departure.p_value * (1 + len(_BESIDE_W1)), 1)
+    return min(difference.p_value * (1 + len(_BESIDE_W1)), 1)
 
 
-def _is_shift(departure: Departure) -> bool:
-    return departure.large and _corrected(departure) < SIGNIFICANCE
+def _is_shift(difference: Difference) -> bool:
+    return difference.large and _corrected(difference) < SIGNIFICANCE

@@ -91,3 +91,10 @@ def _hops(graph: Graph, centres: np.ndarray) -> np.ndarray:
         reached = np.concatenate([target[hops[source] < hop], source[hops[target] < hop]])
         hops[reached] = np.minimum(hops[reached], hop)
     return hops
+
+
+def sampled_rows(count: int, most: int) -> np.ndarray:
+    """All rows, or a fixed sample of them."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from regraft.graphs.graph import Graph
 from regraft.memory.generator import generate_memory
-from regraft.memory.kcenter import select_memory
-from regraft.memory.random_nodes import draw_memory
+from regraft.memory.selection import draw_memory, select_memory
 from regraft.models.classifier import Classifier
 
 # Each condenses a graph with scaled features to at most the given number of nodes.

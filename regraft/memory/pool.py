@@ -1,13 +1,15 @@
-"""Bounded pools of sketches, so that the work per domain does not grow with the stream."""
+"""The memories and the probes. Both are bounded, so the work per domain does not grow."""
 
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from regraft.corrections.adapted import AdaptedClassifier
 from regraft.graphs.graph import Graph
+from regraft.graphs.sampling import local_sample
 from regraft.memory import MEMORY_KINDS
-from regraft.memory.sketch import Sketch
+from regraft.memory.snapshot import Snapshot
 from regraft.models.classifier import Classifier
 
 MOST_MEMORIES = 8
@@ -17,7 +19,11 @@ _MOST_VALUES = 2**19
 _FEWEST_NODES = 64
 _MOST_EDGES = 32_768
 
-Pool = tuple[Sketch, ...]
+MOST_PROBES = 16
+_PROBE_NODES = 512
+_PROBE_EDGES = 8192
+
+Pool = tuple[Snapshot, ...]
 
 
 def remember(pool: Pool, classifier: Classifier, scaled: Graph, kind: str) -> Pool:
@@ -27,22 +33,41 @@ def remember(pool: Pool, classifier: Classifier, scaled: Graph, kind: str) -> Po
     graph = classifier.architecture.conform(graph)
     if graph.num_edges > _MOST_EDGES:
         graph = graph.with_edges(np.sort(torch.randperm(graph.num_edges)[:_MOST_EDGES].numpy()))
-    # Replay trains the network alone.
-    network_alone = replace(classifier, corrections=(), profiles=(), ensemble=None)
-    return admit(pool, Sketch.answered(network_alone, graph, next_arrival(pool)), MOST_MEMORIES)
+    graph = _anonymous(graph)
+    # Replay trains the network alone, so it is held to its own answers.
+    memory = Snapshot(graph, classifier.uncorrected(graph), next_arrival(pool))
+    return admit(pool, memory, MOST_MEMORIES)
+
+
+def take_probe(
+    probes: Pool, classifier: AdaptedClassifier, scaled: Graph, rng: np.random.Generator
+) -> Snapshot:
+    """A sample of a domain, for checking what later updates do to it."""
+    room = classifier.task.nodes_per_item
+    sample = _anonymous(local_sample(scaled, room * _PROBE_NODES, room * _PROBE_EDGES, rng))
+    whole = classifier.whole(scaled)
+    return Snapshot(sample, classifier.answer(sample, whole), next_arrival(probes), whole)
+
+
+def add_probe(probes: Pool, probe: Snapshot) -> Pool:
+    return admit(probes, probe, MOST_PROBES)
 
 
 def next_arrival(pool: Pool) -> int:
     return pool[-1].arrival + 1 if pool else 0
 
 
-def admit(pool: Pool, sketch: Sketch, most: int) -> Pool:
-    """Add ``sketch``. A full pool loses the one whose going leaves the smallest gap in time.
+def admit(pool: Pool, snapshot: Snapshot, most: int) -> Pool:
+    """Add ``snapshot``. A full pool loses the one whose going leaves the smallest gap in time.
 
     So the first and the latest always stay, and the rest spread over the whole stream.
     """
-    kept = [*pool, sketch]
+    kept = [*pool, snapshot]
     while len(kept) > most:
         arrivals = np.array([entry.arrival for entry in kept])
         del kept[1 + int((arrivals[2:] - arrivals[:-2]).argmin())]
     return tuple(kept)
+
+
+def _anonymous(graph: Graph) -> Graph:
+    return replace(graph.without_labels(), feature_names=None, warnings=())

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from regraft.memory.pool import Pool
 from regraft.models.classifier import Classifier
@@ -12,6 +11,7 @@ from regraft.models.network import Network
 
 class Replay:
     def __init__(self, classifier: Classifier, pool: Pool) -> None:
+        self._task = classifier.task
         self._graphs = [classifier.tensors(memory.graph) for memory in pool]
         self._answers = [torch.tensor(m.log_p, device=classifier.device).exp() for m in pool]
 
@@ -24,4 +24,4 @@ class Replay:
         if not self._graphs:
             return 0.0
         at = turn % len(self._graphs)
-        return cross_entropy(network(self._graphs[at]), self._answers[at])
+        return self._task.loss(network(self._graphs[at]), self._answers[at])

@@ -26,10 +26,10 @@ class Network(nn.Module):
             "or lore-cia-masked for nodes"
         )
 
-    def log_probabilities(self, graph: GraphTensors) -> Tensor:
-        """``[N, C]`` as they are served. Leaves the network in evaluation mode."""
+    def evaluate(self, graph: GraphTensors) -> Tensor:
+        """The logits with no dropout and no gradient. Leaves the network in evaluation mode."""
         with torch.no_grad():
-            return (self.eval() if self.training else self)(graph).log_softmax(dim=1)
+            return (self.eval() if self.training else self)(graph)
 
     def weights(self) -> Weights:
         """A copy on the CPU."""

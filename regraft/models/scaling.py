@@ -1,11 +1,10 @@
-"""Per-column feature scaling: the source's, and a domain's repair on top of it."""
+"""Per-column feature scaling."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from regraft.graphs.derived import Derived
 from regraft.graphs.features import Features, compact, dense_columns, row_blocks
 from regraft.graphs.graph import Graph
 
@@ -57,34 +56,6 @@ class FeatureScaling:
 
     def _cut_off(self, x: Features) -> Features:
         return x
-
-
-@dataclass(frozen=True, eq=False)
-class Repair(FeatureScaling):
-    """A scaling of values that have first been cut off."""
-
-    bounds: np.ndarray  # [2, F] float64
-
-    def scaled(self, graph: Graph) -> Graph:
-        """A step asks many times for the same features under the same repair."""
-
-        def repair() -> tuple[Features, Derived]:
-            return (x := self.apply(graph.x)), Derived(x)
-
-        x, of_features = graph.of_features.get(self, repair)
-        return replace(graph, x=x, of_features=of_features)
-
-    def _cut_off(self, x: Features) -> Features:
-        return cut_off(x, self.bounds)
-
-
-def cut_off(x: Features, bounds: np.ndarray) -> Features:
-    """``bounds`` must hold 0, so that sparse features stay sparse."""
-    lowest, highest = bounds.astype(np.float32)
-    if isinstance(x, np.ndarray):
-        return x.clip(lowest, highest)
-    data = x.data.clip(lowest[x.indices], highest[x.indices])
-    return sparse.csr_array((data, x.indices, x.indptr), shape=x.shape)
 
 
 def _bounded(values: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from torch import Tensor
 from regraft.graphs.features import Features
 from regraft.graphs.graph import Graph
 from regraft.models.adjacency import Adjacency, SparseAdjacency
-from regraft.models.pooling import Pooling
 from regraft.models.sparse import SparseMatrix
+from regraft.tasks import task_of
+from regraft.tasks.pooling import Pooling
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +33,10 @@ class GraphTensors:
     def of(cls, graph: Graph, directed: bool, device: torch.device) -> "GraphTensors":
         """``graph`` has simplified edges and scaled features. Each goes to the device once."""
         adjacency = partial(SparseAdjacency, graph, directed, device)
-        batch = None if graph.batch is None else torch.tensor(graph.batch, device=device)
         return cls(
             graph.of_features.get(device, partial(on_device, graph.x, device)),
             graph.of_edges.get((device, directed), adjacency),
-            None if batch is None else Pooling(batch, graph.num_items),
+            task_of(graph).pooling(graph, device),
         )
 
 

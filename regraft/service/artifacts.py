@@ -12,17 +12,16 @@ import numpy as np
 import torch
 
 from regraft.adaptation.state import Source, Version
-from regraft.diagnostics.reading import Reading
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.corrections.assessment import Assessment
+from regraft.corrections.features import restandardising
 from regraft.graphs.formats import from_npz
 from regraft.graphs.graph import Graph
 from regraft.limits import limited
 from regraft.memory.labelled import LabelledMemory, LabelledSample
 from regraft.memory.pool import Pool
-from regraft.memory.sketch import Sketch
-from regraft.models.classifier import Classifier
-from regraft.models.corrections import restandardising
+from regraft.memory.snapshot import Snapshot
 from regraft.models.footprint import Extras
-from regraft.models.signatures import Whole
 from regraft.service.store.blobs import Upload
 from regraft.service.store.records import VersionRecord
 from regraft.service.store.storage import Storage
@@ -41,15 +40,19 @@ class LoadedVersion:
     number: int
     weights_blob: str
     source: Source
-    fitted: Classifier
-    classifier: Classifier
+    fitted: AdaptedClassifier
+    classifier: AdaptedClassifier
 
     @cached_property
     def filled_columns(self) -> np.ndarray:
         """``[F]``, true where scaling or a correction may fill a sparse column."""
         profiles, usual = self.classifier.router.profiles, self.source.landmarks.source
         repairs = [p.correction.repair for p in profiles if p.correction]
-        repairs += [restandardising(p.signature, usual) for p in profiles if p.restandardised]
+        repairs += [
+            restandardising(p.signature.moments, usual.moments)
+            for p in profiles
+            if p.restandardised
+        ]
         return np.any([scaling.centre for scaling in (self.source.scaling, *repairs)], axis=0)
 
     @cached_property
@@ -58,10 +61,8 @@ class LoadedVersion:
         restandardises = any(profile.restandardised for profile in self.classifier.profiles)
         return Extras(restandardises, experts=len(ensemble.names) if ensemble else 0)
 
-    def read(self, scaled: Graph, part_of: Whole | None = None) -> tuple[Reading, np.ndarray]:
-        """The fitted model's reading of a graph, and this version's log-probabilities on it."""
-        reading = Reading.of(self.source.calibration, self.fitted, scaled)
-        return reading, self.classifier.answer(scaled, part_of)
+    def assess(self, scaled: Graph) -> Assessment:
+        return self.source.assess(self.fitted, scaled)
 
     def scale(self, graph: Graph) -> Graph:
         return self.classifier.scale(self.source.architecture.conform(graph))
@@ -82,7 +83,7 @@ class Artifacts:
         classifiers = self._fitted(bundle), self._classifier(bundle, weights)
         return LoadedVersion(version.version, weights, self.source(version), *classifiers)
 
-    def root(self, version: VersionRecord) -> Classifier:
+    def root(self, version: VersionRecord) -> AdaptedClassifier:
         """The first of its ancestry. That outlasts a retention, since it is the bundle's own."""
         return self._classifier(version.bundle_blob, None)
 
@@ -95,12 +96,12 @@ class Artifacts:
         )
 
     def pool(self, keys: list[str]) -> Pool:
-        return tuple(self._decoded(key, Sketch.from_bytes) for key in keys)
+        return tuple(self._decoded(key, Snapshot.from_bytes) for key in keys)
 
     def graph(self, key: str) -> Graph:
         return self._decoded(key, from_npz)
 
-    def _load_classifier(self, bundle_blob: str, weights_blob: str | None) -> Classifier:
+    def _load_classifier(self, bundle_blob: str, weights_blob: str | None) -> AdaptedClassifier:
         bundle = self._bundle(bundle_blob)
         version = bundle.version
         if weights_blob:
@@ -114,9 +115,9 @@ class Artifacts:
             return decode(self.storage.get(key))
 
 
-def add_pool(upload: Upload, pool: Pool, stored: Mapping[Sketch, str]) -> list[str]:
-    """Versions share the sketches that are ``stored`` already."""
-    return [stored.get(sketch) or upload.add(sketch.to_bytes()) for sketch in pool]
+def add_pool(upload: Upload, pool: Pool, stored: Mapping[Snapshot, str]) -> list[str]:
+    """Versions share the snapshots that are ``stored`` already."""
+    return [stored.get(snapshot) or upload.add(snapshot.to_bytes()) for snapshot in pool]
 
 
 def add_labelled(

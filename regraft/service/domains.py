@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from cachetools import LRUCache, cachedmethod
 
-from regraft.adaptation.known_mix import known_mix
 from regraft.adaptation.methods import find_method
 from regraft.errors import InvalidInputError, LostBlobError
+from regraft.estimation.label_shift import given_mix
 from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.limits import claim_memory, current_limits
@@ -58,7 +58,7 @@ class Domains:
         check_name("domain", name)
         source = self._artifacts.source(state.version())
         find_method(settings.method, source)
-        known_mix(settings.class_mix, source)
+        given_mix(settings.class_mix, source.calibration.summary.shares)
         claim_memory(storing_bytes(graph))
         graph = source.architecture.conform(graph.without_labels())
         view = Domain(

@@ -7,6 +7,7 @@ from functools import partial
 
 from cachetools import LRUCache, cachedmethod
 
+from regraft.corrections.assessment import Assessment
 from regraft.diagnostics.forgetting import (
     Revisit,
     forgetting_report,
@@ -14,7 +15,6 @@ from regraft.diagnostics.forgetting import (
     revisit_probe,
     revisit_source,
 )
-from regraft.diagnostics.reading import Reading
 from regraft.schemas import CURRENT, SOURCE, ForgettingReport
 from regraft.service.artifacts import Artifacts
 from regraft.service.labels import Answers, stored_labels
@@ -26,7 +26,7 @@ _Key = tuple[str, str, int]  # the current weights, the blob revisited, and its 
 # A brief report takes the probe of a larger graph.
 _BRIEF_NODES = 20_000
 _BRIEF_BYTES = 16 * 2**20
-_READINGS_BYTES = 128 * 2**20
+_ASSESSMENTS_BYTES = 128 * 2**20
 
 
 class Forgetting:
@@ -37,7 +37,9 @@ class Forgetting:
         self._cache_lock = threading.Lock()
         self._one_whole_graph = threading.Lock()  # bounds the memory that reports take
         # Most of a revisit's cost, and the same for every version. They are under that lock.
-        self._readings: LRUCache[tuple[str, str], Reading] = LRUCache(_READINGS_BYTES, _size)
+        self._assessments: LRUCache[tuple[str, str], Assessment] = LRUCache(
+            _ASSESSMENTS_BYTES, _size
+        )
         self._probe_owners: LRUCache[str, str] = LRUCache(16384)
 
     def report(
@@ -106,26 +108,26 @@ class Forgetting:
     def _probe(self, name: str, blob: str, current: VersionRecord) -> Revisit:
         def revisit() -> Revisit:
             [probe] = self._artifacts.pool([blob])
-            reading, now = self._artifacts.loaded(current).read(probe.graph, probe.whole)
-            return revisit_probe(name, reading, probe.log_p, now)
+            loaded = self._artifacts.loaded(current)
+            now = loaded.classifier.answer(probe.graph, probe.whole)
+            return revisit_probe(name, loaded.assess(probe.graph).estimator, probe.log_p, now)
 
         return self._cached((current.weights_blob, blob + name, 0), revisit)
 
     def _domain(
-        self, state: ModelState, domain: DomainRecord, current: VersionRecord, keep_reading: bool
+        self, state: ModelState, domain: DomainRecord, current: VersionRecord, keep: bool
     ) -> Revisit:
         assert domain.graph_blob and domain.answers_blob
         loaded, labels = self._artifacts.loaded(current), stored_labels(state, domain.view)
         then = Answers.from_bytes(self._artifacts.storage.get(domain.answers_blob)).log_p_after
-        if reading := self._readings.get(key := (current.bundle_blob, domain.graph_blob)):
-            now = loaded.classifier.answer(reading.graph, loaded.classifier.whole(reading.graph))
-        else:
-            scaled = loaded.scale(self._artifacts.graph(domain.graph_blob))
-            reading, now = loaded.read(scaled, loaded.classifier.whole(scaled))
-            if keep_reading:
+        key = current.bundle_blob, domain.graph_blob
+        if (assessment := self._assessments.get(key)) is None:
+            assessment = loaded.assess(loaded.scale(self._artifacts.graph(domain.graph_blob)))
+            if keep:
                 with suppress(ValueError):  # larger than the whole cache
-                    self._readings[key] = reading
-        return revisit_domain(domain.view.name, reading, labels.random, then, now)
+                    self._assessments[key] = assessment
+        now = loaded.classifier.answer(assessment.graph, loaded.classifier.whole(assessment.graph))
+        return revisit_domain(domain.view.name, assessment.estimator, labels.random, then, now)
 
     @cachedmethod(
         lambda self: self._revisits,
@@ -136,10 +138,11 @@ class Forgetting:
         return revisit()
 
 
-def _size(reading: Reading) -> int:
+def _size(assessment: Assessment) -> int:
     """In bytes, generously."""
-    values = reading.graph.x.size + reading.repaired.x.size + 16 * reading.fitted_log_p.size
-    return 8 * values + 64 * reading.graph.num_edges
+    graph, repaired = assessment.graph, assessment.estimator.repaired
+    values = graph.x.size + repaired.x.size + 16 * assessment.fitted_log_p.size
+    return 8 * values + 64 * graph.num_edges
 
 
 def _along_ancestry(state: ModelState, current: VersionRecord) -> list[DomainRecord]:

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import torch
 
-from regraft.diagnostics.scores import score
 from regraft.graphs.formats.archives import ArrayArchive, write_arrays
 from regraft.graphs.graph import NO_LABEL
 from regraft.limits import limited
@@ -14,6 +13,7 @@ from regraft.memory.labelled import Labels
 from regraft.models.ensemble import UNTAUGHT, as_opinions
 from regraft.schemas import Domain, Measured, Metric, Run
 from regraft.service.store.state import ModelState
+from regraft.tasks.metrics import score
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,12 @@
 """A trained network becomes a bundle: it is calibrated, and given a memory of the source."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from regraft.adaptation.state import Sample, Source, Version
+from regraft.corrections.signatures import Landmarks
 from regraft.diagnostics.kinds.reference import Reference
-from regraft.diagnostics.scores import TILTS
 from regraft.errors import InvalidInputError, check_choice
 from regraft.graphs.graph import NO_LABEL, disjoint_union
 from regraft.graphs.sampling import bounded_subgraph, local_order
@@ -15,6 +15,8 @@ from regraft.memory import MEMORY_KINDS
 from regraft.memory.pool import remember
 from regraft.models.classifier import Classifier
 from regraft.schemas import Metric
+from regraft.tasks import task_of
+from regraft.tasks.classification import Classification
 from regraft.training.bundle import Bundle
 from regraft.training.calibration import calibrate
 
@@ -33,7 +35,7 @@ class SourceSettings:
 
     def __post_init__(self) -> None:
         check_choice("memory", self.memory_kind, MEMORY_KINDS)
-        check_choice("metric", self.metric, TILTS)
+        check_choice("metric", self.metric, Classification.metrics)
         if not (isinstance(self.seed, int | np.integer) and 0 <= self.seed < 2**32):
             raise InvalidInputError(f"seed: expected a whole number from 0 to {2**32 - 1}")
 
@@ -47,14 +49,14 @@ def assemble(
     classifier: Classifier, labelled: Sample, settings: SourceSettings, rng: np.random.Generator
 ) -> Bundle:
     """Call it with torch seeded."""
-    weights = classifier.network.weights()
+    weights, scaled = classifier.network.weights(), classifier.scale(labelled.graph)
     # The other kinds keep real records, which a bundle without a sample must not hold.
     kind = settings.memory_kind if settings.source_sample else "generated"
-    memory = remember((), classifier, classifier.scale(labelled.graph), kind)
+    memory = remember((), classifier, scaled, kind)
     source = Source(
         architecture=classifier.architecture,
         scaling=classifier.scaling,
-        landmarks=classifier.landmarks,
+        landmarks=Landmarks.learn(*classifier.task.as_nodes(scaled, labelled.labels)),
         fitted_weights=weights,
         calibration=calibrate(classifier, labelled, settings.metric, rng),
         sample=_sample(labelled, rng) if settings.source_sample else None,
@@ -68,9 +70,9 @@ def _reference(classifier: Classifier, source: Sample, seed: int) -> Reference:
     """It draws from a generator of its own, so that nothing else depends on it."""
     scaled, classes, shape = classifier.scale(source.graph), source.labels, classifier.architecture
     if (classes == NO_LABEL).any():
-        classes = np.where(classes == NO_LABEL, classifier.answer(scaled).argmax(axis=1), classes)
-    if scaled.batch is not None:  # its nodes are compared, each in its graph's class
-        scaled, classes = replace(scaled.without_labels(), batch=None), classes[scaled.batch]
+        guesses = classifier.uncorrected(scaled).argmax(axis=1)
+        classes = np.where(classes == NO_LABEL, guesses, classes)
+    scaled, classes = classifier.task.as_nodes(scaled, classes)
     rng = np.random.default_rng([seed, 1])
     return Reference.learn(scaled, shape.directed, rng, classes, len(shape.classes))
 
@@ -78,7 +80,7 @@ def _reference(classifier: Classifier, source: Sample, seed: int) -> Reference:
 def _sample(source: Sample, rng: np.random.Generator) -> Sample:
     """A bounded part of the source. Its labelled nodes come first where they are scarce."""
     graph = source.graph
-    if graph.batch is not None:
+    if not task_of(graph).items_are_nodes:
         room = (NODES_OF_SAMPLED_GRAPHS // 2, _SAMPLE_EDGES // 2)
         sides = (source.training_labels, source.held_out_labels)
         orders = (rng.permutation(np.flatnonzero(labels != NO_LABEL)) for labels in sides)

@@ -12,21 +12,21 @@ from pydantic import Field, StrictInt, ValidationError
 from safetensors import SafetensorError
 
 from regraft.adaptation.state import Sample, Source, Version
-from regraft.diagnostics.calibration import Calibration, Stored, Summary
+from regraft.corrections.assessment import Calibration
+from regraft.corrections.signatures import Landmarks
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.errors import InvalidBundleError, InvalidGraphError, describe_faults, quoted
+from regraft.estimation.summary import Stored, Summary
 from regraft.graphs.formats import from_archive, to_npz
 from regraft.graphs.formats.archives import ZIP_FAULTS, ArrayArchive, Zip
 from regraft.graphs.formats.json_text import load_object
 from regraft.limits import FILE_LIMITS, check_limit, claim_memory, current_limits, relimited
 from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledSample
 from regraft.memory.pool import MOST_MEMORIES
-from regraft.memory.sketch import Sketch
+from regraft.memory.snapshot import Snapshot
 from regraft.models.architecture import Architecture
 from regraft.models.scaling import FeatureScaling
-from regraft.models.signatures import Landmarks
-from regraft.training.bundle_checks import check_parts
-from regraft.training.bundle_sizes import check_lists, check_stored_graph
+from regraft.training.bundle_checks import check_lists, check_parts, check_stored_graph
 from regraft.training.encoding import decode_record, decode_version, encode_record, encode_version
 
 # Format 2 adds profiles, the ensemble and the labelled memory. A bundle with none of them is still
@@ -100,7 +100,7 @@ class Bundle:
             _FITTED: fitted,
             **({_ADAPTED: current} if manifest.adapted else {}),
             **({_SAMPLE: to_npz(source.sample.graph)} if source.sample else {}),
-            **{_MEMORY.format(at): sketch.to_bytes() for at, sketch in enumerate(memory)},
+            **{_MEMORY.format(at): snapshot.to_bytes() for at, snapshot in enumerate(memory)},
             **{_LABELLED.format(at): sample.to_bytes() for at, sample in enumerate(labelled)},
         }
         buffer = io.BytesIO()
@@ -147,7 +147,7 @@ def _read(archive: Zip) -> tuple[Source, Version]:
             check_stored_graph(graphs[name], features)
             return decode(graphs[name])
 
-    memory = tuple(stored(name, Sketch.from_archive) for name in names)
+    memory = tuple(stored(name, Snapshot.from_archive) for name in names)
     labelled = tuple(stored(name, LabelledSample.from_archive) for name in labelled_names)
     read_version = partial(
         decode_version, architecture=manifest.architecture, memory=memory, labelled=labelled

@@ -1,36 +1,52 @@
-"""A bundle's parts must fit each other, or it would load now and fail in the middle of a stream."""
+"""A bundle's parts must fit each other, or it would load now and fail in the middle of a stream.
+
+They must also be no larger than fitting and adapting make them, with room to spare, since the
+sample and the memories are worked on for every domain, outside any request's limits. Each check
+raises ValueError or InvalidGraphError with the cause.
+"""
 
 import math
 import re
 from dataclasses import astuple
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
 from regraft.adaptation.state import Sample, Source, Version
-from regraft.diagnostics.graph_sets import as_rows
+from regraft.corrections.class_shares import LINKAGES, Rescoring
+from regraft.corrections.graph_sets import as_rows
+from regraft.corrections.profiles import MOST_CORRECTIONS
+from regraft.corrections.signatures import Signature
 from regraft.diagnostics.kinds.classifier import FIRST_MASK, MOST_COLUMNS, SECOND_MASK
 from regraft.diagnostics.kinds.effect_sizes import BAND_ENDS
 from regraft.diagnostics.kinds.reference import Reference
+from regraft.errors import quoted
+from regraft.graphs import checks
+from regraft.graphs.formats.archives import ArrayArchive
+from regraft.graphs.formats.npz import extent_of
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.transforms import OUTPUTS
+from regraft.graphs.validation import MOST_CLASSES
 from regraft.memory import MEMORY_KINDS
 from regraft.models.architecture import Architecture
-from regraft.models.corrections import MOST_CORRECTIONS
 from regraft.models.devices import CPU
 from regraft.models.ensemble import UNTAUGHT
 from regraft.models.learners import TableLearners, is_wide, table_rows
 from regraft.models.network import Weights
-from regraft.models.rescoring import LINKAGES, Rescoring
 from regraft.models.scaling import FeatureScaling
-from regraft.models.signatures import Signature
 from regraft.schemas import NAME, SOURCE
-from regraft.training.bundle_sizes import check_filling
 
 # Both are far beyond anything that fitting or adapting makes, and keep every result finite.
 _LARGEST = 1e9
 _SHARPEST = 50
+MOST_STORED_NODES = 2**16
+MOST_STORED_EDGES = 2**19
+# Scaling fills only columns that were over half full in the source, and so about doubles them.
+_MOST_FILLING = 8
+_FREELY_FILLED = 2**24
 
 
 def check_parts(source: Source, version: Version) -> None:
@@ -228,3 +244,39 @@ def _check_graph(architecture: Architecture, graph: Graph) -> None:
 def _require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
+
+
+def check_lists(section: dict[str, Any]) -> None:
+    """Of the manifest, before Pydantic builds an error for each wrong item of a long list."""
+    for key, value in section.items():
+        if key == "categories" and isinstance(value, dict):
+            if not all(isinstance(values, list) for values in value.values()):
+                raise ValueError("categories: expected a list for each column")
+            check_lists({"feature_names": list(chain(value, *value.values()))})
+        elif isinstance(value, dict):
+            check_lists(value)
+        elif isinstance(value, list):
+            if key != "feature_names" and len(value) > MOST_CLASSES:
+                raise ValueError(f"the list {quoted(key[:100])} has {len(value)} items")
+            if key in ("feature_names", "classes"):
+                if not set(map(type, value)) <= {str}:
+                    raise ValueError(f"{key}: expected a list of strings")
+                checks.names(key, value)
+
+
+def check_stored_graph(archive: ArrayArchive, features: int | None) -> None:
+    """By its headers, before its arrays are read."""
+    extent = extent_of(archive)
+    if extent.nodes > MOST_STORED_NODES or extent.edges > MOST_STORED_EDGES:
+        raise ValueError(
+            f"it has {extent.nodes} nodes and {extent.edges} edges, and a bundle's graphs have "
+            f"at most {MOST_STORED_NODES} and {MOST_STORED_EDGES}"
+        )
+    if features not in (None, extent.features):
+        raise ValueError(f"nodes have {extent.features} features, but the model takes {features}")
+
+
+def check_filling(sample: Graph, scaling: FeatureScaling) -> None:
+    filled = sample.num_nodes * int(np.count_nonzero(scaling.centre))
+    if filled > max(_MOST_FILLING * sample.x.size, _FREELY_FILLED):
+        raise ValueError("the scaling centres columns that the source sample leaves empty")

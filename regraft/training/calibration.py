@@ -7,29 +7,29 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from regraft.adaptation.state import Sample
-from regraft.diagnostics.agreement import edge_kappa
-from regraft.diagnostics.calibration import (
-    Calibration,
-    LogDegrees,
-    LoneScores,
-    NoShiftScore,
-    Summary,
+from regraft.corrections.assessment import Calibration
+from regraft.corrections.class_shares import LINKAGES, Rescoring, linkage
+from regraft.corrections.features import Ranges
+from regraft.corrections.graph_sets import as_rows
+from regraft.diagnostics.two_sample import stabilised
+from regraft.estimation.clusters import Clusters
+from regraft.estimation.homophily import (
+    covariance_along,
+    edge_kappa,
+    feature_homophily,
+    log_degrees,
 )
-from regraft.diagnostics.class_mix.clusters import Clusters
-from regraft.diagnostics.class_mix.feature_means import FeatureMeans
-from regraft.diagnostics.departures import log_degrees, stabilised
-from regraft.diagnostics.edge_trust import covariance_along, feature_likeness
-from regraft.diagnostics.graph_sets import as_rows
-from regraft.diagnostics.scores import TILTS, accuracy, score
-from regraft.diagnostics.spikes import Ranges
+from regraft.estimation.moments import FeatureMeans
+from regraft.estimation.summary import LogDegrees, LoneScores, NoShiftScore, Summary
 from regraft.graphs.features import compact
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.sampling import local_order
 from regraft.graphs.sets import chosen_graphs
 from regraft.models.classifier import Classifier
-from regraft.models.rescoring import LINKAGES, Rescoring, centred, linkage
 from regraft.models.transport import label_distance
 from regraft.schemas import Metric
+from regraft.tasks.classification import centred
+from regraft.tasks.metrics import accuracy, class_weights, score
 
 _FEWEST_LABELLED_EDGES = 20
 _SMALLEST_SAMPLE = 16
@@ -42,15 +42,15 @@ _DONOR_WINDOW = 16  # neighbours that shared one donor could not average its noi
 def calibrate(
     classifier: Classifier, source: Sample, metric: Metric, rng: np.random.Generator
 ) -> Calibration:
-    if source.graph.batch is not None:
+    if not classifier.task.items_are_nodes:
         return _calibrate_on_graphs(classifier, source, metric, rng)
     classes, order = len(classifier.architecture.classes), local_order(source.graph, rng)
-    twin = unseen_twin(classifier, source, order)
+    unseen = resampled_source(classifier, source, order)
     rows = order[source.labels[order] != NO_LABEL]
     y, held_out = source.labels[rows], int((source.held_out_labels != NO_LABEL).sum())
     # With fewer edges too, so that a source that has no lone nodes still shows what they score.
-    kept = min(0.5, 0.8 * twin.num_nodes / max(twin.num_edges, 1))
-    views = (twin, twin.with_edges(rng.random(twin.num_edges) < kept), twin.without_edges())
+    kept = min(0.5, 0.8 * unseen.num_nodes / max(unseen.num_edges, 1))
+    views = (unseen, unseen.with_edges(rng.random(unseen.num_edges) < kept), unseen.without_edges())
     log_p, thinned, lone = (classifier.log_probabilities(v).astype(np.float64) for v in views)
     rescoring = _recalibration(
         centred(np.vstack([log_p[rows], thinned[rows], lone[rows]])),
@@ -67,7 +67,7 @@ def calibrate(
         source.labels[order],
         rng,
         edge_kappa=label_kappa(source.graph, source.labels),
-        lone_scores=_lone_scores(centred(lone), twin.edge_index),
+        lone_scores=_lone_scores(centred(lone), unseen.edge_index),
     )
     means = FeatureMeans.learn(scaled.x[rows], y, classes, rng)
     return Calibration(
@@ -83,7 +83,7 @@ def calibrate(
 def _calibrate_on_graphs(
     classifier: Classifier, source: Sample, metric: Metric, rng: np.random.Generator
 ) -> Calibration:
-    """Held-out graphs hear nothing from the training graphs, so they need no twin."""
+    """Held-out graphs hear nothing from the training graphs, so they need no resampling."""
     classes, scaled = len(classifier.architecture.classes), classifier.scale(source.graph)
     order = rng.permutation(np.flatnonzero(source.held_out_labels != NO_LABEL))
     unseen, y = chosen_graphs(scaled, order), source.labels[order]
@@ -123,7 +123,7 @@ def _summary(
         score=score(metric, scored, y) or 0,
         skill=((score("balanced_accuracy", scored, y) or 0) - chance) / (1 - chance),
         lone_scores=lone_scores,
-        feature_likeness=feature_likeness(scaled.graph)[0],
+        feature_likeness=feature_homophily(scaled.graph)[0],
         log_degrees=LogDegrees(
             mean=degrees.mean(), variance=degrees.var(), nodes=scaled.graph.num_items
         ),
@@ -132,18 +132,12 @@ def _summary(
     )
 
 
-def class_weights(labels: np.ndarray, classes: int, metric: Metric) -> np.ndarray:
-    """``[C]`` weights in the loss, under which the likeliest class is the best for the metric."""
-    counts = np.maximum(np.bincount(labels[labels != NO_LABEL], minlength=classes), 1)
-    return (counts / counts.mean()) ** -TILTS[metric]
-
-
 def label_kappa(graph: Graph, labels: np.ndarray) -> float | None:
     edges = graph.edge_index[:, (labels[graph.edge_index] != NO_LABEL).all(axis=0)]
     return edge_kappa(labels, edges) if edges.shape[1] >= _FEWEST_LABELLED_EDGES else None
 
 
-def unseen_twin(classifier: Classifier, source: Sample, order: np.ndarray) -> Graph:
+def resampled_source(classifier: Classifier, source: Sample, order: np.ndarray) -> Graph:
     """The source's edges, with every node's features taken from a held-out node of its class.
 
     In the source itself, held-out nodes hear from neighbours whose labels the model has learnt by

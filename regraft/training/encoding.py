@@ -9,10 +9,10 @@ import safetensors.numpy
 import torch
 
 from regraft.adaptation.state import Version
+from regraft.corrections.profiles import Correction, Profile
 from regraft.memory.labelled import LabelledMemory
 from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
-from regraft.models.corrections import Correction, Profile
 from regraft.models.ensemble import Ensemble
 from regraft.models.learners import restored_learners
 

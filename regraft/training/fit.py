@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import nll_loss
 
 from regraft.adaptation.state import Sample
 from regraft.errors import check_choice
@@ -21,11 +20,12 @@ from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
 from regraft.models.network import Network, Weights
 from regraft.models.scaling import FeatureScaling
-from regraft.models.signatures import Landmarks
+from regraft.tasks import TASKS
+from regraft.tasks.metrics import class_weights
 from regraft.training import set_training
 from regraft.training.assembly import SourceSettings, assemble
 from regraft.training.bundle import Bundle
-from regraft.training.calibration import class_weights, label_kappa
+from regraft.training.calibration import label_kappa
 from regraft.training.objectives import OBJECTIVES, find_objective
 from regraft.training.objectives.base import Lesson, Objective
 from regraft.training.split import (
@@ -39,7 +39,6 @@ from regraft.training.split import (
 from regraft.training.stopping import BestEpoch
 
 MOST_EPOCHS = 300
-_USUAL_BACKBONES = {"nodes": "appnp", "graphs": "gin"}
 _PATIENCE = 20
 _LEAST_IMPROVEMENT = 1e-4
 _LEARNING_RATE = 1e-2
@@ -76,7 +75,7 @@ def fit(
     graph = split_source([conform(g, features, names, settings.directed) for g in graphs], rng)
     labelled = Sample(graph)
     architecture = Architecture(
-        backbone=settings.backbone or _USUAL_BACKBONES[task],
+        backbone=settings.backbone or TASKS[task].usual_backbone,
         task=task,
         objective=settings.objective,
         features=features,
@@ -86,10 +85,9 @@ def fit(
         categories=source_categories(graphs),
     )
     scaling = FeatureScaling.learn(graph.x)
-    landmarks = Landmarks.learn(scaling.scaled(graph), labelled.labels)
     with seeded(settings.seed, device):
         network = architecture.new_backbone().to(device)
-        classifier = Classifier(architecture, scaling, network, landmarks)
+        classifier = Classifier(architecture, scaling, network)
         if task == "graphs":
             weights = set_training.train_on_graphs(
                 objective, classifier, labelled, settings, on_epoch
@@ -158,8 +156,7 @@ def _train(
         training_loss(epoch).backward()
         optimiser.step()
         average.update(network)
-        log_p = average.network.log_probabilities(whole)
-        loss = nll_loss(log_p, held_out, weight, ignore_index=NO_LABEL).item()
+        loss = lesson.classifier.task.loss(average.network.evaluate(whole), held_out, weight).item()
         on_epoch()
         if best.has_passed(loss, average.network):
             break

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch.nn.functional import nll_loss
+from torch.nn.functional import cross_entropy
 from torch.nn.utils import clip_grad_norm_
 
 from regraft.adaptation.state import Sample
@@ -13,10 +13,9 @@ from regraft.graphs.sets import chosen_graphs
 from regraft.models.averaging import MovingAverage
 from regraft.models.classifier import Classifier
 from regraft.models.network import Weights
+from regraft.tasks.metrics import class_weights
 from regraft.training.assembly import SourceSettings
-from regraft.training.calibration import class_weights
-from regraft.training.objectives.base import Objective
-from regraft.training.objectives.batches import SetLesson
+from regraft.training.objectives.base import Objective, SetLesson
 from regraft.training.stopping import BestEpoch
 
 MOST_EPOCHS = 60
@@ -65,7 +64,7 @@ def train_on_graphs(
                 steps += 1
         on_epoch()
         if epoch >= course.warm_up:
-            errors = nll_loss(average.network.log_probabilities(unseen), truth, reduction="none")
+            errors = cross_entropy(average.network.evaluate(unseen), truth, reduction="none")
             say = by_class[truth] * course.held_out_weights(unseen, truth)
             if best.has_passed(float(say @ errors / say.sum()), average.network):
                 break

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from regraft.diagnostics.scores import RANKING_METRICS
 from regraft.errors import InvalidGraphError, InvalidInputError, quoted
 from regraft.graphs.classes import are_numbers, match_classes, shared_classes
 from regraft.graphs.graph import NO_LABEL, Graph, disjoint_union
 from regraft.graphs.vocabulary import listed, positions
 from regraft.schemas import Classified, Metric
+from regraft.tasks import task_of
+from regraft.tasks.metrics import RANKING_METRICS
 
 HELD_OUT_SHARE = 0.2
 
@@ -34,7 +35,7 @@ def split_source(graphs: Sequence[Graph], rng: np.random.Generator) -> Graph:
 def source_task(graphs: Sequence[Graph]) -> Classified:
     if len({graph.unit for graph in graphs}) > 1:
         raise InvalidGraphError("y: some sources label their nodes, and others whole graphs")
-    return "nodes" if graphs[0].batch is None else "graphs"
+    return task_of(graphs[0]).name
 
 
 def source_columns(graphs: Sequence[Graph]) -> tuple[int, tuple[str, ...] | None]:

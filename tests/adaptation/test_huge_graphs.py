@@ -20,14 +20,14 @@ def lowered(monkeypatch):
 
 
 def test_training_on_a_part_gains_on_the_whole_and_a_seed_fixes_it(bundle, monkeypatch):
-    graph, sizes, train = drifted(nodes=6000), [], base.Task.training.func
+    graph, sizes, train = drifted(nodes=6000), [], base.Problem.training.func
     monkeypatch.setattr(
-        base.Task.training, "func", lambda t: sizes.append(part := train(t)) or part
+        base.Problem.training, "func", lambda t: sizes.append(part := train(t)) or part
     )
     one, again = (step(bundle.source, bundle.version, (), graph, Settings()) for _ in range(2))
     assert [part.num_nodes for part in sizes] == [1000, 1000] and one.report == again.report
     frozen = score(bundle.source, bundle.version, graph)
-    assert score(bundle.source, one.trained["retrained"], graph) > frozen + 0.05
+    assert score(bundle.source, one.candidates["retrained"], graph) > frozen + 0.05
     assert score(bundle.source, one.version, graph) > frozen + 0.05
 
 

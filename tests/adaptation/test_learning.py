@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from regraft.adaptation.label_checks import seem_shuffled
+from regraft.adaptation.shuffled_labels import seem_shuffled
 from regraft.adaptation.stream import Stream
 from regraft.adaptation.weighing import record_of, weigh
 from regraft.errors import InvalidBundleError
@@ -130,7 +130,7 @@ def test_a_sample_keeps_its_answers_within_bounds(bundle):
     graph, fitted = steady(), bundle.source.fitted(CPU)
     served, labels = np.full((900, 1000), -1e12), Labels(graph.y, np.zeros(900, dtype=bool))
     sample = labelled.take_sample(
-        "a", fitted, graph, None, labels, served, np.zeros((6, 900, 1000))
+        "a", fitted, graph, np.ones((2, 16)), labels, served, np.zeros((6, 900, 1000))
     )
     assert sample.served.size + sample.record.size <= 2**19 and np.abs(sample.served).max() < 1e3
 
@@ -154,7 +154,7 @@ def test_complaints_do_not_teach_that_the_model_is_always_wrong(bundle):
 
 
 def test_the_labelled_memory_is_bounded(bundle, monkeypatch):
-    monkeypatch.setattr("regraft.adaptation.teaching.MOST_LABELLED_DOMAINS", 2)
+    monkeypatch.setattr("regraft.adaptation.late_labels.MOST_LABELLED_DOMAINS", 2)
     monkeypatch.setattr(labelled, "_MOST_ITEMS", 100)
     stream = start(bundle)
     for seed in range(3):

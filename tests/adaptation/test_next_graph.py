@@ -60,7 +60,7 @@ def test_a_neighbourhood_gets_the_answer_of_its_whole_graph(corrected):
 
 
 def test_a_whole_graph_may_go_back_to_the_source_or_an_earlier_domain(corrected):
-    both, _ = streamed(corrected, second=moved(1, by=-1))
+    both, _ = streamed(corrected, second=moved(1, by=-1, nodes=1200))
     graphs = [moved(2), moved(2, by=-1), steady(2), steady(2, nodes=20)]
     assert [served_as(both, graph) for graph in graphs] == ["first", "second", None, "second"]
 

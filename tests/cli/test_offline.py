@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from regraft.adaptation.methods import METHODS
-from regraft.diagnostics.scores import score
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.formats import to_npz
 from regraft.memory import MEMORY_KINDS
 from regraft.models.backbones import BACKBONES
+from regraft.tasks.metrics import score
 from regraft.training.bundle import Bundle
 from tests.support import METRICS, aimed_at, document, drifted, npz, predicted, steady
 

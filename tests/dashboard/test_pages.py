@@ -54,9 +54,7 @@ def test_a_proposal_is_approved_on_the_gates_evidence(page, site, api, adapt):
     page.goto(f"{site.url}/#/models/m/domains/june")
     [taken] = (candidate for candidate in domain["candidates"] if candidate["served"])
     evidence = page.locator(".candidate", has_text="taken")
-    expect(evidence).to_contain_text(
-        f"Lower confidence bound{100 * taken['estimated_least_gain']:+.1f}"
-    )
+    expect(evidence).to_contain_text(f"Lower bound{100 * taken['estimated_least_gain']:+.1f}")
     page.keyboard.press("Escape")
 
     legend, before = page.locator(".u-legend").first, domain["shift"]["estimated_accuracy"]

@@ -6,17 +6,16 @@ from scipy.special import log_softmax
 from sklearn.neighbors import kneighbors_graph
 
 from regraft.diagnostics import shift
-from regraft.diagnostics.accuracy import estimate_accuracy
-from regraft.diagnostics.calibration import NoShiftScore
 from regraft.diagnostics.shift import measure_shift
+from regraft.estimation.summary import NoShiftScore
 from regraft.graphs.edges import simplify_edges
-from tests.support import WORLD, drifted, reading, score, skewed, steady
+from tests.support import WORLD, assessed, drifted, score, skewed, steady
 
 
 @pytest.fixture
 def report(bundle):
     def measure(graph, calibration=None):
-        read = reading(bundle, graph, calibration)
+        read = assessed(bundle, graph, calibration)
         return measure_shift(read, read.fitted_log_p, bundle.source.reference)
 
     return measure
@@ -40,7 +39,7 @@ def test_a_shift_raises_w1_and_is_called(report, graph):
         (steady(degree=3 * WORLD.degree), "edges per node"),
         (steady(edge_odds=0.1), "far less alike"),
     ],
-    ids=["features", "degrees", "likeness"],
+    ids=["features", "degrees", "homophily"],
 )
 def test_what_w1_misses_is_called_and_named(report, graph, finding, monkeypatch):
     usual = report(steady())
@@ -128,15 +127,15 @@ def test_a_graph_without_edges_is_known_to_be_harder(bundle, report):
 
 
 def test_sharpening_does_not_raise_the_estimate(bundle):
-    read = reading(bundle, drifted())
+    read = assessed(bundle, drifted())
     moved = log_softmax(read.fitted_log_p + np.array([-1, 0, 0]), axis=1)
-    plain, sharp = (estimate_accuracy(read, log_softmax(k * moved, axis=1)) for k in (1, 5))
+    plain, sharp = (read.estimator.accuracy(log_softmax(k * moved, axis=1)) for k in (1, 5))
     assert sharp.value == pytest.approx(plain.value)
 
 
 def test_a_collapse_is_estimated_as_a_loss_of_about_its_size(bundle):
     graph = steady()
-    read = reading(bundle, graph)
+    read = assessed(bundle, graph)
     collapsed = log_softmax(read.fitted_log_p + np.array([50, 0, 0]), axis=1)
     truth = (graph.y == 0).mean() - score(bundle.source, bundle.version, graph)
-    assert read.change(read.fitted_log_p, collapsed) == pytest.approx(truth, rel=1 / 3)
+    assert read.estimator.change(read.fitted_log_p, collapsed) == pytest.approx(truth, rel=1 / 3)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import regraft
-from regraft.adaptation.methods import METHODS, gconda, self_training
+from regraft.adaptation.methods import METHODS, auto, gconda
 from regraft.adaptation.step import step
 from regraft.api.contract import PROMISES, Trial
 from regraft.errors import InvalidGraphError
@@ -94,7 +94,7 @@ def test_codes_are_never_repaired_however_their_shares_change(brief):
 @pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name]])
 def test_each_method_keeps_its_promises(bundle, method, monkeypatch):
     monkeypatch.setattr(gconda, "_STEPS", 2)
-    monkeypatch.setattr(self_training, "_STEPS", 2)
+    monkeypatch.setattr(auto, "_STEPS", 2)
     trial = Trial(method, bundle, FEW)
     assert [promise.__name__ for promise in PROMISES if not promise(trial)] == []
 

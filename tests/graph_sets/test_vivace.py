@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import regraft as package
-from regraft.adaptation.methods import METHODS, gconda, self_training
+from regraft.adaptation.methods import METHODS, auto, gconda
 from regraft.api.contract import PROMISES, Trial
 from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import Graph
@@ -23,7 +23,7 @@ from regraft.models.tensors import GraphTensors
 from regraft.training import set_training
 from regraft.training.fit import FitSettings, fit
 from regraft.training.objectives import vivace
-from regraft.training.objectives.vivace_losses import (
+from regraft.training.objectives.vivace import (
     budget_loss,
     generalised_cross_entropy,
     propensity_weights,
@@ -106,7 +106,7 @@ def test_it_learns_and_its_model_keeps_every_promise(masking):
 @pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name] and name != "auto"])
 def test_no_method_changes_the_mask(masking, method, monkeypatch):
     monkeypatch.setattr(gconda, "_STEPS", 2)
-    monkeypatch.setattr(self_training, "_STEPS", 2)
+    monkeypatch.setattr(auto, "_STEPS", 2)
     before, after = masking.version.weights, Trial(method, masking, FEW).reference.version.weights
     assert {n.split(".")[0] for n in before if not torch.equal(before[n], after[n])} == {"main"}
 

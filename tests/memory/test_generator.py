@@ -5,12 +5,14 @@ import pytest
 import torch
 
 from regraft.memory import generator
-from regraft.memory.generator import GeneratorObjective, MemoryGenerator, relaxed_edges
-from regraft.memory.generator_losses import (
+from regraft.memory.generator import (
+    GeneratorObjective,
+    MemoryGenerator,
     edge_divergence,
     embedding_distance,
     feature_divergence,
     gradient_distance,
+    relaxed_edges,
 )
 from regraft.models.devices import CPU, seeded
 from regraft.models.losses import information_loss

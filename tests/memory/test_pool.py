@@ -4,10 +4,10 @@ import torch
 
 from regraft.graphs.graph import Graph
 from regraft.memory import MEMORY_KINDS, generator
-from regraft.memory.kcenter import farthest_first
 from regraft.memory.pool import MEMORY_NODES, MOST_MEMORIES, admit, remember
 from regraft.memory.replay import Replay
-from regraft.memory.sketch import Sketch
+from regraft.memory.selection import farthest_first
+from regraft.memory.snapshot import Snapshot
 from regraft.models.devices import CPU, seeded
 from regraft.models.losses import information_loss
 from tests.support import correction_of, drifted, same_weights, with_corrections
@@ -24,8 +24,8 @@ def test_k_center_takes_no_node_twice():
 def test_a_full_pool_keeps_the_source_the_latest_and_a_spread_between():
     pool = ()
     for arrival in range(200):
-        pool = admit(pool, Sketch(None, None, arrival), MOST_MEMORIES)
-    arrivals = [sketch.arrival for sketch in pool]
+        pool = admit(pool, Snapshot(None, None, arrival), MOST_MEMORIES)
+    arrivals = [snapshot.arrival for snapshot in pool]
     assert (len(arrivals), arrivals[0], arrivals[-1]) == (MOST_MEMORIES, 0, 199)
     assert np.diff(arrivals).max() < 60
 
@@ -43,7 +43,7 @@ def test_a_memory_is_bounded_unlabelled_and_storable(bundle, kind, nodes):
     assert same_weights(classifier.network.weights(), bundle.version.weights)
     is_real = (memory.graph.x[:, None] == scaled.x[None]).all(axis=2).any(axis=1)
     assert not is_real.any() if kind == "generated" else is_real.all()
-    again = Sketch.from_bytes(memory.to_bytes())
+    again = Snapshot.from_bytes(memory.to_bytes())
     assert (again.graph.digest(), again.arrival) == (memory.graph.digest(), 1)
     np.testing.assert_array_equal(again.log_p, memory.log_p)
 
@@ -67,13 +67,13 @@ def test_gcal_replay_scores_each_memory_apart(bundle):
     )
 
 
-def test_a_random_memory_draws_evenly_and_keeps_the_edges_among_its_nodes():
+def test_a_random_memory_draws_evenly_and_keeps_the_edges_among_its_nodes(bundle):
     nodes = np.arange(100)
     path = Graph(np.float32(nodes + 1)[:, None], np.stack([nodes[:-1], nodes[1:]]), node_ids=nodes)
 
     def drawn(seed):
         with seeded(seed, CPU):
-            return MEMORY_KINDS["random"](None, path, 50)
+            return MEMORY_KINDS["random"](bundle.source.fitted(CPU), path, 50)
 
     memory = drawn(0)
     places = memory.x[:, 0]

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from regraft.diagnostics.scores import accuracy
 from regraft.graphs.graph import Graph
 from regraft.models.devices import CPU
 from regraft.models.tensors import GraphTensors
+from regraft.tasks.metrics import accuracy
 
 DEGREE, NODES = 4, 100_000
 

@@ -5,7 +5,7 @@ import redis
 from fastapi.testclient import TestClient
 
 from benchmarks.operations.processes import Redis
-from regraft.adaptation import teaching
+from regraft.adaptation import late_labels
 from regraft.models.devices import CPU
 from regraft.service.artifacts import Artifacts
 from regraft.service.http.app import create_app
@@ -82,14 +82,14 @@ def _trained_learners():
 @pytest.fixture
 def hasty(monkeypatch, _trained_learners):
     """Learners are trained once for all the tests that ask only which labels reach them."""
-    train = teaching.train_learners
+    train = late_labels.train_learners
 
     def once(*given):
         if not _trained_learners:
             _trained_learners.append(train(*given))
         return _trained_learners[0]
 
-    monkeypatch.setattr(teaching, "train_learners", once)
+    monkeypatch.setattr(late_labels, "train_learners", once)
 
 
 @pytest.fixture

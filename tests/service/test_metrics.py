@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from regraft.diagnostics.scores import RANKING_METRICS, score
 from regraft.models.classifier import Classifier
+from regraft.tasks.metrics import RANKING_METRICS, score
 from tests.support import METRICS, aimed_at, document, drifted
 
 M = "/v1/models/m"

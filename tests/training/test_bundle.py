@@ -7,12 +7,12 @@ import pytest
 import safetensors.numpy
 
 from regraft.adaptation.state import Version
+from regraft.corrections.class_shares import LINKAGES, Rescoring
+from regraft.corrections.features import Repair
+from regraft.corrections.profiles import MOST_CORRECTIONS
 from regraft.errors import InvalidBundleError
 from regraft.graphs.formats import to_npz
-from regraft.models.corrections import MOST_CORRECTIONS
 from regraft.models.devices import CPU
-from regraft.models.rescoring import LINKAGES, Rescoring
-from regraft.models.scaling import Repair
 from regraft.training.bundle import Bundle
 from tests.support import (
     FEATURES,

@@ -12,7 +12,7 @@ from regraft.graphs.graph import Graph
 from regraft.limits import Limits, limited
 from regraft.memory import pool
 from regraft.models.scaling import FeatureScaling
-from regraft.training import assembly, bundle_sizes
+from regraft.training import assembly, bundle_checks
 from regraft.training.bundle import Bundle
 from tests.hostile import MIB, budgeted, hostile_bundles, peak_of, peak_of_refusal, unzipped, zipped
 from tests.mutations import mutated
@@ -58,16 +58,16 @@ def test_a_refused_claim_is_not_taken_for_damage(valid, error):
 
 
 def test_what_fitting_and_adapting_store_is_well_within_the_bounds():
-    assert 4 * max(assembly.SAMPLE_NODES, pool.MEMORY_NODES) <= bundle_sizes.MOST_STORED_NODES
-    assert 4 * max(assembly._SAMPLE_EDGES, pool._MOST_EDGES) <= bundle_sizes.MOST_STORED_EDGES
+    assert 4 * max(assembly.SAMPLE_NODES, pool.MEMORY_NODES) <= bundle_checks.MOST_STORED_NODES
+    assert 4 * max(assembly._SAMPLE_EDGES, pool._MOST_EDGES) <= bundle_checks.MOST_STORED_EDGES
 
 
 def test_an_empty_sample_that_scaling_would_fill_is_refused():
     sample = Graph(sparse.csr_array((4096, 10_000), dtype=np.float32), np.zeros((2, 0), int))
     scaling = FeatureScaling(np.zeros(10_000), np.ones(10_000))
-    bundle_sizes.check_filling(sample, scaling)
+    bundle_checks.check_filling(sample, scaling)
     with pytest.raises(ValueError, match="centres columns"):
-        bundle_sizes.check_filling(sample, replace(scaling, centre=np.ones(10_000)))
+        bundle_checks.check_filling(sample, replace(scaling, centre=np.ones(10_000)))
 
 
 @given(data=st.data())

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from regraft.diagnostics import scores
 from regraft.errors import InvalidInputError
 from regraft.memory import MEMORY_KINDS
+from regraft.tasks import metrics
 from regraft.training import assembly
 from regraft.training import fit as training
 from regraft.training.fit import FitSettings, fit
@@ -152,7 +152,7 @@ def fitted_for(metric):
 
 def scored(fitted, metric):
     graph = lopsided(1)
-    return scores.score(metric, predicted(fitted.source, fitted.version, graph), graph.y)
+    return metrics.score(metric, predicted(fitted.source, fitted.version, graph), graph.y)
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from regraft.adaptation.state import Source, Version
-from regraft.diagnostics.reading import Reading
-from regraft.graphs.graph import Graph
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.corrections.assessment import Assessment
+from regraft.corrections.profiles import Correction
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.sampling import local_sample
 from regraft.memory.replay import Replay
 from regraft.models.averaging import MovingAverage
-from regraft.models.classifier import Classifier
-from regraft.models.corrections import Correction
 from regraft.models.network import Network, Weights
 from regraft.models.tensors import GraphTensors
 
@@ -25,14 +25,13 @@ _MOST_TRAINING_EDGES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Problem:
     source: Source
     version: Version  # its latest profile is the domain's
-    current: Classifier  # of that version; a method trains copies of its network
-    reading: Reading
-    served: np.ndarray  # the current version's log-probabilities on the domain
+    current: AdaptedClassifier  # of that version; a method trains copies of its network
+    assessment: Assessment
     visible: Graph  # the scaled domain, without the edges that the gate hides
-    training_can_pass: bool = True  # false where edges are no evidence for the gate
+    trains: bool = True  # false where the gate could not vouch for trained weights
 
     @cached_property
     def training(self) -> Graph:
@@ -63,11 +62,29 @@ class Task:
         return version.with_profile(self.source, profile)
 
 
+class LabelledSource:
+    """The training nodes of the bundle's sample. Its held-out nodes stay unseen."""
+
+    def __init__(self, problem: Problem) -> None:
+        sample = problem.source.sample
+        assert sample is not None
+        self._task, self._graph = problem.current.task, problem.current.prepare(sample.graph)
+        labels = torch.tensor(sample.training_labels, device=problem.current.device)
+        # Numbers, since a mask would make a GPU wait for the host at every step.
+        self._rows = (labels != NO_LABEL).nonzero()[:, 0]
+        self.labels = labels[self._rows]
+
+    def run(self, network: Network) -> tuple[Tensor, Tensor]:
+        """The loss on those nodes, and their hidden vectors."""
+        hidden, logits = network.hidden_and_logits(self._graph)
+        return self._task.loss(logits[self._rows], self.labels), hidden[self._rows]
+
+
 @dataclass(frozen=True)
 class Method:
     """``candidates`` makes updates and returns them by name. With the gate off, the last serves."""
 
-    candidates: Callable[[Task], dict[str, Version]]
+    candidates: Callable[[Problem], dict[str, Version]]
     lacks: Callable[[Source], str | None] = lambda source: None  # what it needs of this model
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from regraft.adaptation.methods.base import Task, train
+from regraft.adaptation.methods.base import Problem, train
 from regraft.adaptation.state import Version
 from regraft.models.losses import information_loss
 from regraft.models.network import Network
@@ -11,12 +11,12 @@ from regraft.models.network import Network
 _DIVERSITY = 5.0
 
 
-def candidates(task: Task) -> dict[str, Version]:
+def candidates(problem: Problem) -> dict[str, Version]:
     def loss(network: Network, _turn: int) -> Tensor:
-        on_domain = information_loss(network(task.graph), _DIVERSITY)
-        return on_domain + task.replay.information_loss(network, _DIVERSITY)
+        on_domain = information_loss(network(problem.graph), _DIVERSITY)
+        return on_domain + problem.replay.information_loss(network, _DIVERSITY)
 
     weights = train(
-        task.current.network, loss, steps=10, learning_rate=1e-3, weight_decay=5e-4, momentum=0.9
+        problem.current.network, loss, steps=10, learning_rate=1e-3, weight_decay=5e-4, momentum=0.9
     )
-    return {"gcal": task.version_with(weights)}
+    return {"gcal": problem.version_with(weights)}

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from regraft.adaptation.methods.base import Task, train
-from regraft.adaptation.methods.labelled_source import LabelledSource
+from regraft.adaptation.methods.base import LabelledSource, Problem, train
 from regraft.adaptation.state import Source, Version
 from regraft.models.network import Network
 from regraft.models.transport import joint_loss, label_loss
@@ -17,25 +16,25 @@ _STEPS = 200
 _BATCH = 256
 
 
-def candidates(task: Task) -> dict[str, Version]:
+def candidates(problem: Problem) -> dict[str, Version]:
     """α = 0. Without a sample of the source, replayed memory takes the source loss's place."""
-    source = LabelledSource(task) if task.source.sample else None
+    source = LabelledSource(problem) if problem.source.sample else None
 
     def loss(network: Network, turn: int) -> Tensor:
-        logits = network(task.graph)
-        distance = label_loss(logits[_batch(len(logits))].log_softmax(dim=1), task.source_shares)
-        anchor = source.run(network)[0] if source else task.replay.answer_loss(network, turn)
+        logits = network(problem.graph)
+        distance = label_loss(logits[_batch(len(logits))].log_softmax(dim=1), problem.source_shares)
+        anchor = source.run(network)[0] if source else problem.replay.answer_loss(network, turn)
         return anchor + BETA * distance
 
-    return {"gconda": _train(task, loss)}
+    return {"gconda": _train(problem, loss)}
 
 
-def joint_candidates(task: Task) -> dict[str, Version]:
-    source = LabelledSource(task)
+def joint_candidates(problem: Problem) -> dict[str, Version]:
+    source = LabelledSource(problem)
 
     def loss(network: Network, _turn: int) -> Tensor:
         source_loss, source_hidden = source.run(network)
-        hidden, logits = network.hidden_and_logits(task.graph)
+        hidden, logits = network.hidden_and_logits(problem.graph)
         log_p = logits.log_softmax(dim=1)
         ours, theirs = _batch(len(hidden)), _batch(len(source_hidden))
         distance = joint_loss(
@@ -43,7 +42,7 @@ def joint_candidates(task: Task) -> dict[str, Version]:
         )
         return source_loss + BETA * distance
 
-    return {"gconda++": _train(task, loss)}
+    return {"gconda++": _train(problem, loss)}
 
 
 def lacks_sample(source: Source) -> str | None:
@@ -59,6 +58,8 @@ def _batch(count: int) -> Tensor:
     return torch.randperm(count)[:_BATCH]
 
 
-def _train(task: Task, loss: Callable[[Network, int], Tensor]) -> Version:
-    weights = train(task.current.network, loss, steps=_STEPS, learning_rate=1e-2, weight_decay=5e-3)
-    return task.version_with(weights)
+def _train(problem: Problem, loss: Callable[[Network, int], Tensor]) -> Version:
+    weights = train(
+        problem.current.network, loss, steps=_STEPS, learning_rate=1e-2, weight_decay=5e-3
+    )
+    return problem.version_with(weights)

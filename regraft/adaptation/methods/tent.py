@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from regraft.adaptation.methods.base import Task
+from regraft.adaptation.methods.base import Problem
 from regraft.adaptation.state import Source, Version
 from regraft.models.devices import CPU
 from regraft.models.losses import mean_entropy
@@ -24,11 +24,11 @@ _STEPS = 10
 _LEARNING_RATE = 1e-3
 
 
-def candidates(task: Task) -> dict[str, Version]:
-    network = copy.deepcopy(task.current.network).eval()
+def candidates(problem: Problem) -> dict[str, Version]:
+    network = copy.deepcopy(problem.current.network).eval()
     if _affine(network):
-        return {"tent": task.version_with(_renormalised(network, task.graph))}
-    return {"tent": task.version_with(_modulated(network, task.graph))}
+        return {"tent": problem.version_with(_renormalised(network, problem.graph))}
+    return {"tent": problem.version_with(_modulated(network, problem.graph))}
 
 
 def lacks_normalisation(source: Source) -> str | None:

@@ -13,11 +13,11 @@ from scipy.special import expit
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from regraft.diagnostics.beliefs import sampled_rows
 from regraft.diagnostics.kinds.effect_sizes import CRITICAL_Z
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.features import Features, column_moments, compact, dense_columns
 from regraft.graphs.graph import Graph
+from regraft.graphs.sampling import sampled_rows
 from regraft.graphs.transforms import (
     OUTPUTS,
     POOL,

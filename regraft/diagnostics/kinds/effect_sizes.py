@@ -16,10 +16,10 @@ from scipy import sparse
 from scipy.optimize import nnls
 from scipy.special import chdtri
 
-from regraft.diagnostics.beliefs import sampled_rows
-from regraft.diagnostics.edge_trust import FEWEST_EDGES, feature_likeness
+from regraft.estimation.homophily import FEWEST_EDGES, feature_homophily
 from regraft.graphs.features import Features, column_moments
 from regraft.graphs.graph import Graph
+from regraft.graphs.sampling import sampled_rows
 from regraft.schemas import KIND_FLAG
 
 _SIGNIFICANCE = 0.01  # of each test; without them, most small graphs with no shift are flagged
@@ -260,5 +260,5 @@ def _feature_homophily(scaled: Graph) -> Measure:
         return Measure(0, 1)
     edges = scaled.edge_index[:, sampled_rows(scaled.num_edges, _MOST_SAMPLED)]
     nodes, renumbered = np.unique(edges, return_inverse=True)
-    value, error = feature_likeness(Graph(scaled.x[nodes], renumbered.reshape(2, -1)))
+    value, error = feature_homophily(Graph(scaled.x[nodes], renumbered.reshape(2, -1)))
     return Measure(value + 1 / len(nodes), error)  # random edges give about -1/n, not 0

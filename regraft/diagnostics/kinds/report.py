@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regraft.diagnostics.calibration import Calibration
+from regraft.corrections.assessment import Calibration
 from regraft.diagnostics.kinds.classifier import OUTPUT_NAMES
 from regraft.diagnostics.kinds.effect_sizes import class_mix_score
 from regraft.diagnostics.kinds.reference import Comparison, Reference

@@ -83,10 +83,10 @@ class Wrapped(Network):
             logits = self(graph)
         return entering[0] if entering else logits, logits
 
-    def log_probabilities(self, graph: GraphTensors) -> Tensor:
+    def evaluate(self, graph: GraphTensors) -> Tensor:
         """One graph at a time, since a module may keep what it is working on in itself."""
         with _locks.setdefault(self, threading.Lock()):
-            return super().log_probabilities(graph)
+            return super().evaluate(graph)
 
     def _unscaled(self, x: Tensor | SparseMatrix) -> Tensor:
         if isinstance(x, Tensor):

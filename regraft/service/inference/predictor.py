@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regraft.corrections.profiles import Profile
 from regraft.diagnostics.shift import measure_shift
 from regraft.graphs.conform import for_task, match_columns
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
-from regraft.models.corrections import Profile
 from regraft.models.footprint import learners_columns, working_bytes
 from regraft.schemas import ShiftReport
 from regraft.service.artifacts import LoadedVersion
@@ -74,8 +74,9 @@ class Predictor:
 
     def shift(self, graph: Graph) -> ShiftReport:
         self._claim_memory(graph, shift=True)
-        reading, log_p = self.version.read(self.version.scale(graph))
-        report = measure_shift(reading, log_p, self.version.source.reference)
+        version = self.version
+        log_p = version.classifier.answer(scaled := version.scale(graph))
+        report = measure_shift(version.assess(scaled), log_p, version.source.reference)
         return report.model_copy(update={"warnings": [*report.warnings, *self.warnings]})
 
     def is_light(self, graphs: Sequence[Graph]) -> bool:

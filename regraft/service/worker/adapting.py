@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from regraft.adaptation.late_labels import Arrival, LabelledDomain, labelled_memory
 from regraft.adaptation.past import (
     MOST_GUARDING_DOMAINS,
     MOST_POOLED_DOMAINS,
@@ -16,12 +17,10 @@ from regraft.adaptation.past import (
 )
 from regraft.adaptation.state import Version
 from regraft.adaptation.step import step
-from regraft.adaptation.teaching import Arrival, LabelledDomain, labelled_memory
-from regraft.diagnostics.probes import add_probe
-from regraft.diagnostics.scores import can_score
 from regraft.errors import LostBlobError
 from regraft.graphs.graph import Graph
 from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledMemory
+from regraft.memory.pool import add_probe
 from regraft.models.ensemble import UNTAUGHT
 from regraft.schemas import PageRequest
 from regraft.service.artifacts import Artifacts, add_labelled, add_pool
@@ -29,6 +28,7 @@ from regraft.service.labels import Answers, stored_labels
 from regraft.service.store.blobs import Upload
 from regraft.service.store.records import Claim, DomainRecord, Result
 from regraft.service.store.state import ModelState
+from regraft.tasks.metrics import can_score
 from regraft.training.encoding import encode_version
 
 _SEARCHED_DOMAINS = 200

@@ -1,24 +1,47 @@
 """What an objective is given, and what it gives back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch import Tensor, nn
 
-from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.graph import Graph
+from regraft.graphs.sets import chosen_graphs
 from regraft.models.classifier import Classifier
 from regraft.models.tensors import GraphTensors
 from regraft.schemas import Classified
-from regraft.training.objectives.batches import Course, SetLesson
 
 # Of the classifier's network in training mode, at an epoch counted from 0.
 Loss: TypeAlias = Callable[[int], Tensor]
 _ALL = slice(None)
+BATCH = 64
+
+
+@dataclass(frozen=True, eq=False)
+class SetLesson:
+    classifier: Classifier
+    graphs: Graph  # scaled: the training graphs alone, with their labels
+    class_weights: Tensor  # [C]
+    rng: np.random.Generator
+
+    def batch(self, numbers: np.ndarray) -> tuple[GraphTensors, Tensor]:
+        chosen = chosen_graphs(self.graphs, numbers)
+        return self.classifier.tensors(chosen), torch.tensor(
+            chosen.y, device=self.classifier.device
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    losses: Callable[[int], Iterator[Tensor]]  # one for each mini-batch of the given epoch
+    scaffold: nn.Module = field(default_factory=nn.Module)  # trained too, and then thrown away
+    warm_up: int = 0  # epochs, after which learning slows down and the best epoch is looked for
+    # Of held-out graphs and their labels: how much each counts in choosing the epoch.
+    held_out_weights: Callable[[GraphTensors, Tensor], Tensor | float] = lambda *_: 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +67,9 @@ class Lesson:
     def on_device(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.classifier.device)
 
-    def cross_entropy(self, logits: Tensor, rows: Tensor | slice = _ALL) -> Tensor:
+    def loss(self, logits: Tensor, rows: Tensor | slice = _ALL) -> Tensor:
         """``rows`` are the source's nodes that the logits are of."""
-        return cross_entropy(logits, self.targets[rows], self.class_weights, ignore_index=NO_LABEL)
+        return self.classifier.task.loss(logits, self.targets[rows], self.class_weights)
 
 
 @dataclass(frozen=True)

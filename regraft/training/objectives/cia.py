@@ -29,7 +29,7 @@ def aligning(lesson: Lesson, distance: Callable[[Tensor], Tensor], weight: float
 
     def total(epoch: int) -> Tensor:
         hidden, logits = lesson.classifier.network.hidden_and_logits(lesson.tensors)
-        return lesson.cross_entropy(logits) + weight * (epoch >= _WARM_UP) * distance(hidden)
+        return lesson.loss(logits) + weight * (epoch >= _WARM_UP) * distance(hidden)
 
     return total
 

@@ -16,15 +16,17 @@ from regraft.training.bundle import Bundle
 from regraft.training.encoding import encode_record
 from regraft.training.fit import FitSettings, fit
 from tests.hostile import peak_of
-from tests.support import FEATURES, HALF_THE_WORDS, WORLD, papers, reading, steady
+from tests.support import FEATURES, HALF_THE_WORDS, WORLD, assessed, papers, steady
 
 NAMES = tuple(f"f{at}" for at in range(FEATURES))
 PLAIN = steady()
 
 
 def named(bundle, graph):
-    read, source = reading(bundle, graph), bundle.source
-    return name_shift(read.graph, read.beliefs.mix, False, source.calibration, source.reference)
+    read, source = assessed(bundle, graph), bundle.source
+    return name_shift(
+        read.graph, read.posterior.mixes.mean, False, source.calibration, source.reference
+    )
 
 
 def flagged(shift):

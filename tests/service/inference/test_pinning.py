@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from regraft.corrections.profiles import Profile
 from regraft.graphs.formats import NPZ
-from regraft.models.corrections import Profile
 from regraft.service.inference.resolver import Resolver
 from tests.service.late import M, gauge
 from tests.support import WORLD, correction_of, document, steady, with_corrections

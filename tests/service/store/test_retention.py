@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from regraft.diagnostics.probes import MOST_PROBES
+from regraft.memory.pool import MOST_PROBES
 from regraft.service.store import ledger, retention
 from regraft.service.store.blobs import Upload
 from regraft.service.store.records import now

@@ -4,9 +4,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from regraft.diagnostics.probes import MOST_PROBES
 from regraft.errors import UnavailableError
-from regraft.memory.pool import MOST_MEMORIES
+from regraft.memory.pool import MOST_MEMORIES, MOST_PROBES
 from tests.support import document, drifted
 
 M = "/v1/models/m"

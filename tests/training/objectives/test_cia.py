@@ -12,12 +12,13 @@ from regraft.errors import InvalidGraphError
 from regraft.graphs.graph import Graph
 from regraft.models.devices import CPU
 from regraft.training.fit import FitSettings, fit
-from regraft.training.objectives import local_pairs as pairing
+from regraft.training.objectives import lore_cia as pairing
 from regraft.training.objectives.cia import AcrossEnvironments
-from regraft.training.objectives.local_pairs import hop_counts, local_pairs
 from regraft.training.objectives.lore_cia import (
     AmongPairs,
+    hop_counts,
     links_of,
+    local_pairs,
     neighbourhood_labels,
     raw_weights,
     rescaled,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from regraft.adaptation.methods import METHODS, gconda, self_training
+from regraft.adaptation.methods import METHODS, auto, gconda
 from regraft.api.contract import PROMISES, Trial
 from regraft.memory import generator
 from regraft.models.backbones import BACKBONES
@@ -40,7 +40,7 @@ fitted = cache(lambda objective: briefly(objective, 30))
 @pytest.fixture(autouse=True)
 def short_schedules(monkeypatch):
     monkeypatch.setattr(gconda, "_STEPS", 2)
-    monkeypatch.setattr(self_training, "_STEPS", 2)
+    monkeypatch.setattr(auto, "_STEPS", 2)
     monkeypatch.setattr(generator, "STEPS", 2)
 
 

@@ -10,7 +10,7 @@ from regraft.models.devices import CPU, seeded
 from regraft.models.tensors import on_device
 from regraft.training import fit as training
 from regraft.training.objectives import OBJECTIVES, graphmetro
-from regraft.training.objectives.draws import NoisyMatrix, draw
+from regraft.training.objectives.graphmetro import NoisyMatrix, draw
 from tests.support import papers, steady
 
 

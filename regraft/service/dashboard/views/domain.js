@@ -9,7 +9,7 @@ import { beforeAndAfter, Dialog, Facts, Outcome, When } from "./parts.js";
 
 const EVIDENCE = [
   ["Estimated gain", "estimated_gain", points],
-  ["Lower confidence bound", "estimated_least_gain", points],
+  ["Lower bound", "estimated_least_gain", points],
   ["Answers changed", "changed", (share) => percent(share, 1)],
   ["On earlier domains", "estimated_past_change", points],
   ["On the source", "estimated_source_change", points],
@@ -80,7 +80,7 @@ function Report({ domain, metric }) {
       <h3>The gate's evidence</h3>
       <p class="quiet">
         Changes are in points of ${metric} against version ${domain.parent}, found without this domain's
-        ${" "}labels. To pass, a candidate needs a lower confidence bound over 1 point and no veto.
+        ${" "}labels. To pass, a candidate needs a gain of 1 point, a lower bound over 0 and no veto.
       </p>
       ${candidates.map((candidate) => html`<${Candidate} candidate=${candidate} />`)}`}
     ${domain.experts.length > 0 && html`<${Experts} experts=${domain.experts} metric=${metric} />`}

@@ -1,0 +1,72 @@
+"""The retention check: what a candidate would do on the source, and on earlier domains."""
+
+from collections.abc import Mapping
+from functools import cache
+from statistics import fmean
+
+import numpy as np
+
+from regraft.adaptation.state import Source
+from regraft.corrections.adapted import AdaptedClassifier
+from regraft.estimation import SURE
+from regraft.graphs.graph import Graph
+from regraft.memory.pool import Pool
+from regraft.memory.snapshot import Snapshot
+from regraft.tasks.metrics import change, change_error, score
+
+# A loss on late labels is a veto when it is this large, and beyond chance.
+_LEAST_MEASURED_LOSS = 0.01
+
+
+class Retention:
+    """Changes are by the model's metric, against the current version."""
+
+    def __init__(
+        self,
+        source: Source,
+        current: AdaptedClassifier,
+        probes: Pool,
+        labelled: Mapping[str, Graph],
+        rng: np.random.Generator,
+    ) -> None:
+        self._probes, self._source, self._labelled, self._rng = probes, source, labelled, rng
+        self._estimator = cache(lambda scaled: source.assess(current, scaled).estimator)
+        self._current_answer = cache(current.answer)
+        self._scale, self._whole = cache(current.scale), cache(current.whole)
+
+    def past_change(self, candidate: AdaptedClassifier) -> float | None:
+        changes = [self._estimated_change(probe, candidate) for probe in self._probes]
+        return fmean(changes) if changes else None
+
+    def source_change(self, candidate: AdaptedClassifier) -> float | None:
+        if (sample := self._source.sample) is None:
+            return None
+        answers = self._answers(self._scale(sample.graph), candidate)
+        return change(*(score(self._source.metric, a, sample.held_out_labels) for a in answers))
+
+    def worst_measured_loss(
+        self, candidate: AdaptedClassifier
+    ) -> tuple[str, float] | tuple[None, None]:
+        """The earlier domain whose late labels show the largest clear loss, and that change."""
+        metric, losses = self._source.metric, {}
+        for name, graph in self._labelled.items():
+            assert graph.y is not None
+            old, new = self._answers(self._scale(graph), candidate)
+            moved = change(score(metric, old, graph.y), score(metric, new, graph.y)) or 0
+            if -moved > _LEAST_MEASURED_LOSS and (
+                -moved > SURE * change_error(metric, old, new, graph.y, self._rng)
+            ):
+                losses[name] = moved
+        return min(losses.items(), key=lambda loss: loss[1]) if losses else (None, None)
+
+    def _estimated_change(self, probe: Snapshot, candidate: AdaptedClassifier) -> float:
+        old, new = (
+            answer(probe.graph, probe.whole) for answer in (self._current_answer, candidate.answer)
+        )
+        return 0.0 if np.array_equal(old, new) else self._estimator(probe.graph).change(old, new)
+
+    def _answers(
+        self, scaled: Graph, candidate: AdaptedClassifier
+    ) -> tuple[np.ndarray, np.ndarray]:
+        whole = self._whole(scaled)
+        return self._current_answer(scaled, whole), candidate.answer(scaled, whole)

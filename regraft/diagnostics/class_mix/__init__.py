@@ -1,1 +1,0 @@
-"""Estimating a graph's class shares without labels."""
