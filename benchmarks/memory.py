@@ -8,7 +8,7 @@ from typing import Literal
 
 from benchmarks.command import benchmark
 from benchmarks.figures import mean_and_spread
-from benchmarks.stream_runs import NO_MEMORY, Plan, StreamRun, run_streams
+from benchmarks.stream_runs import NO_MEMORY, Plan, StreamRun, run_streams, with_small_memories
 from benchmarks.worlds import worlds_in
 from regraft.cli.tables import table
 from regraft.cli.terminal import show
@@ -36,7 +36,7 @@ def cost(data: Path, kind: str) -> tuple[str, ...]:
     worlds = worlds_in(data)
     fitted = worlds.bundle("citation/acmv9", FitSettings()).source.fitted(CPU)
     scaled, began = fitted.scale(worlds.graph("citation/citationv1")), time.perf_counter()
-    with seeded(0, CPU):
+    with seeded(0, CPU), with_small_memories():
         [memory] = remember((), fitted, scaled.without_labels(), kind)
     seconds = time.perf_counter() - began
     return str(memory.graph.num_nodes), f"{seconds:.2f}", f"{len(memory.to_bytes()) / 1000:.0f}"
@@ -44,7 +44,8 @@ def cost(data: Path, kind: str) -> tuple[str, ...]:
 
 @benchmark(__doc__)
 def main(data: Path, seeds: int) -> None:
-    kinds = [*MEMORY_KINDS, NO_MEMORY]
+    with with_small_memories():
+        kinds = [*MEMORY_KINDS, NO_MEMORY]
     plans = [Plan(s, memory=k, gate=g) for s, k, g in product(_STREAMS, kinds, _GATES)]
     results = run_streams(data, plans, seeds)
     rows = []

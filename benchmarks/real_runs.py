@@ -64,8 +64,9 @@ def run_real(data: Path, jobs: list[Job]) -> dict[Job, Run]:
 def real_stream(data: Path, name: str, seed: int) -> tuple[Bundle, list[Graph]]:
     """The fitted model, and the source with the periods after it."""
     graphs = list(dict(DATASETS[name.partition(",")[0]](data)).values())
-    graphs = [graphs[at] for at in (4, 3, 2, 1, 0)] if name == BACKWARDS else graphs
-    settings = FitSettings(seed=seed, metric="roc_auc" if name == "ratings" else "accuracy")
+    if name.endswith("backwards"):
+        graphs = graphs[4::-1] if name == BACKWARDS else graphs[::-1]
+    settings = FitSettings(seed=seed, metric="roc_auc" if "ratings" in name else "accuracy")
     bundle = fitted(graphs[0], settings)
     return bundle, list(map(bundle.source.architecture.conform, graphs))
 

@@ -1,12 +1,14 @@
 """The streams, and running one through `step`."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Literal
+from unittest.mock import patch
 
 import numpy as np
 from numpy.random import Generator
@@ -38,9 +40,9 @@ def _as_small_as_generated(kind: str, classifier: Classifier, scaled: Graph, siz
     return MEMORY_KINDS[kind](classifier, scaled, min(size, generator.MOST_NODES))
 
 
-MEMORY_KINDS.update(
-    (f"{kind}, cut down", partial(_as_small_as_generated, kind)) for kind in ("kcenter", "random")
-)
+def with_small_memories() -> AbstractContextManager[object]:
+    cut_down = {f"{k}, cut down": partial(_as_small_as_generated, k) for k in ("kcenter", "random")}
+    return patch.dict(MEMORY_KINDS, cut_down)
 
 
 def twitch(worlds: Worlds, _rng: Generator) -> list[Graph]:
@@ -107,7 +109,8 @@ def run_streams(data: Path, plans: list[Plan], seeds: int) -> dict[Plan, list[St
 
 
 def _recall(data: Path, job: tuple[Plan, int]) -> StreamRun:
-    return remembered(run_plan, data, *job)
+    with with_small_memories():
+        return remembered(run_plan, data, *job)
 
 
 def run_plan(data: Path, plan: Plan, seed: int) -> StreamRun:

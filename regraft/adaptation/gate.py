@@ -60,15 +60,9 @@ def estimate_gain(
 ) -> Gain:
     """``old`` and ``new`` are ``[N, C]`` scores. ``by_edges`` is a gain under every class mix."""
     summary, posterior = assessment.calibration.summary, assessment.posterior
-    own, trust = posterior, assessment.correction.edge_trust
-    if not assessment.mix_is_given:
-        # Edges that are surely astray do mislead, so then the nodes answer alone.
-        answers = assessment.fitted_log_p if trust == 1 else assessment.lone_scores
-        own = posterior.given(counted_mix(answers, summary.shares))
-    # Each changed answer wins or loses one, and linked nodes do so together as often as they agree.
-    changed, (one, other) = old.argmax(axis=1) != new.argmax(axis=1), assessment.items.edge_index
-    together = max(summary.edge_kappa or 0, 0) * trust * (changed[one] & changed[other]).sum()
-    error = math.sqrt(changed.sum() + 2 * together) / len(changed)
+    own = posterior if assessment.mix_is_given else posterior.given(assessment.answered_mix)
+    changed = old.argmax(axis=1) != new.argmax(axis=1)  # each of these wins or loses one
+    error = math.sqrt(changed.sum() + 2 * _linked_pairs(assessment, changed)) / len(changed)
     gains, [at_own] = (one.gains(summary.metric, old, new) + by_edges for one in (posterior, own))
     return Gain(
         expected=float(posterior.mixes.chances @ gains),
@@ -76,6 +70,13 @@ def estimate_gain(
         if_not_misled=float(at_own),
         margin=math.hypot(_STANDARD_ERRORS * error, edge_error),
     )
+
+
+def _linked_pairs(assessment: Assessment, changed: np.ndarray) -> float:
+    """Changed answers that are linked win or lose together, as often as linked nodes agree."""
+    kappa = max(assessment.calibration.summary.edge_kappa or 0, 0)
+    pairs = changed[assessment.items.edge_index].all(axis=0).sum()
+    return float(kappa * assessment.correction.edge_trust * pairs)
 
 
 class Gate:
@@ -160,11 +161,12 @@ class Gate:
         )
 
     def _needs_coincidence(self, log_p: np.ndarray) -> bool:
-        a, source = self._assessment, self._summary.shares
-        if a.mix_is_given or a.calibration.feature_means.mostly_counts:
+        """These answers leave the source's mix, though the fitted model's keep to it."""
+        assessment, source = self._assessment, self._summary.shares
+        if assessment.mix_is_given or assessment.calibration.feature_means.mostly_counts:
             return False
-        own = a.fitted_log_p if a.correction.edge_trust == 1 else a.lone_scores
-        before, after = (total_variation(counted_mix(s, source), source) for s in (own, log_p))
+        mixes = np.array([assessment.answered_mix, counted_mix(log_p, source)])
+        before, after = total_variation(mixes, source)
         return bool(before < _NEAR / 2 and after > _NEAR)
 
     @property

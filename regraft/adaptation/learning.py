@@ -24,7 +24,7 @@ from regraft.models.wrapped.network import dense_copy
 from regraft.tasks.metrics import TILTS
 
 _TABLE_STEPS, _WIDE_STEPS = 300, 40
-_TABLE_RATE, _WIDE_RATE = 0.02, 0.05
+_LEARNING_RATE = 0.03
 _BATCH = 256
 _PRECISION = 2.0  # of the normal prior on each weight
 _MOST_WIDE_VALUES = 2**21  # features and edges of the latest domains that wide learners go through
@@ -152,7 +152,7 @@ def _train_table(lesson: _Lesson, fitted: Classifier) -> Learners:
         weights = lesson.shares[:, batch] / chances[batch] / _BATCH
         return (lesson.losses(logits, batch) * weights).sum()
 
-    return _descend(learners, lesson, map(loss, batches), _TABLE_STEPS, _TABLE_RATE)
+    return _descend(learners, lesson, map(loss, batches), _TABLE_STEPS)
 
 
 def _train_wide(lesson: _Lesson, fitted: Classifier) -> Learners:
@@ -163,18 +163,16 @@ def _train_wide(lesson: _Lesson, fitted: Classifier) -> Learners:
         (lesson.losses(learners(graph, learners.KINDS), slice(None)) * lesson.shares).sum()
         for _ in range(_WIDE_STEPS)
     )
-    return _descend(learners, lesson, losses, _WIDE_STEPS, _WIDE_RATE)
+    return _descend(learners, lesson, losses, _WIDE_STEPS)
 
 
-def _descend(
-    learners: Learners, lesson: _Lesson, losses: Iterator[Tensor], steps: int, rate: float
-) -> Learners:
+def _descend(learners: Learners, lesson: _Lesson, losses: Iterator[Tensor], steps: int) -> Learners:
     """Adam, slowing to a halt over the second half. Biases have no prior."""
     groups: list[dict[str, Any]] = [{"params": [p for p in learners.parameters() if p.ndim == 1]}]
     for kind, labels in zip(learners.KINDS, lesson.labels.tolist(), strict=True):
         matrices = [p for p in learners.get_submodule(kind.name).parameters() if p.ndim == 2]
         groups.append({"params": matrices, "weight_decay": _PRECISION / labels})
-    optimiser = torch.optim.Adam(groups, rate, betas=(0.8, 0.99), fused=True)
+    optimiser = torch.optim.Adam(groups, _LEARNING_RATE, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda at: min(1, 2 - 2 * at / steps))
     for loss in losses:
         loss.backward()

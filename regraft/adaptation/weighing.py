@@ -11,31 +11,27 @@ from scipy.special import log_softmax
 
 from regraft.graphs.graph import NO_LABEL
 from regraft.memory.labelled import LabelledMemory
-from regraft.models.ensemble import UNTAUGHT
 
 _FADING = 0.8
 # A domain is one draw of the drift, however many labels it has. So it counts as at most this many.
 _MOST_LABELS = 50
-_UNLABELLED_SHARE = 0.3  # of the prior. The learners share the rest.
 _LEAST_SHARE = 0.1  # an expert with less is not worth its time in a prediction
 _PRECISION = 30.0
-_PRECISION_OF_THE_SUM = 1.0  # which only sharpens or softens the pool
 
 
 def record_of(samples: LabelledMemory, experts: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """``[K, n, C]`` opinions, and the ``[n]`` random labels and weights that they are scored by.
 
     A learner that did not exist yet is taken to have said what the unlabelled expert did, as
-    softly as fits the labels best. So it gains weight only where that expert was sure and wrong.
+    softly as fits the labels best. Or else a change of meaning would silence the learners too.
     """
     opinions, labels, weights = [], [], []
     for age, sample in enumerate(reversed(samples)):
         rows = np.flatnonzero(sample.labels.random != NO_LABEL)
         record = sample.record[:, rows].astype(np.float64)
         if absent := experts - len(record):
-            record = np.concatenate(
-                [record, [_softened(record[-1], sample.classes[rows])] * absent]
-            )
+            stand_in = _softened(record[-1], sample.classes[rows])
+            record = np.concatenate([record, [stand_in] * absent])
         opinions.append(record)
         labels.append(sample.classes[rows])
         weights.append(
@@ -53,17 +49,15 @@ def _softened(opinions: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def weigh(opinions: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """``[K]``, not negative. With no labels it is the prior."""
-    learners = len(opinions) - len(UNTAUGHT)
-    prior = np.array([0, _UNLABELLED_SHARE, *[(1 - _UNLABELLED_SHARE) / learners] * learners])
+    prior = (np.arange(len(opinions)) > 0) / (len(opinions) - 1)  # even, but for the fitted model
     truth = np.eye(opinions.shape[2])[labels] * weights[:, None]
 
     def loss_and_gradient(trial: np.ndarray) -> tuple[float, np.ndarray]:
         log_p = log_softmax(np.tensordot(trial, opinions, 1), axis=1)
         slopes = np.exp(log_p) * weights[:, None] - truth
-        excess, moved = trial.sum() - 1, trial - trial.sum() * prior
-        penalty = (_PRECISION * moved @ moved + _PRECISION_OF_THE_SUM * excess**2) / 2
-        pull = _PRECISION * (moved - moved @ prior) + _PRECISION_OF_THE_SUM * excess
-        return penalty - (truth * log_p).sum(), np.tensordot(opinions, slopes, 2) + pull
+        pull = _PRECISION * (trial - prior)
+        loss = pull @ (trial - prior) / 2 - (truth * log_p).sum()
+        return loss, np.tensordot(opinions, slopes, 2) + pull
 
     found = minimize(loss_and_gradient, prior, jac=True, bounds=[(0, None)] * len(prior)).x
     if (total := found.sum()) < 1e-3:  # labels that every expert gets wrong would leave no answer

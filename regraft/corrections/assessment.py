@@ -4,6 +4,7 @@ Every answer here is the fitted model's, since only its confidence has been cali
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from regraft.estimation import clusters, label_shift, moments
 from regraft.estimation.clusters import Clusters
 from regraft.estimation.distances import SourceDistances
 from regraft.estimation.homophily import EdgeEvidence
-from regraft.estimation.label_shift import Mixes
+from regraft.estimation.label_shift import Mixes, total_variation
 from regraft.estimation.moments import FeatureMeans, MomentEstimate
 from regraft.estimation.posterior import Posterior
 from regraft.estimation.score import ScoreEstimator
@@ -30,6 +31,7 @@ _MOST_ESTIMATING_NODES = 4000
 # Scores that spread more than the source's are part signal and part noise. Were it all noise,
 # they would be divided by their variance.
 _TEMPERING = 1 / 3
+_OUTVOTED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,12 @@ class Assessment:
     estimator: ScoreEstimator
     mix_is_given: bool
 
+    @property
+    def answered_mix(self) -> np.ndarray:
+        """Of the fitted model's own answers, without the edges if those are surely astray."""
+        answers = self.fitted_log_p if self.correction.edge_trust == 1 else self.lone_scores
+        return label_shift.counted_mix(answers, self.calibration.summary.shares)
+
 
 def assess(
     calibration: Calibration,
@@ -67,35 +75,30 @@ def assess(
 ) -> Assessment:
     """``distances`` can refute a repair. ``given_mix`` takes the estimators' place."""
     summary, known = calibration.summary, calibration.feature_means
+    mixes = None if given_mix is None else Mixes.certain(given_mix)
     if fitted.task.items_are_nodes:
-        items, outlyingness = scaled, 1.0
-        found, repair = _repair_of_nodes(calibration, scaled, distances, given_mix)
+        # A repair needs class shares, and only the moments can give those before it is made.
+        items, outlyingness, bounds = scaled, 1.0, calibration.ranges.bounds(scaled.x)
+        found = moments.estimate(known, summary.shares, clipped(scaled.x, bounds))
+        mix = mixes.mean if mixes else label_shift.shrunk(found.shares, summary.shares, found.error)
+        repair = _repair(known, mix, scaled, bounds, distances)
     else:
-        items = graph_sets.as_rows(fitted, scaled)
+        items, mix = graph_sets.as_rows(fitted, scaled), None
         repair, rows, outlyingness = graph_sets.fit_repair(known, summary, fitted, scaled, items)
         found = moments.estimate(known, summary.shares, rows.x)
 
-    # Score the repaired graph with its edges and without, and blend the two as edges deserve.
-    repaired = repair.scaled(scaled)
-    linked = fitted.uncorrected(repaired)
-    lone = centred(fitted.uncorrected(repaired.without_edges()) if items.num_edges else linked)
-    trust = fit_edge_trust(summary, lone, repaired)
-    spread = lone.var(axis=0).sum() / max(summary.lone_scores.variance, 1e-12)
-    rescoring = calibration.rescoring.tempered(np.clip(spread, 0.1, 10) ** -_TEMPERING)
-    views = weighted_views(trust, scaled)
-    parts = [w * rescoring.apply(linked if view is scaled else lone, view) for w, view in views]
-    calibrated = np.sum(parts, axis=0)
+    scores = _scores(calibration, fitted, scaled, repair)
+    mixes = mixes or _mixes(calibration, found, scores, is_linked=items.num_edges > 0)
+    # Drift towards a class passes for more of it in the moments, and is then left in. The
+    # estimators are not asked again, since they would only echo the second repair.
+    if mix is not None and repair.moves and total_variation(mixes.mean, mix) > _OUTVOTED:
+        scaled.of_features.forget(repair)
+        repair = _repair(known, mixes.mean, scaled, repair.bounds, distances)
+        scores = _scores(calibration, fitted, scaled, repair)
 
-    if given_mix is not None:
-        mixes = Mixes.certain(given_mix)
-    elif items.num_edges and trust > 0.5:
-        mixes = _mixes(calibration, found, calibrated, calibration.clusters, linked)
-    else:
-        mixes = _mixes(calibration, found, calibrated, calibration.lone_clusters, lone)
-    posterior = Posterior.of(calibrated, mixes)
-    edges = None
-    if trust == 1 and edges_can_tell(summary, items.edge_index):
-        edges = EdgeEvidence(items.edge_index, posterior.classes(calibrated))
+    posterior, edges = Posterior.of(scores.calibrated, mixes), None
+    if scores.correction.edge_trust == 1 and edges_can_tell(summary, items.edge_index):
+        edges = EdgeEvidence(items.edge_index, posterior.classes(scores.calibrated))
     drift = found.misfit * known.mostly_counts
     return Assessment(
         calibration,
@@ -103,48 +106,66 @@ def assess(
         items,
         fitted.uncorrected(scaled),
         found,
-        Correction(fitted.landmarks.sign(scaled), repair, trust, rescoring),
-        lone,
+        scores.correction,
+        scores.lone,
         posterior,
-        ScoreEstimator(summary, repaired, posterior, edges, drift, outlyingness),
+        ScoreEstimator(summary, repair.scaled(scaled), posterior, edges, drift, outlyingness),
         mix_is_given=given_mix is not None,
     )
 
 
-def _repair_of_nodes(
-    calibration: Calibration,
+def _repair(
+    known: FeatureMeans,
+    mix: np.ndarray,
     scaled: Graph,
+    bounds: np.ndarray,
     distances: SourceDistances | None,
-    given_mix: np.ndarray | None,
-) -> tuple[MomentEstimate, Repair]:
-    """A repair needs class shares, and only the moments can give those before it is made."""
-    known, source = calibration.feature_means, calibration.summary.shares
-    bounds = calibration.ranges.bounds(scaled.x)
-    x = clipped(scaled.x, bounds)
-    found = moments.estimate(known, source, x)
-    mix = label_shift.shrunk(found.shares, source, found.error) if given_mix is None else given_mix
-    repair = fit_repair(known, mix, x, bounds)
-    del x
-    # A graph of other classes, or of another part of the population, is ruined by recentring.
+) -> Repair:
+    """A graph of other classes, or of another part of the population, is ruined by recentring."""
+    repair = fit_repair(known, mix, clipped(scaled.x, bounds), bounds)
     if distances and distances.is_moved_away(scaled, repair.scaled(scaled)):
         scaled.of_features.forget(repair)
-        repair = Repair.of_nothing(scaled.num_features, bounds)
-    return found, repair
+        return Repair.of_nothing(scaled.num_features, bounds)
+    return repair
+
+
+class _Scores(NamedTuple):
+    """``[N, C]``, of the repaired graph."""
+
+    linked: np.ndarray
+    lone: np.ndarray  # without its edges
+    calibrated: np.ndarray  # the two, blended as the edges deserve
+    correction: Correction  # that gives those
+
+
+def _scores(
+    calibration: Calibration, fitted: AdaptedClassifier, scaled: Graph, repair: Repair
+) -> _Scores:
+    summary, repaired = calibration.summary, repair.scaled(scaled)
+    linked = fitted.uncorrected(repaired)
+    is_linked = fitted.task.items_are_nodes and scaled.num_edges
+    lone = centred(fitted.uncorrected(repaired.without_edges()) if is_linked else linked)
+    trust = fit_edge_trust(summary, lone, repaired)
+    spread = lone.var(axis=0).sum() / max(summary.lone_scores.variance, 1e-12)
+    rescoring = calibration.rescoring.tempered(np.clip(spread, 0.1, 10) ** -_TEMPERING)
+    views = weighted_views(trust, scaled)
+    parts = [w * rescoring.apply(linked if view is scaled else lone, view) for w, view in views]
+    correction = Correction(fitted.landmarks.sign(scaled), repair, trust, rescoring)
+    return _Scores(linked, lone, np.sum(parts, axis=0), correction)
 
 
 def _mixes(
-    calibration: Calibration,
-    found: MomentEstimate,
-    calibrated: np.ndarray,
-    usual_clusters: Clusters,
-    scores: np.ndarray,
+    calibration: Calibration, found: MomentEstimate, scores: _Scores, is_linked: bool
 ) -> Mixes:
-    summary, rows = calibration.summary, sampled_rows(len(scores), _MOST_ESTIMATING_NODES)
+    summary, rows = calibration.summary, sampled_rows(len(scores.lone), _MOST_ESTIMATING_NODES)
     is_measured = not calibration.feature_means.mostly_counts
-    by_scores = label_shift.by_likelihood(summary, found, calibrated[rows], is_measured)
+    by_scores = label_shift.by_likelihood(summary, found, scores.calibrated[rows], is_measured)
     estimates = [label_shift.by_moments(summary, found), by_scores]
     if is_measured:  # they may all have been pushed one way, which only the clusters see through
+        usual, seen = calibration.lone_clusters, scores.lone
+        if is_linked and scores.correction.edge_trust > 0.5:
+            usual, seen = calibration.clusters, scores.linked
         hint = (by_scores.mix + found.shares) / 2
-        mix = clusters.estimate(usual_clusters, scores[rows], summary.shares, hint, found.alive)
+        mix = clusters.estimate(usual, seen[rows], summary.shares, hint, found.alive)
         estimates.append(label_shift.by_clusters(summary, mix))
     return label_shift.combine(summary.shares, estimates)

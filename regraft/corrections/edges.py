@@ -3,7 +3,7 @@
 import numpy as np
 
 from regraft.estimation import SURE
-from regraft.estimation.homophily import FEWEST_EDGES, covariance_along
+from regraft.estimation.homophily import FEWEST_EDGES, covariance_along, feature_homophily
 from regraft.estimation.summary import Summary
 from regraft.graphs.graph import Graph
 
@@ -41,4 +41,15 @@ def relative_homophily(
     covariance, error = covariance_along(edges, lone_scores - usual.mean)
     shrinkage = np.clip(lone_scores.var(axis=0).sum() / usual.variance, 1e-6, 1)
     least_usual = _BLAMED_ON_FEATURES * shrinkage * usual.along_edges
+    if covariance < least_usual and _features_still_alike(summary, graph):
+        return 1.0, 0.0
     return float(covariance / least_usual), float(error / least_usual)
+
+
+def _features_still_alike(summary: Summary, graph: Graph) -> bool:
+    """Then the edges are sound, and it is the model that can no longer read the features.
+
+    Without this, rotating the class means of a generated graph costs up to 11 points.
+    """
+    homophily, error = feature_homophily(graph)
+    return homophily - SURE * error > _BLAMED_ON_FEATURES * summary.feature_likeness > 0

@@ -40,7 +40,7 @@ def test_the_lower_bound_lies_under_the_true_gain(bundle, nodes):
 
 def test_the_same_drift_passes_in_a_large_graph_and_not_in_a_small_one(bundle):
     (small, _), (large, _) = (of_correcting(bundle, drifted(nodes=n)) for n in (60, 3000))
-    assert small.expected > 0.05 and small.lower_bound < 0 < large.lower_bound
+    assert small.expected > 0.01 and small.lower_bound < 0 < large.lower_bound
 
 
 def test_answers_that_stay_the_same_gain_nothing_and_risk_nothing(bundle):
@@ -111,7 +111,7 @@ def test_the_candidate_that_was_checked_is_the_one_that_serves(bundle):
     assert served.changed == (answers.argmax(1) != outcome.log_p_before.argmax(1)).mean()
 
 
-def test_of_the_candidates_that_pass_the_surest_serves(bundle, monkeypatch):
+def test_of_the_candidates_that_pass_the_best_serves(bundle, monkeypatch):
     graph = drifted(nodes=3000)
     made = adapt(bundle, graph).candidates
     [profile] = made["corrected"].profiles

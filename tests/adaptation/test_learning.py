@@ -185,7 +185,7 @@ def test_any_expert_that_alone_is_right_gets_the_weight(best):
 
 def test_with_no_evidence_the_weights_are_the_prior():
     weights = weigh(np.zeros((4, 0, 3)), np.zeros(0, dtype=int), np.zeros(0))
-    np.testing.assert_allclose(weights, [0, 0.3, 0.35, 0.35], atol=1e-6)
+    np.testing.assert_allclose(weights, [0, 1 / 3, 1 / 3, 1 / 3], atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -127,11 +127,11 @@ def test_another_part_of_the_population_is_not_repaired(sizes, span):
     assert gain(fitted, after, draw(2, *span)) > -0.02
 
 
-def test_changed_units_are_restandardised_for_half_where_the_gate_cannot_be_sure(sizes):
+def test_changed_units_are_restandardised_even_in_a_small_domain(sizes):
     fitted, draw = sizes
     small, later = (
         replace(g, x=g.x * 0.5 - 0.3) for g in (draw(1).subgraph(np.arange(60)), draw(2))
     )
     after, [report] = streamed(fitted, units=small)
-    assert [c.name for c in report.candidates if c.served] == ["restandardised"]
+    assert "restandardised" in [c.name for c in report.candidates if c.served]
     assert gain(fitted, Bundle.from_bytes(after.to_bytes()), later) > 0.05

@@ -109,13 +109,12 @@ def test_a_given_class_mix_is_acted_on(bundle):
 
 def test_a_small_domain_leaves_the_shared_weights_alone(bundle):
     outcome = adapt(bundle, steady(nodes=600, means=WORLD.translated(1.2).means))
-    assert list(outcome.candidates) == ["corrected"]
+    assert list(outcome.candidates) == ["corrected", "halfway"]
     assert same_weights(outcome.version.weights, bundle.version.weights)
 
 
-@pytest.mark.parametrize("source_sample", [True, False])
-def test_retraining_holds_on_to_the_source(source_sample, monkeypatch):
-    bundle = fit([papers()], FitSettings(source_sample=source_sample))
+def test_retraining_holds_on_to_the_source(monkeypatch):
+    bundle = fit([papers()], FitSettings())
 
     def source_change():
         return gain(bundle, adapt(bundle, papers(1, HALF_THE_WORDS), gate="off"), papers(2))

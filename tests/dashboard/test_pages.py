@@ -65,7 +65,7 @@ def test_a_proposal_is_approved_on_the_gates_evidence(page, site, api, adapt):
     page.keyboard.press("Enter")
     expect(current(page)).to_contain_text("Version 1")
     expect(legend).to_contain_text(f"Measured{measured['after']:.0%}")
-    expect(page.locator(".findings")).to_contain_text(f"raised it from {measured['before']:.0%}")
+    expect(page.locator(".findings")).to_contain_text(f"raised it from {before['value']:.0%}")
     expect(page.get_by_text("A proposal awaits approval")).to_have_count(0)
     event = api.get("m/events").json()["items"][-1]
     assert (event["action"], event["version"], event["note"]) == ("alias.set", 1, "looks right")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from regraft.diagnostics import probes
+from regraft.memory import pool
 from regraft.service import forgetting, status
 from regraft.service.store.records import now
 from tests.programs import on_each_store
@@ -135,7 +135,7 @@ def test_an_older_versions_forgetting_is_what_it_was_while_it_served(api, adapt,
 
 
 def test_a_brief_report_is_bounded_in_domains_and_in_their_size(api, adapt, monkeypatch):
-    monkeypatch.setattr(probes, "MOST_PROBES", 2)
+    monkeypatch.setattr(pool, "MOST_PROBES", 2)
     monkeypatch.setattr(forgetting, "_BRIEF_NODES", 50)
     for name, nodes in {"a": 50, "b": 50, "c": 51}.items():
         adapt(name, steady(nodes=nodes), method="none")

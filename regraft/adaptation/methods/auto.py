@@ -1,6 +1,8 @@
 """The default method: Gconda's transport, plus GCAL's information loss and replay.
 
 `corrected` transports the predictions to the estimated class shares, and leaves the weights alone.
+`halfway` goes half as far from the model's own shares. Gain and harm are about quadratic in that
+move, so it keeps three quarters of the gain if the estimate is right, for a quarter of the harm.
 `retrained` also trains the weights, on pseudo-labels from that transport. Its loss is taken after
 the correction, so that the shared weights need not take this domain's class shares on.
 """
@@ -34,6 +36,9 @@ def candidates(problem: Problem) -> dict[str, Version]:
     mix = problem.assessment.posterior.mixes.mean
     correction = _transported(problem, mix)
     found = {"corrected": problem.version_with(problem.version.weights, correction)}
+    if not problem.assessment.mix_is_given:
+        between = _transported(problem, (mix + problem.assessment.answered_mix) / 2)
+        found["halfway"] = problem.version_with(problem.version.weights, between)
     if problem.trains:
         found["retrained"] = problem.version_with(_retrained(problem, correction, mix), correction)
     return found

@@ -16,6 +16,7 @@ from regraft.models.devices import CPU
 from regraft.training import fit as training
 from regraft.training.bundle import Bundle
 from regraft.training.objectives import OBJECTIVES
+from regraft.training.stopping import BestEpoch
 from tests.support import drifted, predicted, same_weights, score, steady
 
 NAMES = [name for name, objective in OBJECTIVES.items() if objective.suits("nodes")][1:]
@@ -56,7 +57,10 @@ def test_it_learns_and_not_what_plain_training_does(objective):
 @pytest.mark.parametrize("objective", NAMES)
 def test_no_label_outside_the_training_nodes_reaches_a_weight(objective, monkeypatch):
     """Held-out labels may choose the epoch and how far scores spread, so both are fixed here."""
-    monkeypatch.setattr(training, "nll_loss", lambda *_, **__: torch.tensor(next(falling)))
+    has_passed = BestEpoch.has_passed
+    monkeypatch.setattr(
+        BestEpoch, "has_passed", lambda best, _, network: has_passed(best, next(falling), network)
+    )
     monkeypatch.setattr(training, "label_kappa", lambda *_: 0.5)
     falling = iter(range(0, -100, -1))
 
