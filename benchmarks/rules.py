@@ -2,9 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from regraft.adaptation.gate import Gain, Gate
 from regraft.corrections.adapted import AdaptedClassifier
+from regraft.corrections.features import Repair, fit_repair
+from regraft.estimation.moments import FeatureMeans
 from regraft.schemas import CandidateReport
 
 Patches = Mapping[str, object]  # by the name within the package
@@ -20,6 +25,11 @@ def _bound_without(allowance: str) -> Patches:
 def _judge_without_halfway(gate: Gate, name: str, candidate: AdaptedClassifier) -> CandidateReport:
     report = _judge(gate, name, candidate)
     return report.model_copy(update={"passed": report.passed and name != "halfway"})
+
+
+def _repair_without_counts(known: FeatureMeans, *others: np.ndarray) -> Repair:
+    repair = fit_repair(known, *others)
+    return replace(repair, scale=np.where(known.counts & known.mostly_counts, 1, repair.scale))
 
 
 # These change what is trained, so their runs cannot share the trained weights.
@@ -54,6 +64,7 @@ _OF_ONE_STEP: dict[str, Patches] = {
     "shrinking the repair's mix": {"estimation.label_shift.shrunk": lambda mix, *_: mix},
     "check on repairs": {"estimation.distances.SourceDistances.is_moved_away": lambda *_: False},
     "second repair": {"corrections.assessment._OUTVOTED": 1},
+    "usual total of counts": {"corrections.assessment.fit_repair": _repair_without_counts},
     "clipping": {"corrections.features._OUTLYING": 1e9},
     "tempering": {"corrections.assessment._TEMPERING": 0},
     "edge trust": {"corrections.assessment.fit_edge_trust": lambda *_: 1.0},

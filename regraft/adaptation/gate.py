@@ -14,6 +14,7 @@ from regraft.corrections.adapted import AdaptedClassifier
 from regraft.corrections.assessment import Assessment
 from regraft.corrections.edges import edges_can_tell
 from regraft.errors import quoted
+from regraft.estimation import SURE
 from regraft.estimation.homophily import EdgeEvidence
 from regraft.estimation.label_shift import counted_mix, total_variation
 from regraft.graphs.graph import Graph
@@ -68,7 +69,7 @@ def estimate_gain(
         expected=float(posterior.mixes.chances @ gains),
         downside=float(posterior.mixes.chances @ np.maximum(-gains, 0)),
         if_not_misled=float(at_own),
-        margin=math.hypot(_STANDARD_ERRORS * error, edge_error),
+        margin=math.hypot(_STANDARD_ERRORS * error, SURE * edge_error),
     )
 
 

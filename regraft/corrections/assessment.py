@@ -91,7 +91,7 @@ def assess(
     mixes = mixes or _mixes(calibration, found, scores, is_linked=items.num_edges > 0)
     # Drift towards a class passes for more of it in the moments, and is then left in. The
     # estimators are not asked again, since they would only echo the second repair.
-    if mix is not None and repair.moves and total_variation(mixes.mean, mix) > _OUTVOTED:
+    if mix is not None and repair.centre.any() and total_variation(mixes.mean, mix) > _OUTVOTED:
         scaled.of_features.forget(repair)
         repair = _repair(known, mixes.mean, scaled, repair.bounds, distances)
         scores = _scores(calibration, fitted, scaled, repair)

@@ -61,13 +61,17 @@ def clipped(x: Features, bounds: np.ndarray) -> Features:
 def fit_repair(known: FeatureMeans, mix: np.ndarray, x: Features, bounds: np.ndarray) -> Repair:
     """Gives measurements the means and spreads that the class mix implies.
 
-    Counts are too sparse to be mended. ``x`` has been clipped at ``bounds``.
+    Counts are too sparse to be mended one by one, and only get their usual total. ``x`` has been
+    clipped at ``bounds``.
     """
     means, variances = column_moments(x)
     # Centring a column that is mostly zero would fill a sparse matrix.
     measured = known.full | (isinstance(x, np.ndarray) and not known.mostly_counts)
     gain = np.where(measured, _spread_gain(known, mix, variances, x.shape[0]), 1.0)
-    return Repair(np.where(measured, means - known.means @ mix / gain, 0), 1 / gain, bounds)
+    counted, expected = known.counts & ~measured, known.means @ mix
+    if (total := means[counted].sum()) > 0:
+        gain[counted] = np.clip(expected[counted].sum() / total, 1 / LARGEST_GAIN, LARGEST_GAIN)
+    return Repair(np.where(measured, means - expected / gain, 0), 1 / gain, bounds)
 
 
 def _spread_gain(

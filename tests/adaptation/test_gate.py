@@ -111,7 +111,7 @@ def test_the_candidate_that_was_checked_is_the_one_that_serves(bundle):
     assert served.changed == (answers.argmax(1) != outcome.log_p_before.argmax(1)).mean()
 
 
-def test_of_the_candidates_that_pass_the_best_serves(bundle, monkeypatch):
+def test_of_the_candidates_that_pass_the_surest_serves(bundle, monkeypatch):
     graph = drifted(nodes=3000)
     made = adapt(bundle, graph).candidates
     [profile] = made["corrected"].profiles

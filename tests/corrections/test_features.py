@@ -56,8 +56,11 @@ def test_a_column_that_is_stuck_is_put_at_its_usual_mean_and_not_stretched():
     assert repair.scale[2] == 1 and repair.apply(x)[0, 2] == pytest.approx(3, abs=0.08)
 
 
-def test_counts_are_left_alone():
-    assert not repair_to(learnt(*words(EVEN, 0)), EVEN, words(EVEN, 1, length=0.5)[0]).moves
+def test_shorter_documents_get_their_usual_total_and_stay_sparse():
+    x, _ = words(EVEN, 1, length=0.5)
+    repair = repair_to(learnt(*words(EVEN, 0)), EVEN, x)
+    assert repair.scale == pytest.approx([0.5] * 200, abs=0.02)
+    assert repair.apply(x).nnz == x.nnz
 
 
 def test_repair_wins_back_what_faulty_columns_cost(bundle):
