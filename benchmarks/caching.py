@@ -26,6 +26,7 @@ _FITTING_CODE = tuple(
         "estimation",
         "corrections",
         "memory",
+        "uncertainty",
         "diagnostics",
         "training",
     )

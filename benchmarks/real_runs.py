@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks.baselines import BASELINES, History
 from benchmarks.caching import fitted, remembered
 from benchmarks.parallel import run_jobs
+from benchmarks.period_runs import period_figures
 from regraft.adaptation.backtest import replay, revealed_labels
 from regraft.graphs.datasets import DATASETS
 from regraft.graphs.graph import NO_LABEL, Graph
@@ -54,10 +55,12 @@ class Run:
     frozen: np.ndarray
     next: np.ndarray
     own: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    answers: list[np.ndarray] = field(default_factory=list)  # that `next` scores
+    figures: dict[str, list[float]] = field(default_factory=dict)
 
 
 def run_real(data: Path, jobs: list[Job]) -> dict[Job, Run]:
-    return dict(zip(jobs, run_jobs(partial(_recall, data), jobs), strict=True))
+    return dict(zip(jobs, run_jobs(partial(recall, data), jobs), strict=True))
 
 
 @cache
@@ -71,7 +74,7 @@ def real_stream(data: Path, name: str, seed: int) -> tuple[Bundle, list[Graph]]:
     return bundle, list(map(bundle.source.architecture.conform, graphs))
 
 
-def _recall(data: Path, job: Job) -> Run:
+def recall(data: Path, job: Job) -> Run:
     if job.method == REGRAFT:
         return remembered(run_job, data, job)
     return remembered(run_job, data, job, code=_BASELINES_CODE)
@@ -94,9 +97,11 @@ def run_job(data: Path, job: Job) -> Run:
             history = History(model, model.scale(source), shown, labelling.delay)
             return Run(frozen, scores(list(BASELINES[job.method](history))) - frozen)
     start, settings = (bundle.source, bundle.version), Settings(seed=job.seed)
-    turns = [t.outcome for t in replay(*start, periods, settings, revealed, labelling.delay, CPU)]
-    before, after = [t.log_p_before for t in turns], [t.log_p_after for t in turns]
-    return Run(frozen, scores(before) - frozen, scores(after) - frozen)
+    turns = list(replay(*start, periods, settings, revealed, labelling.delay, CPU))
+    before, after = [t.outcome.log_p_before for t in turns], [t.outcome.log_p_after for t in turns]
+    truths = [graph.y for graph in periods if graph.y is not None]
+    figures = period_figures(bundle.source.calibration.summary, turns, truths, revealed)
+    return Run(frozen, scores(before) - frozen, scores(after) - frozen, before, figures)
 
 
 def _spoilt(revealed: list[np.ndarray], job: Job, classes: int) -> list[np.ndarray]:

@@ -26,6 +26,7 @@ from regraft.diagnostics.forgetting import (
 )
 from regraft.graphs.graph import Graph
 from regraft.memory import MEMORY_KINDS, generator
+from regraft.memory.labelled import Labels
 from regraft.memory.pool import remember
 from regraft.models.classifier import Classifier
 from regraft.models.devices import CPU, seeded
@@ -160,6 +161,7 @@ def _revisit(
         assert graph.y is not None
         found = source.assess(fitted, fitted.scale(graph.without_labels()))
         now = last.answer(found.graph)
-        revisits.append(revisit_domain(str(at), found.estimator, graph.y, then, now))
+        labels = Labels(graph.y, np.zeros(len(graph.y), dtype=bool))
+        revisits.append(revisit_domain(str(at), found.estimator, labels, then, now))
         frozen.append(score(source.metric, found.fitted_log_p, graph.y))
     return revisits, frozen

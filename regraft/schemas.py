@@ -1,7 +1,8 @@
 """The requests and reports that server and client share.
 
-Scores are fractions. A figure that used no target labels is ``estimated_*``, and one that did is
-``measured*``. What cannot be computed is ``None``, with a line in ``warnings``.
+Scores are fractions. A figure that rests on a model's guesses is ``estimated_*``, and one that is
+counted on labels alone is ``measured*``. What cannot be computed is ``None``, with a line in
+``warnings``.
 """
 
 import re
@@ -9,7 +10,15 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from regraft.errors import ConflictError, InvalidInputError, describe_faults, quoted
 
@@ -23,10 +32,11 @@ Status = Literal["queued", "running", "done", "cancelled", "failed"]
 Decision = Literal["adapted", "proposed", "kept"]
 Publish = Literal["auto", "manual"]
 Classified = Literal["nodes", "graphs"]
-Sampling = Literal["random", "selected"]
+Sampling = Literal["random", "requested", "selected"]
 Metric = Literal["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "average_precision"]
 VersionNumber = Annotated[int, Field(ge=0, le=LARGEST_NUMBER)]
 _Count = Annotated[int, Field(ge=1, le=LARGEST_NUMBER, strict=True)]
+_Fraction = Annotated[float, Field(gt=0, lt=1, strict=True)]
 Item = TypeVar("Item")
 
 
@@ -96,6 +106,17 @@ def settings_of(
         raise InvalidInputError("class_mix: expected unknown, source, or shares") from None
 
 
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+def checked(schema: type[Parsed], fields: object) -> Parsed:
+    """Of a Python caller's arguments."""
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as fault:
+        raise InvalidInputError(describe_faults(fault.errors())) from None
+
+
 class PageRequest(Request):
     limit: int = Field(default=100, ge=1, le=1000)
     after: str | None = Field(default=None, description="The `next` of the page before.")
@@ -107,6 +128,38 @@ class LateLabels(Request):
     node_ids: list[Any] | None = Field(default=None, description="Left out: every node, in order.")
     graph_ids: list[Any] | None = Field(default=None, description="For a model of whole graphs.")
     sampling: Sampling = "random"
+
+
+class LabelRequest(Request):
+    count: int = Field(ge=1, le=100_000, strict=True, description="How many more to draw.")
+
+
+class Coverage(Request):
+    coverage: _Fraction | None = None
+
+
+class DecisionRule(Request):
+    """Which items get the second of two classes. It has exactly one of its fields."""
+
+    threshold: _Fraction | None = Field(default=None, description="On the served probability.")
+    flag_share: _Fraction | None = Field(default=None, description="The share of items to flag.")
+    precision: _Fraction | None = Field(default=None, description="To be held among the flagged.")
+
+    @model_validator(mode="after")
+    def _require_one(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            raise ValueError("give exactly one of threshold, flag_share and precision, or null")
+        return self
+
+    @model_serializer
+    def _without_nulls(self) -> dict[str, float]:
+        return {name: value for name, value in self if value is not None}
+
+    def require_two(self, classes: Sequence[str]) -> None:
+        if len(classes) != 2:
+            raise InvalidInputError(
+                f"decision: a rule needs a model of two classes, and this one has {len(classes)}"
+            )
 
 
 class Rollback(Request):
@@ -138,6 +191,12 @@ class ModelSettings(Request):
         default=True, strict=True, description="With false, late labels only measure and veto."
     )
     retention: Retention | None = None
+    decision: DecisionRule | None = Field(
+        default=None, description="Null takes the likelier class."
+    )
+    webhook: str | None = Field(
+        default=None, max_length=2000, description="A URL that is told of each change of verdict."
+    )
     note: str | None = Field(default=None, max_length=1000, description="Why, for the event log.")
 
 
@@ -170,6 +229,8 @@ class Model(Report):
     paused: bool = False
     learn_from_labels: bool = True
     retention: Retention = Retention()
+    decision: DecisionRule | None = None
+    webhook: str | None = Field(default=None, description="Only an admin is shown it.")
 
 
 class Version(Report):
@@ -210,6 +271,7 @@ class Prediction(Report):
     node_ids: list[int | str] | None
     graph_ids: list[int | str] | None = Field(default=None, description="If graphs are classified.")
     edge_mask: list[float] | None = Field(default=None, description="If it was asked for.")
+    sets: list[list[int]] | None = Field(default=None, description="If a coverage was asked for.")
     warnings: list[str]
 
 
@@ -217,6 +279,46 @@ class Estimate(Report):
     value: float
     low: float
     high: float
+
+
+class ScoreEstimate(Estimate):
+    metric: Metric
+
+
+class Flagged(Report):
+    """The share of a domain that the model's decision rule gives the second of its two classes."""
+
+    label: str
+    before: float
+    after: float
+    threshold: float = Field(description="On the served probability, after.")
+    estimated_precision: Estimate | None = Field(description="After. Null if none is flagged.")
+    estimated_recall: Estimate
+
+
+class RequestedLabels(Report):
+    node_ids: list[int | str] | None
+    graph_ids: list[int | str] | None = Field(default=None, description="If graphs are classified.")
+
+
+class CalibrationBin(Report):
+    probability: float = Field(description="The mean that was claimed.")
+    measured: float = Field(description="How often it came true.")
+    labels: int
+
+
+class Reliability(Report):
+    error: float = Field(description="The expected calibration error.")
+    bins: list[CalibrationBin]
+
+
+class CalibrationReport(Report):
+    """Of answers that were given before their labels came."""
+
+    domains: int
+    labels: int
+    served: Reliability | None
+    calibrated: Reliability | None
 
 
 class MovedFeature(Report):
@@ -248,6 +350,11 @@ class ShiftReport(Report):
     shifted: bool | None
     p_value: float | None
     estimated_accuracy: Estimate
+    estimated_score: ScoreEstimate | None = Field(
+        default=None, description="By the model's metric."
+    )
+    estimated_precision: Estimate | None = Field(default=None, description="For two classes.")
+    estimated_recall: Estimate | None = None
     kinds: dict[str, float | None] | None = None
     kind_evidence: KindEvidence | None = None
     warnings: list[str]
@@ -266,6 +373,7 @@ class CandidateReport(Report):
     estimated_source_change: float | None = None
     estimated_rare_class_change: float | None = None
     measured_past_change: float | None = None
+    measured_gain: float | None = None
     changed: float | None = None
     kappa_gain: float | None = None
     kappa_gain_error: float | None = None
@@ -287,6 +395,8 @@ class StepReport(Report):
     shift: ShiftReport
     candidates: list[CandidateReport]
     estimated_accuracy_after: Estimate
+    estimated_score: ScoreEstimate | None = None
+    flagged: Flagged | None = None
     correction: str | None = Field(default=None, description="Whose the domain ended with.")
     experts: list[ExpertReport] = []
 
@@ -316,6 +426,8 @@ class Run(Report):
     shift: ShiftReport
     candidates: list[CandidateReport] = []
     estimated_accuracy_after: Estimate
+    estimated_score: ScoreEstimate | None = None
+    flagged: Flagged | None = None
     correction: str | None = None
     experts: list[ExpertReport] = []
 
@@ -344,6 +456,10 @@ class Domain(Report):
     shift: ShiftReport | None = None
     candidates: list[CandidateReport] = []
     estimated_accuracy_after: Estimate | None = None
+    estimated_score: ScoreEstimate | None = Field(
+        default=None, description="Of its version, from every label so far."
+    )
+    flagged: Flagged | None = None
     correction: str | None = None
     experts: list[ExpertReport] = []
     measured: Measured | None = None
@@ -422,10 +538,23 @@ class Finding(Report):
     version: int | None = None
 
 
+class PooledScore(Report):
+    """Of the versions that served, on the latest labelled domains."""
+
+    metric: Metric
+    value: float
+    labels: int
+    domains: list[str] = Field(description="Newest first.")
+
+
 class ModelStatus(Report):
     model: Model
     findings: list[Finding] = Field(description="Worst first. The first is the verdict.")
     estimated_accuracy: Estimate | None = Field(description="Of `current`, on the latest domain.")
+    estimated_score: ScoreEstimate | None = Field(
+        default=None, description="By the model's metric."
+    )
+    measured_score: PooledScore | None = None
     estimated_at: datetime | None = Field(description="When that domain ended.")
     baseline_accuracy: float | None = Field(description="To be expected with no shift.")
     baseline_score: float | None = Field(description="The same by the model's metric.")
@@ -434,6 +563,18 @@ class ModelStatus(Report):
     queued: int = Field(description="Domains that have not ended.")
     running: str | None
     revision: int = Field(description="The id of the model's latest event.")
+
+
+class VerdictChange(Report):
+    """What a webhook is sent."""
+
+    model: str
+    version: int
+    text: str = Field(description="One line for a person.")
+    verdict: Finding
+    previous: Finding | None
+    estimated_score: ScoreEstimate | None
+    measured_score: PooledScore | None
 
 
 class StatusPage(Page[ModelStatus]):

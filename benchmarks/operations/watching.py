@@ -11,6 +11,7 @@ from regraft.service.artifacts import Artifacts
 from regraft.service.store import work
 from regraft.service.store.blobs import Upload
 from regraft.service.store.records import Claim, Result
+from regraft.service.track_records import TrackRecords
 from regraft.service.worker import loop
 
 Phase = Literal["adapting", "storing"]
@@ -45,9 +46,11 @@ def prepare_worker(without: Collection[str], log: Path) -> None:
         attempt = Attempt(*names, claim.lease, claim.model.epoch, phase)
         os.write(notes, f"{json.dumps(vars(attempt))}\n".encode())
 
-    def watched(artifacts: Artifacts, claim: Claim, upload: Upload) -> Result:
+    def watched(
+        artifacts: Artifacts, records: TrackRecords, claim: Claim, upload: Upload
+    ) -> Result:
         note(claim, "adapting")
-        result = adapt(artifacts, claim, upload)
+        result = adapt(artifacts, records, claim, upload)
         note(claim, "storing")
         return result
 

@@ -27,14 +27,17 @@ tests:
       - { series: 'regraft_paused{model="m", instance="a"}', values: 0+0x10 }
       - { series: 'regraft_domains_total{model="m", outcome="failed", instance="a"}', values: 0 1+0x9 }
       - { series: 'regraft_domains_total{model="m", outcome="failed", instance="b"}', values: 0 1+0x9 }
-      - { series: 'regraft_estimated_accuracy_high{model="m", instance="a"}', values: 0.6+0x10 }
-      - { series: 'regraft_estimated_accuracy_high{model="m", instance="b"}', values: 0.6+0x10 }
+      - { series: 'regraft_estimated_score_high{model="m", instance="a"}', values: 0.6+0x10 }
+      - { series: 'regraft_estimated_score_high{model="m", instance="b"}', values: 0.6+0x10 }
+      - { series: 'regraft_baseline_score{model="m", instance="a"}', values: 0.9+0x10 }
+      - { series: 'regraft_baseline_score{model="m", instance="b"}', values: 0.9+0x10 }
+      - { series: 'regraft_baseline_score{model="fine", instance="a"}', values: 0.9+0x10 }
       - { series: 'regraft_estimated_forgetting{model="m", instance="a"}', values: -0.08+0x10 }
       - { series: 'regraft_estimated_forgetting{model="m", instance="b"}', values: -0.08+0x10 }
       - { series: 'regraft_queue_age_seconds{model="fine", instance="a"}', values: 900+60x10 }
       - { series: 'regraft_paused{model="fine", instance="a"}', values: 1+0x10 }
       - { series: 'regraft_domains_total{model="fine", outcome="failed", instance="a"}', values: 3+0x10 }
-      - { series: 'regraft_estimated_accuracy_high{model="fine", instance="a"}', values: 0.9+0x10 }
+      - { series: 'regraft_estimated_score_high{model="fine", instance="a"}', values: 0.9+0x10 }
       - { series: 'regraft_estimated_forgetting{model="fine", instance="a"}', values: -0.03+0x10 }
       - { series: 'regraft_estimated_forgetting{model="fine", instance="b"}', values: -0.03+0x10 }
     promql_expr_test:
@@ -43,22 +46,29 @@ tests:
         exp_samples:
           - { labels: '{alertname="RegraftQueueStuck", model="m"}', value: 1 }
           - { labels: '{alertname="RegraftDomainFailed", model="m"}', value: 1 }
-          - { labels: '{alertname="RegraftLowAccuracy", model="m"}', value: 1 }
+          - { labels: '{alertname="RegraftEstimatedScoreFell", model="m"}', value: 1 }
           - { labels: '{alertname="RegraftForgetting", model="m"}', value: 1 }
 
-  - name: a model that has learnt from labels is not judged by its estimate alone
+  - name: the verdict and late labels raise their own alerts, but a few labels do not
     interval: 1m
     input_series:
-      - { series: 'regraft_estimated_accuracy_high{model="learning"}', values: 0.6+0x10 }
-      - { series: 'regraft_learnt_domains{model="learning"}', values: 3+0x10 }
-      - { series: 'regraft_accuracy_alarms{model="learning"}', values: 0+0x10 }
-      - { series: 'regraft_learnt_domains{model="falling"}', values: 3+0x10 }
+      - { series: 'regraft_verdict{model="few"}', values: 2+0x10 }
+      - { series: 'regraft_baseline_score{model="few"}', values: 0.9+0x10 }
+      - { series: 'regraft_measured_score{model="few"}', values: 0.7+0x10 }
+      - { series: 'regraft_measured_labels{model="few"}', values: 10+0x10 }
+      - { series: 'regraft_accuracy_alarms{model="few"}', values: 0+0x10 }
+      - { series: 'regraft_verdict{model="falling"}', values: 3+0x10 }
+      - { series: 'regraft_baseline_score{model="falling"}', values: 0.9+0x10 }
+      - { series: 'regraft_measured_score{model="falling"}', values: 0.7+0x10 }
+      - { series: 'regraft_measured_labels{model="falling"}', values: 200+0x10 }
       - { series: 'regraft_accuracy_alarms{model="falling"}', values: 1+0x10 }
     promql_expr_test:
       - expr: count by (alertname, model) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples:
           - { labels: '{alertname="RegraftAccuracyFell", model="falling"}', value: 1 }
+          - { labels: '{alertname="RegraftMeasuredScoreFell", model="falling"}', value: 1 }
+          - { labels: '{alertname="RegraftVerdictAlarm", model="falling"}', value: 1 }
 
   - name: probes do not hide errors
     interval: 1m

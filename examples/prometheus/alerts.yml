@@ -63,16 +63,29 @@ groups:
         annotations:
           summary: "A domain of {{ $labels.model }} failed; `regraft status` says why."
 
-      # The high end of the interval, since the estimate uses no labels and is rough. It counts
-      # what was learnt from labels as a loss, so the next rule watches models that have learnt.
-      - alert: RegraftLowAccuracy
-        expr: |
-          min by (job, model) (regraft_estimated_accuracy_high) < 0.7
-            unless max by (job, model) (regraft_learnt_domains) > 0
+      - alert: RegraftVerdictAlarm
+        expr: max by (job, model) (regraft_verdict) == 3
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.model }} has an alarm; `regraft status` says what to do."
+
+      # The high end of the interval, since the estimate is rough.
+      - alert: RegraftEstimatedScoreFell
+        expr: max by (job, model) (regraft_baseline_score - regraft_estimated_score_high) > 0.05
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.model }} is probably under 70% accurate on its latest domain."
+          summary: "{{ $labels.model }} has probably lost over 5 points; request labels to be sure."
+
+      - alert: RegraftMeasuredScoreFell
+        expr: |
+          max by (job, model) (regraft_baseline_score - regraft_measured_score) > 0.1
+            and max by (job, model) (regraft_measured_labels) >= 100
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Late labels show that {{ $labels.model }} has lost over 10 points."
 
       - alert: RegraftAccuracyFell
         expr: max by (job, model) (regraft_accuracy_alarms) > 0

@@ -16,7 +16,15 @@ from regraft.errors import InvalidGraphError, InvalidInputError, quoted
 from regraft.graphs import checks
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.labelled import Labels
-from regraft.schemas import SOURCE, Metric, Report, Settings, metric_name
+from regraft.schemas import (
+    SOURCE,
+    CalibrationReport,
+    Estimate,
+    Metric,
+    Report,
+    Settings,
+    metric_name,
+)
 from regraft.tasks.metrics import (
     RANKING_METRICS,
     average_forgetting,
@@ -25,6 +33,9 @@ from regraft.tasks.metrics import (
     mean_of_known,
     score,
 )
+from regraft.uncertainty.calibration import reliability
+from regraft.uncertainty.postprocessing import Postprocessor
+from regraft.uncertainty.record import TrackRecord
 
 
 class DomainScores(Report):
@@ -39,6 +50,7 @@ class DomainScores(Report):
     final: float | None  # at the end of the stream
     forgetting: float | None  # the change from the domain's own turn until then
     adapted_runs: int  # for how many seeds the domain made a new version on arrival
+    estimated: Estimate | None = None  # what `next` was estimated to be, in the first run
 
 
 class WorstPeriod(Report):
@@ -66,6 +78,10 @@ class Backtest(Report):
     average_performance: float | None
     average_performance_deviation: float | None  # over the seeds
     average_forgetting: float | None
+    # Of `next`. They are null if the metric is neither the model's nor accuracy.
+    estimate_error: float | None = None
+    estimate_coverage: float | None = None  # how often its 90% interval held the truth
+    calibration: CalibrationReport | None = None  # of `next` in the first run, on all labels
 
     @property
     def labels_in_words(self) -> str:
@@ -78,6 +94,8 @@ class Backtest(Report):
 class Period(NamedTuple):
     outcome: Outcome  # on arrival: `log_p_before` is "next", and `log_p_after` is "own"
     version: Version  # once the labels that were then due have been learnt from
+    postprocessor: Postprocessor  # on arrival
+    record: TrackRecord  # with those labels
 
 
 def revealed_labels(graphs: Sequence[Graph], share: float, seed: int) -> list[np.ndarray]:
@@ -104,13 +122,14 @@ def replay(
     stream, names = Stream(source, version, device, holds_all=True), []
     stream.learns = learns
     for at, graph in enumerate(graphs):
-        outcome = stream.advance(graph, settings)
+        postprocessor, outcome = stream.postprocessor, stream.advance(graph, settings)
         names.append(outcome.report.name)
         if (due := at - delay) >= 0 and (revealed[due] != NO_LABEL).any():
-            stream.set_labels(names[due], Labels(revealed[due], np.zeros_like(revealed[due], bool)))
+            labels = Labels(revealed[due], np.zeros_like(revealed[due], bool))
+            stream.set_labels(names[due], labels.linked_by(graphs[due]))
             if settings.method == "auto":
                 stream.rerun()
-        yield Period(outcome, stream.version)
+        yield Period(outcome, stream.version, postprocessor, stream.record)
 
 
 def check_revealing(labels: object, delay: object, prefix: str = "") -> None:
@@ -170,6 +189,7 @@ class _Row(NamedTuple):
     frozen: float | None
     then: float | None
     final: float | None = None
+    estimated: Estimate | None = None
 
 
 def backtest(
@@ -196,6 +216,7 @@ def backtest(
     if (sample := source.sample) and can_score(metric, sample.held_out_labels):
         sources.append(case(SOURCE, sample.graph, sample.held_out_labels))
     graphs = [period.graph for period in periods]
+    probabilities: list[tuple[np.ndarray, ...]] = []  # served, calibrated, and their labels
 
     def run(settings: Settings) -> list[_Row]:
         revealed = revealed_labels(graphs, labels, settings.seed)
@@ -205,7 +226,14 @@ def backtest(
             rows.append(_Row(None, None, False, frozen, frozen))
         turns = replay(source, version, graphs, settings, revealed, delay, device, learns)
         for at, (one, turn) in enumerate(zip(periods, turns, strict=True)):
-            outcome, last = turn
+            outcome, last, postprocessor, _ = turn
+            if settings is runs[0]:
+                rows_known = np.flatnonzero(one.labels != NO_LABEL)
+                served = outcome.log_p_before[rows_known]
+                calibrated = postprocessor.scaling.apply(served)
+                probabilities.append((served, calibrated, one.labels[rows_known]))
+            shift = outcome.report.shift
+            estimates = {source.metric: shift.estimated_score, "accuracy": shift.estimated_accuracy}
             is_told = (revealed[at] != NO_LABEL) & (at + delay < len(periods))
             hidden.append(np.where(is_told, NO_LABEL, one.labels))
             rows.append(
@@ -215,6 +243,7 @@ def backtest(
                     is_adapted=outcome.version is not None,
                     frozen=score(metric, one.frozen_whole, hidden[-1]),
                     then=score(metric, outcome.log_p_after, hidden[-1]),
+                    estimated=estimates.get(metric),
                 )
             )
             on_domain()
@@ -224,7 +253,15 @@ def backtest(
             for row, one, left in zip(rows, sources + periods, hidden, strict=True)
         ]
 
-    return _summary(sources + periods, [run(one) for one in runs], runs[0], metric, labels, delay)
+    found = _summary(sources + periods, [run(one) for one in runs], runs[0], metric, labels, delay)
+    served, calibrated, truth = map(np.concatenate, zip(*probabilities, strict=True))
+    found.calibration = CalibrationReport(
+        domains=len(periods),
+        labels=len(truth),
+        served=reliability(served, truth, np.ones(len(truth))),
+        calibrated=reliability(calibrated, truth, np.ones(len(truth))),
+    )
+    return found
 
 
 def _as_a_whole(classifier: AdaptedClassifier, graph: Graph) -> np.ndarray:
@@ -249,7 +286,10 @@ def _summary(
     # The source alone says nothing of the stream.
     left = [rows for rows in runs if any(row.final is not None for row in rows[periods])]
     performances = [fmean(row.final for row in rows if row.final is not None) for rows in left]
+    checked = [(r.estimated, r.next or 0) for rows in runs for r in rows if r.estimated]
     return Backtest(
+        estimate_error=mean_of_known([abs(e.value - truth) for e, truth in checked]),
+        estimate_coverage=mean_of_known([e.low <= truth <= e.high for e, truth in checked]),
         method=settings.method,
         gate=settings.gate,
         class_mix=settings.class_mix,
@@ -285,6 +325,7 @@ def _domain_scores(case: _Case, rows: Sequence[_Row]) -> DomainScores:
         final=mean_of_known([row.final for row in rows]),
         forgetting=mean_of_known([change(row.then, row.final) for row in rows]),
         adapted_runs=sum(row.is_adapted for row in rows),
+        estimated=(first := rows[0].estimated) and Estimate(**first.model_dump(exclude={"metric"})),
     )
 
 

@@ -19,6 +19,7 @@ from regraft.estimation.homophily import EdgeEvidence
 from regraft.estimation.label_shift import counted_mix, total_variation
 from regraft.graphs.graph import Graph
 from regraft.schemas import CandidateReport, metric_name
+from regraft.uncertainty.requests import labels_to_settle
 
 HIDDEN_SHARE = 0.15
 LEAST_GAIN = 0.01  # worth a new version
@@ -87,11 +88,13 @@ class Gate:
         current: AdaptedClassifier,
         retention: Retention,
         rng: np.random.Generator,
+        domain: str,
         is_pooled: bool = False,
     ) -> None:
         """``current`` is what would serve if no candidate passed."""
         self._assessment, self._current, self._retention = assessment, current, retention
         self._summary, self._is_pooled = assessment.calibration.summary, is_pooled
+        self._domain, self.disputed = domain, np.zeros(assessment.graph.num_items, dtype=bool)
         self._served = _answers(current, graph := assessment.graph)
         # A set of graphs has no edge between its items, and keeps all of its own.
         is_hidden = _hide_edges(assessment.items, current.architecture.directed, rng)
@@ -111,24 +114,16 @@ class Gate:
             rise, error = edges.rise(*classes)
             by_edges = edges.worth * rise, edges.worth * error
         gain = estimate_gain(self._assessment, self._served, log_p, *by_edges)
+        if gain.expected >= LEAST_GAIN:
+            self.disputed |= log_p.argmax(axis=1) != self._served.argmax(axis=1)
         rare_class, rare_change = self._worst_rare_class(log_p)
         labelled_domain, labelled_change = self._retention.worst_measured_loss(candidate)
-        past_change = None
+        past_change, measured = None, self._retention.clear_change(self._domain, candidate)
 
         # The first objection that holds is the reason. The costliest to check comes last.
-        if self._lacks_evidence:
-            objection = (
-                "but there is no evidence for that: edges say nothing of a whole graph's class, "
-                "and no drift of the features was found to undo; send class_mix if you know it"
-            )
-        elif gain.expected < LEAST_GAIN:
-            objection = "which is not enough to act on; if the estimated accuracy is low, fit again"
-        elif self._needs_coincidence(log_p):
-            objection = "but only if a drift has hidden a large change of class mix; send class_mix"
-        elif self._is_pooled and gain.expected < _LEAST_POOLED_GAIN:
-            objection = "which is no more than small domains differ among themselves"
-        elif gain.lower_bound <= 0:
-            objection = f"but its lower bound is {_points(gain.lower_bound)}; {self._advice}"
+        objection: str | None
+        if measured <= 0 and (doubt := self._doubt(gain, log_p)):
+            objection = doubt
         elif labelled_domain is not None:
             objection = (
                 f"but by {_points(labelled_change)} on the late labels of "
@@ -139,13 +134,19 @@ class Gate:
                 f"but the F1 of the rare class {quoted(rare_class)} by {_points(rare_change)}; "
                 "check whether that class still occurs"
             )
-        elif gain.expected + ((past_change := self._retention.past_change(candidate)) or 0) < 0:
+        elif (
+            max(gain.expected, measured)
+            + ((past_change := self._retention.past_change(candidate)) or 0)
+            < 0
+        ):
             objection = f"but by {_points(past_change)} on earlier domains; {_APART}"
         else:
             objection = None
 
         metric, bound = metric_name(self._summary.metric), _points(gain.lower_bound)
         ending = objection or f"with a lower bound of {bound}"
+        if measured > 0 and not objection:
+            ending = f"and the domain's own labels show {_points(measured)}"
         return CandidateReport(
             name=name,
             passed=objection is None,
@@ -156,10 +157,33 @@ class Gate:
             estimated_source_change=self._retention.source_change(candidate),
             estimated_rare_class_change=rare_change,
             measured_past_change=labelled_change,
-            changed=float((log_p.argmax(axis=1) != self._served.argmax(axis=1)).mean()),
+            measured_gain=measured or None,
+            changed=self._changed(log_p),
             kappa_gain=rise,
             kappa_gain_error=error,
         )
+
+    def _doubt(self, gain: Gain, log_p: np.ndarray) -> str | None:
+        """An objection that the domain's own labels can overrule, in a rerun."""
+        if self._lacks_evidence:
+            return (
+                "but there is no evidence for that: edges say nothing of a whole graph's class, "
+                "and no drift of the features was found to undo; send class_mix if you know it"
+            )
+        if gain.expected < LEAST_GAIN:
+            return "which is not enough to act on; if the estimated score is low, fit again"
+        if self._needs_coincidence(log_p):
+            advice = self._advice(gain, log_p, is_ambiguous=True)
+            return f"but only if a drift has hidden a large change of class mix; {advice}"
+        if self._is_pooled and gain.expected < _LEAST_POOLED_GAIN:
+            return "which is no more than small domains differ among themselves"
+        if gain.lower_bound <= 0:
+            advice = self._advice(gain, log_p, is_ambiguous=gain.expected > gain.margin)
+            return f"but its lower bound is {_points(gain.lower_bound)}; {advice}"
+        return None
+
+    def _changed(self, log_p: np.ndarray) -> float:
+        return float((log_p.argmax(axis=1) != self._served.argmax(axis=1)).mean())
 
     def _needs_coincidence(self, log_p: np.ndarray) -> bool:
         """These answers leave the source's mix, though the fitted model's keep to it."""
@@ -177,12 +201,16 @@ class Gate:
         has_grounds = assessment.mix_is_given or assessment.correction.repair.moves
         return not (self._current.task.items_are_nodes or has_grounds)
 
-    @property
-    def _advice(self) -> str:
-        advice = "label a random sample to see what is lost"
+    def _advice(self, gain: Gain, log_p: np.ndarray, is_ambiguous: bool) -> str:
+        needed = labels_to_settle(gain.expected, self._changed(log_p), SURE)
+        needed = min(10 * max(math.ceil(needed / 10), 1), len(log_p))
+        advice = f"about {needed:,} requested labels and a rerun would settle it"
         if self._assessment.mix_is_given:
             return advice
-        return f"send the domain with class_mix if you know its class shares, or {advice}"
+        cause = "without labels, moved features cannot be told from a changed class mix here, so "
+        return (
+            f"{cause * is_ambiguous}send the domain with class_mix if you know it, or else {advice}"
+        )
 
     def _worst_rare_class(self, log_p: np.ndarray) -> tuple[str, float] | tuple[None, None]:
         """Accuracy would not notice if such a class were never predicted again."""

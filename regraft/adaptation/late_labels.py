@@ -92,11 +92,13 @@ def expert_reports(source: Source, version: Version) -> list[ExpertReport]:
         return []
     names, weights = version.ensemble.names, version.ensemble.weights
     opinions, labels, _ = record_of(version.labelled, len(names))
+    shares = [sample.shares[sample.shares > 0] for sample in reversed(version.labelled)]
+    counts = np.concatenate([len(one) * one for one in shares]).round(9)
     return [
         ExpertReport(
             name=name,
             weight=weight / weights.sum(),
-            measured_score=score(source.metric, answers, labels),
+            measured_score=score(source.metric, answers, labels, counts),
             labels=len(labels),
         )
         for name, weight, answers in zip(names, weights, opinions, strict=True)

@@ -7,7 +7,10 @@ from typing import Literal
 from regraft.corrections.adapted import AdaptedClassifier
 from regraft.corrections.signatures import by_chance
 from regraft.graphs.graph import Graph
-from regraft.memory.labelled import LabelledMemory
+from regraft.memory.labelled import LabelledMemory, Labels
+from regraft.schemas import DecisionRule
+from regraft.uncertainty.outlook import Outlook
+from regraft.uncertainty.record import TrackRecord
 
 MOST_GUARDING_DOMAINS = 4
 MOST_POOLED_DOMAINS = 64
@@ -22,10 +25,13 @@ Turn = Literal["first", "rerun of the latest", "rerun of an earlier one"]
 class Past:
     name: str | None = None  # of the domain in hand
     turn: Turn = "first"
-    # The latest domains with random labels, as `y`. They can veto a candidate.
-    guarding: Mapping[str, Graph] = field(default_factory=dict)
+    # The latest domains with random labels, with those. They can veto a candidate.
+    guarding: Mapping[str, tuple[Graph, Labels]] = field(default_factory=dict)
     small: Sequence[Graph] = ()  # the small ones among the domains just before, latest first
     labelled: LabelledMemory | None = None  # to learn from; None leaves the version's as it is
+    record: TrackRecord = field(default_factory=TrackRecord)
+    outlook: Outlook | None = None  # of the version
+    rule: DecisionRule | None = None
 
 
 def is_small(items: int) -> bool:

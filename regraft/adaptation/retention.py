@@ -10,12 +10,12 @@ from regraft.adaptation.state import Source
 from regraft.corrections.adapted import AdaptedClassifier
 from regraft.estimation import SURE
 from regraft.graphs.graph import Graph
+from regraft.memory.labelled import Labels
 from regraft.memory.pool import Pool
 from regraft.memory.snapshot import Snapshot
 from regraft.tasks.metrics import change, change_error, score
 
-# A loss on late labels is a veto when it is this large, and beyond chance.
-_LEAST_MEASURED_LOSS = 0.01
+_LEAST_MEASURED_CHANGE = 0.01
 
 
 class Retention:
@@ -26,13 +26,14 @@ class Retention:
         source: Source,
         current: AdaptedClassifier,
         probes: Pool,
-        labelled: Mapping[str, Graph],
+        labelled: Mapping[str, tuple[Graph, Labels]],
         rng: np.random.Generator,
     ) -> None:
         self._probes, self._source, self._labelled, self._rng = probes, source, labelled, rng
         self._estimator = cache(lambda scaled: source.assess(current, scaled).estimator)
         self._current_answer = cache(current.answer)
         self._scale, self._whole = cache(current.scale), cache(current.whole)
+        self.clear_change = cache(self._clear_change)
 
     def past_change(self, candidate: AdaptedClassifier) -> float | None:
         changes = [self._estimated_change(probe, candidate) for probe in self._probes]
@@ -48,16 +49,21 @@ class Retention:
         self, candidate: AdaptedClassifier
     ) -> tuple[str, float] | tuple[None, None]:
         """The earlier domain whose late labels show the largest clear loss, and that change."""
-        metric, losses = self._source.metric, {}
-        for name, graph in self._labelled.items():
-            assert graph.y is not None
-            old, new = self._answers(self._scale(graph), candidate)
-            moved = change(score(metric, old, graph.y), score(metric, new, graph.y)) or 0
-            if -moved > _LEAST_MEASURED_LOSS and (
-                -moved > SURE * change_error(metric, old, new, graph.y, self._rng)
-            ):
-                losses[name] = moved
+        moved = {name: self.clear_change(name, candidate) for name in self._labelled}
+        losses = {name: loss for name, loss in moved.items() if loss < 0}
         return min(losses.items(), key=lambda loss: loss[1]) if losses else (None, None)
+
+    def _clear_change(self, domain: str, candidate: AdaptedClassifier) -> float:
+        """On a domain's late labels. It is 0 if it has none, or if the change may be chance."""
+        if domain not in self._labelled:
+            return 0.0
+        (graph, labels), metric = self._labelled[domain], self._source.metric
+        old, new = self._answers(self._scale(graph), candidate)
+        scores = (score(metric, one, labels.evidence, labels.weights) for one in (old, new))
+        if abs(moved := change(*scores) or 0) <= _LEAST_MEASURED_CHANGE:
+            return 0.0
+        error = change_error(metric, old, new, labels.evidence, self._rng, labels.weights)
+        return moved if abs(moved) > SURE * error else 0.0
 
     def _estimated_change(self, probe: Snapshot, candidate: AdaptedClassifier) -> float:
         old, new = (

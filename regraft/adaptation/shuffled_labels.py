@@ -20,7 +20,7 @@ _SIGNIFICANCE = 0.01
 
 def seem_shuffled(sample: LabelledSample, skill: float) -> bool:
     """``skill`` is the model's on the source, from 0 at chance to 1."""
-    rows = np.flatnonzero(sample.labels.random != NO_LABEL)
+    rows = np.flatnonzero(sample.labels.evidence != NO_LABEL)
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_LABELS]
     if len(rows) < _FEWEST_LABELS:
         return False

@@ -6,6 +6,7 @@ from itertools import count
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from regraft.corrections.adapted import AdaptedClassifier
 from regraft.corrections.assessment import Assessment, Calibration, assess
@@ -13,15 +14,24 @@ from regraft.corrections.profiles import Corrections, Profile, Profiles, add_pro
 from regraft.corrections.routing import ResemblanceRouter
 from regraft.corrections.signatures import Landmarks
 from regraft.diagnostics.kinds.reference import Reference
+from regraft.diagnostics.shift import measure_shift
 from regraft.estimation.distances import SourceDistances
+from regraft.graphs.features import compact
 from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.sampling import local_order
 from regraft.memory.labelled import LabelledMemory
 from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
+from regraft.models.classifier import Classifier
 from regraft.models.ensemble import Ensemble
 from regraft.models.network import Weights
 from regraft.models.scaling import FeatureScaling
-from regraft.schemas import CandidateReport, Metric
+from regraft.schemas import CandidateReport, Metric, ShiftReport
+from regraft.uncertainty.forecasts import own_guesses
+from regraft.uncertainty.outlook import Outlook
+from regraft.uncertainty.postprocessing import Postprocessor
+
+_DONOR_WINDOW = 16  # neighbours that shared one donor could not average its noise away
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +51,26 @@ class Sample:
     @property
     def held_out_labels(self) -> np.ndarray:
         return self._labels_where(self.graph.val_mask)
+
+    def resampled(self, classifier: Classifier, order: np.ndarray) -> Graph:
+        """The source's edges, with every node's features taken from a held-out node of its class.
+
+        In the source itself, held-out nodes hear from neighbours whose labels the model has learnt
+        by heart, and so score far better than a new graph would. Donors are near by in ``order``,
+        which keeps what neighbours have in common. An unlabelled node is of its predicted class.
+        """
+        graph, held_out = self.graph, self.held_out_labels[order]
+        classes = self.labels
+        if (classes == NO_LABEL).any():
+            guesses = classifier.log_probabilities(graph).argmax(axis=1)
+            classes = np.where(classes == NO_LABEL, guesses, classes)
+        rows = np.arange(graph.num_nodes)
+        for label in np.unique(held_out[held_out != NO_LABEL]):
+            donors = order[held_out == label]
+            takers = order[(classes[order] == label) & (held_out == NO_LABEL)]
+            nearest = np.linspace(0, len(donors), len(takers), endpoint=False).astype(int)
+            rows[takers] = donors[(nearest + np.arange(len(takers)) % _DONOR_WINDOW) % len(donors)]
+        return replace(graph, x=compact(graph.x[rows]))
 
     def _labels_where(self, mask: np.ndarray | None) -> np.ndarray:
         assert self.graph.y is not None and mask is not None
@@ -82,6 +112,7 @@ class Update:
     reason: str
     candidates: list[CandidateReport] = field(default_factory=list)
     made: Mapping[str, Version] = field(default_factory=dict)  # the method's candidates, by name
+    disputed: np.ndarray | None = None  # [N], where one worth having would answer otherwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,3 +160,30 @@ class Source:
             sample = classifier.scale(self.sample.graph)
             return SourceDistances(classifier.fitted, sample, self.landmarks.source.moments)
         return None
+
+    def shift(
+        self, classifier: AdaptedClassifier, scaled: Graph, postprocessor: Postprocessor
+    ) -> ShiftReport:
+        assessment, log_p = self.assess(classifier, scaled), classifier.answer(scaled)
+        return measure_shift(assessment, log_p, self.reference, classifier, postprocessor)
+
+    def outlook(self, classifier: AdaptedClassifier, memory: Pool) -> Outlook:
+        """Of a version whose latest domain is not known. ``memory`` starts with the source's."""
+        summary, sample = self.calibration.summary, self.sample
+        if sample is None:
+            log_p = classifier.answer(graph := memory[0].graph)
+            guesses = softmax(self.calibration.rescoring.apply(log_p, graph), axis=1)
+        else:
+            graph, labels = sample.graph, sample.held_out_labels
+            if classifier.task.items_are_nodes:
+                order = local_order(graph, np.random.default_rng(0))
+                graph, labels = sample.resampled(classifier.fitted, order), sample.labels
+            log_p, truth = (
+                classifier.log_probabilities(graph),
+                labels[:, None] == np.arange(len(summary.shares)),
+            )
+            guesses = truth * summary.shares * truth.sum() / np.maximum(truth.sum(axis=0), 1)
+        # Learners and corrections have been calibrated already, and for later graphs than this.
+        if classifier.ensemble or any(profile.corrects for profile in classifier.profiles[-1:]):
+            guesses = own_guesses(summary, log_p)
+        return Outlook.of(log_p, guesses)

@@ -17,7 +17,13 @@ from regraft.graphs.graph import Graph
 from regraft.memory.pool import Pool, take_probe
 from regraft.memory.snapshot import Snapshot
 from regraft.models.devices import CPU, seeded
-from regraft.schemas import Settings, StepReport
+from regraft.schemas import Flagged, Settings, StepReport
+from regraft.uncertainty.answers import Answers
+from regraft.uncertainty.decisions import OperatingPoint
+from regraft.uncertainty.forecasts import Forecast, forecast, guesses
+from regraft.uncertainty.outlook import Outlook
+from regraft.uncertainty.postprocessing import Postprocessor
+from regraft.uncertainty.record import TrackRecord
 
 _NO_PAST = Past()
 
@@ -27,11 +33,18 @@ class Outcome:
     version: Version | None  # none when the current one is kept
     probe: Snapshot
     report: StepReport
-    # For scoring once labels come. In a rerun they may owe something to those, and score nothing.
-    log_p_before: np.ndarray  # [N, C]
-    log_p_after: np.ndarray
-    record: np.ndarray  # [K, N, C] float16: each expert's opinion on arrival
+    answers: Answers  # in a rerun they may owe something to its labels, and score nothing
+    forecast: Forecast  # of the version that it ends with
+    outlook: Outlook
     candidates: Mapping[str, Version]  # all that the method made, by name
+
+    @property
+    def log_p_before(self) -> np.ndarray:
+        return self.answers.log_p_before
+
+    @property
+    def log_p_after(self) -> np.ndarray:
+        return self.answers.log_p_after
 
 
 def step(
@@ -56,7 +69,13 @@ def step(
 
     # Estimate the class shares, the corrections and the posterior, and report the shift.
     assessment = source.assess(current, scaled, mix)
-    shift = measure_shift(assessment, before, source.reference)
+    arriving = Postprocessor(
+        version.ensemble is not None,
+        lambda: past.outlook or source.outlook(current, version.memory),
+        lambda: past.record.without(name),
+        past.rule,
+    )
+    shift = measure_shift(assessment, before, source.reference, current, arriving)
 
     with seeded(settings.seed, device):
         # Without labels: make candidates, and let the gate take at most one.
@@ -79,15 +98,43 @@ def step(
     if update.is_change:
         new, serving = update.version, source.classifier(update.version, device)
         after = serving.answer_as(scaled, profile := serving.profile_for(scaled))
+    probe = take_probe(probes, serving, scaled, rng)
+
+    # Say what to expect of it, as corrected by the labels of other domains.
+    is_taught, track = serving.ensemble is not None, arriving.record
+    outlook = Outlook.of(after, guessed := guesses(assessment, after, is_taught))
+    point = Postprocessor(is_taught, lambda: outlook, lambda: track, past.rule).point
+    expected = forecast(assessment, after, is_taught, point)
+    expected = expected.model_copy(update={"scaling": outlook.scaling})
     report = StepReport(
         name=name,
         decision="adapted" if new else "kept",
         reason=update.reason,
         shift=shift,
         candidates=update.candidates,
-        estimated_accuracy_after=assessment.estimator.accuracy(after),
+        estimated_accuracy_after=track.estimate("accuracy", expected),
+        estimated_score=track.score(source.metric, expected),
+        flagged=_flagged(source, arriving.point.labels(before), after, expected, track),
         correction=serving.domain_of(profile),
         experts=expert_reports(source, new or version),
     )
-    probe = take_probe(probes, serving, scaled, rng)
-    return Outcome(new, probe, report, before, after, record.half().cpu().numpy(), update.made)
+    opinions = record.half().cpu().numpy()
+    answers = Answers(before, after, opinions, guessed.astype(np.float16), update.disputed)
+    return Outcome(new, probe, report, answers, expected, outlook, update.made)
+
+
+def _flagged(
+    source: Source, before: np.ndarray, log_p: np.ndarray, expected: Forecast, track: TrackRecord
+) -> Flagged | None:
+    """``before`` are the labels on arrival, and ``log_p`` the answers after."""
+    if len(classes := source.architecture.classes) != 2:
+        return None
+    point, has_precision = OperatingPoint(expected.log_odds), "precision" in expected.figures
+    return Flagged(
+        label=classes[1],
+        before=before.mean(),
+        after=point.labels(log_p).mean(),
+        threshold=point.threshold,
+        estimated_precision=track.estimate("precision", expected) if has_precision else None,
+        estimated_recall=track.estimate("recall", expected),
+    )

@@ -19,11 +19,26 @@ from regraft.adaptation.state import Source, Version
 from regraft.adaptation.step import Outcome, step
 from regraft.errors import ConflictError, NotFoundError
 from regraft.graphs.derived import Derived
-from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.graph import Graph
 from regraft.memory.labelled import LabelledMemory, Labels
 from regraft.memory.pool import Pool, add_probe
-from regraft.schemas import NAME, SOURCE, Measured, Metric, Sampling, Settings, check_name
-from regraft.tasks.metrics import can_score, score
+from regraft.schemas import (
+    NAME,
+    SOURCE,
+    DecisionRule,
+    Measured,
+    Metric,
+    ScoreEstimate,
+    Settings,
+    check_name,
+)
+from regraft.tasks.metrics import can_score
+from regraft.uncertainty.answers import Answers
+from regraft.uncertainty.forecasts import Forecast
+from regraft.uncertainty.outlook import Outlook
+from regraft.uncertainty.postprocessing import Postprocessor
+from regraft.uncertainty.record import MOST_RECORDED_DOMAINS, Evidence, TrackRecord
+from regraft.uncertainty.requests import request_labels
 
 # Domains are held for their late labels, the latest always and the others within these bounds.
 MOST_HELD_DOMAINS = 64
@@ -35,35 +50,30 @@ _MOST_NAMED = 8
 class Held:
     """A domain that a stream keeps for its late labels."""
 
-    arrival: Arrival
-    answered: np.ndarray  # [N, C] log-probabilities at the end of its first turn
+    graph: Graph
+    answers: Answers  # of its first turn
+    forecast: Forecast
+    order: int
     parent: int  # the version that it arrived at
     version: int  # and the one that ended that turn
     settings: Settings
     labels: Labels
     correction: str | None  # whose it ended its turn with
+    latest: Forecast | None = None  # of a rerun that ended with another version
     is_labelled: bool = False  # at any time, so also if all have been withdrawn
     taught: list[tuple[Labels, list[int]]] = field(default_factory=list)  # and to which versions
 
     @property
     def values(self) -> int:
-        graph = self.arrival.graph
-        return graph.x.size + 4 * graph.num_edges + self.arrival.record.size + self.answered.size
+        answers = self.answers.opinions.size + 2 * self.answers.log_p_after.size
+        return self.graph.x.size + 4 * self.graph.num_edges + answers
 
-    def measured(self, metric: Metric, sampling: Sampling) -> Measured | None:
-        """Of its first turn, to which its labels gave nothing."""
-        is_sampled = self.labels.given & (self.labels.selected == (sampling == "selected"))
-        if not is_sampled.any():
-            return None
-        labels = np.where(is_sampled, self.labels.classes, NO_LABEL)
-        return Measured(
-            metric=metric,
-            before=score(metric, self.arrival.served, labels),
-            after=score(metric, self.answered, labels),
-            labels=int(is_sampled.sum()),
-            parent=self.parent,
-            version=self.version,
-        )
+    @property
+    def arrival(self) -> Arrival:
+        return Arrival(self.graph, self.answers.log_p_before, self.answers.opinions)
+
+    def measured(self, metric: Metric, selected: bool = False) -> Measured | None:
+        return self.answers.measured(metric, self.labels, self.parent, self.version, selected)
 
     def note_learner(self, version: int, digest: str) -> None:
         """A method other than `auto` passes on what its parent learnt, which may be out of date."""
@@ -91,6 +101,11 @@ class Stream:
         self.source, self.version, self._device = source, version, device
         self.number = 0  # of the version, counted from the one that it started with
         self.learns = True  # or else labels only veto, and `auto` drops what it has learnt
+        self.rule: DecisionRule | None = None
+        self.classifier = source.classifier(version, device)
+        self._outlook: Outlook | None = None
+        self.record = TrackRecord(Evidence.of_memory(version.labelled, source.calibration.summary))
+        self._postprocessor: Postprocessor | None = None
         self._probes: Pool = ()
         self._held: dict[str, Held] = {}
         self._holds_all, self._turns = holds_all, 0
@@ -102,11 +117,18 @@ class Stream:
         graph = self.source.architecture.conform(graph.without_labels())
         parent, outcome = self.number, self._step(name, graph, settings, "first")
         self._probes, self._turns = add_probe(self._probes, outcome.probe), self._turns + 1
-        arrival = Arrival(_bare(graph), outcome.log_p_before, outcome.record)
         labels = Labels.none(graph.num_items)
         correction = outcome.report.correction
         self._held[name] = Held(
-            arrival, outcome.log_p_after, parent, self.number, settings, labels, correction
+            _bare(graph),
+            outcome.answers,
+            outcome.forecast,
+            self._turns,
+            parent,
+            self.number,
+            settings,
+            labels,
+            correction,
         )
         while not self._holds_all and len(self._held) > 1 and self._holds_too_much():
             del self._held[next(iter(self._held))]
@@ -122,8 +144,9 @@ class Stream:
         name = self.held_name(name)
         held, is_latest = self._held[name], name == self.held_name()
         turn: Turn = "rerun of the latest" if is_latest else "rerun of an earlier one"
-        outcome = self._step(name, held.arrival.graph, held.settings, turn)
+        outcome = self._step(name, held.graph, held.settings, turn)
         held.correction = outcome.report.correction
+        held.latest = None if self.number == held.version else outcome.forecast
         return outcome
 
     def held(self, name: str | None = None) -> Held:
@@ -156,7 +179,37 @@ class Stream:
 
     def set_labels(self, name: str | None, labels: Labels) -> None:
         held = self.held(name)
-        held.labels, held.is_labelled = labels, True
+        held.labels, held.is_labelled, name = labels, True, self.held_name(name)
+        versions = held.parent, held.version
+        own = Evidence.of(name, held.order, held.forecast, held.answers, labels, versions)
+        domains = [*self.record.without(name).domains, *filter(None, [own])]
+        domains.sort(key=lambda domain: domain.order)
+        self.record, self._postprocessor = TrackRecord(domains[-MOST_RECORDED_DOMAINS:]), None
+
+    def request_labels(self, name: str | None, count: int) -> np.ndarray:
+        """The rows of that many more items to be labelled."""
+        held, metric = self.held(name), self.source.metric
+        rows, labels = request_labels(held.labels, held.answers, metric, count, held.graph.digest())
+        self.set_labels(name, labels)
+        return rows
+
+    def estimated_score(self, name: str | None = None) -> ScoreEstimate:
+        """Of the version that a domain ended with, from every label so far."""
+        held, metric = self.held(name), self.source.metric
+        return self.record.score(metric, held.latest or held.forecast, held.order, not held.latest)
+
+    @property
+    def postprocessor(self) -> Postprocessor:
+        if self._postprocessor is None or self._postprocessor.rule != self.rule:
+            classifier, memory, record = self.classifier, self.version.memory, self.record
+            outlook = self._outlook
+            self._postprocessor = Postprocessor(
+                classifier.ensemble is not None,
+                lambda: outlook or self.source.outlook(classifier, memory),
+                lambda: record,
+                self.rule,
+            )
+        return self._postprocessor
 
     def profile_name(self, name: str) -> str:
         """A domain that made no version is answered as it was in its turn."""
@@ -170,13 +223,18 @@ class Stream:
 
     def _step(self, name: str, graph: Graph, settings: Settings, turn: Turn) -> Outcome:
         labelled = self._labelled() if settings.method == "auto" else None
-        others = [held.arrival.graph for known, held in self._held.items() if known != name]
+        others = [held.graph for known, held in self._held.items() if known != name]
         small = [g for g in reversed(others[-MOST_POOLED_DOMAINS:]) if is_small(g.num_items)]
-        past = Past(name, turn, self._guarding(), small, labelled)
+        past = Past(
+            name, turn, self._guarding(), small, labelled, self.record, self._outlook, self.rule
+        )
         probes = tuple(replace(probe, graph=_bare(probe.graph)) for probe in self._probes)
         outcome = step(self.source, self.version, probes, graph, settings, self._device, past)
+        if turn != "rerun of an earlier one" or outcome.version is not None:
+            self._outlook, self._postprocessor = outcome.outlook, None
         if outcome.version is not None:
             self.version, self.number = outcome.version, self.number + 1
+            self.classifier = self.source.classifier(self.version, self._device)
             for sample in self.version.labelled:
                 if held := self._held.get(sample.name):
                     held.note_learner(self.number, sample.digest)
@@ -194,11 +252,11 @@ class Stream:
             return None
         return labelled_memory(self.source, self.version, domains, self._device)
 
-    def _guarding(self) -> dict[str, Graph]:
+    def _guarding(self) -> dict[str, tuple[Graph, Labels]]:
         found = [
-            (name, replace(held.arrival.graph, y=labels))
+            (name, (held.graph, held.labels))
             for name, held in self._held.items()
-            if can_score(self.source.metric, labels := held.labels.random)
+            if can_score(self.source.metric, held.labels.evidence)
         ]
         return dict(found[-MOST_GUARDING_DOMAINS:])
 

@@ -41,6 +41,8 @@ class Unlabelled:
         if not update.is_change and (others := self._pool(domain.graph)):
             evidence = self.source.assess(self.current, disjoint_union([domain.graph, *others]))
             update = self._choose(evidence, len(others))
+            if update.disputed is not None:  # the domain's own items come first
+                update = replace(update, disputed=update.disputed[: domain.graph.num_items])
         if update.is_change:
             update = replace(update, version=self._remembering(update.version, domain.graph))
         elif evidence.graph.num_items < FEWEST_NODES:
@@ -64,7 +66,7 @@ class Unlabelled:
             return Update(made[last.name], True, reason, reports, made)
 
         retention = Retention(self.source, current, self.probes, self.past.guarding, self.rng)
-        gate = Gate(evidence, current, retention, self.rng, is_pooled=pooled_with > 0)
+        gate = Gate(evidence, current, retention, self.rng, self.name, is_pooled=pooled_with > 0)
         # Only edges can vouch for training. Small domains would each bend the weights their way.
         trains = gate.edges is not None and not (pooled_with or is_small(graph.num_items))
         made = self.method.candidates(replace(problem, visible=gate.visible, trains=trains))
@@ -76,7 +78,8 @@ class Unlabelled:
         if pooled_with:
             others = f"{pooled_with} small {'domains' if pooled_with > 1 else 'domain'}"
             reason += f" It was judged together with {others} like it."
-        return Update(made[best.name] if best.served else start, best.served, reason, reports, made)
+        chosen = made[best.name] if best.served else start
+        return Update(chosen, best.served, reason, reports, made, gate.disputed)
 
     def _start(self, evidence: Assessment) -> Version:
         """With a profile of the domain, which keeps the correction it got if that still helps."""

@@ -27,16 +27,14 @@ def record_of(samples: LabelledMemory, experts: int) -> tuple[np.ndarray, np.nda
     """
     opinions, labels, weights = [], [], []
     for age, sample in enumerate(reversed(samples)):
-        rows = np.flatnonzero(sample.labels.random != NO_LABEL)
+        rows = np.flatnonzero(sample.labels.evidence != NO_LABEL)
         record = sample.record[:, rows].astype(np.float64)
         if absent := experts - len(record):
             stand_in = _softened(record[-1], sample.classes[rows])
             record = np.concatenate([record, [stand_in] * absent])
         opinions.append(record)
         labels.append(sample.classes[rows])
-        weights.append(
-            np.full(len(rows), _FADING**age * _MOST_LABELS / max(len(rows), _MOST_LABELS))
-        )
+        weights.append(_FADING**age * min(len(rows), _MOST_LABELS) * sample.shares[rows])
     return np.concatenate(opinions, axis=1), np.concatenate(labels), np.concatenate(weights)
 
 

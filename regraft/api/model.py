@@ -19,29 +19,35 @@ from regraft.adaptation.backtest import (
 )
 from regraft.adaptation.methods import find_method, name_of
 from regraft.adaptation.methods.custom import MethodFunction
-from regraft.adaptation.step import Outcome
 from regraft.adaptation.stream import Stream
-from regraft.diagnostics.shift import measure_shift
 from regraft.errors import InvalidInputError, check_choice, naming
 from regraft.files import write_atomically
 from regraft.graphs.formats.objects import GraphLike, as_graph, graph_name
 from regraft.graphs.given_labels import LabelsLike, given_labels
 from regraft.graphs.graph import Graph
-from regraft.graphs.predictions import Predictions
+from regraft.graphs.predictions import Predictions, listed_sets
 from regraft.models.wrapped.allowed import is_importable
 from regraft.models.wrapped.network import module_weights
 from regraft.schemas import (
+    CalibrationReport,
+    Coverage,
+    DecisionRule,
+    LabelRequest,
     LateLabels,
     Measured,
     Metric,
+    ModelSettings,
     Report,
     Sampling,
+    ScoreEstimate,
     ShiftReport,
     StepReport,
+    checked,
     settings_of,
 )
 from regraft.tasks.metrics import TILTS
 from regraft.training.bundle import Bundle
+from regraft.uncertainty.postprocessing import Outputs
 
 Gate = Literal["on", "off"]
 ClassMix = str | Sequence[float] | Mapping[Any, float]
@@ -52,6 +58,7 @@ class LabelReceipt(Report):
     # By all its labels so far, of the answers on its arrival and at the end of its first run.
     measured: Measured | None
     measured_selected: Measured | None
+    estimated_score: ScoreEstimate  # of the version that it ended with, from every label so far
     learnt_versions: list[int]  # that learnt from a label which is now retracted or changed
     warnings: list[str]
 
@@ -62,7 +69,6 @@ class Model:
     def __init__(self, bundle: Bundle, device: torch.device) -> None:
         self._source, self._device = bundle.source, device
         self._stream = Stream(bundle.source, bundle.version, device)
-        self._classifier = bundle.source.classifier(bundle.version, device)
 
     def __repr__(self) -> str:
         shape = self._source.architecture
@@ -94,11 +100,32 @@ class Model:
             raise InvalidInputError("learn_from_labels: expected True or False")
         self._stream.learns = bool(learns)
 
+    @property
+    def decision(self) -> DecisionRule | None:
+        """For two classes, which items get the second: set it to ``{"flag_share": 0.01}``, say."""
+        return self._stream.rule
+
+    @decision.setter
+    def decision(self, rule: Mapping[str, float] | DecisionRule | None) -> None:
+        if parsed := checked(ModelSettings, {"decision": rule}).decision:
+            parsed.require_two(self.classes)
+        self._stream.rule = parsed
+
     def predict(
-        self, graph: GraphLike, *, edge_mask: bool = False, domain: str | None = None
+        self,
+        graph: GraphLike,
+        *,
+        edge_mask: bool = False,
+        domain: str | None = None,
+        calibrated: bool = False,
+        coverage: float | None = None,
     ) -> Predictions:
-        """``domain`` pins whose correction the graph gets: a domain's, or "source" for none."""
-        shape, classifier = self._source.architecture, self._classifier
+        """``domain`` pins whose correction the graph gets: a domain's, or "source" for none.
+
+        With a ``coverage``, each row also gets a set that holds the true class about that often.
+        """
+        shape, classifier = self._source.architecture, self._stream.classifier
+        outputs = Outputs(bool(calibrated), checked(Coverage, {"coverage": coverage}).coverage)
         if not isinstance(domain, str | None):
             raise InvalidInputError("domain: expected a domain's name, or 'source'")
         given = as_graph(graph, labels=False, vocabulary=shape.vocabulary)
@@ -107,14 +134,15 @@ class Model:
             profile = classifier.profile_for(scaled)
         else:
             profile = classifier.profile_named(self._stream.profile_name(domain))
-        log_p = classifier.answer_as(scaled, profile)
+        found = self._stream.postprocessor.process(classifier.answer_as(scaled, profile), outputs)
         return Predictions(
             version=self.version,
             classes=self.classes,
-            labels=log_p.argmax(axis=1),
-            probabilities=np.exp(log_p),
+            labels=found.labels,
+            probabilities=np.exp(found.log_p),
             ids=scaled.ids,
-            warnings=scaled.warnings,
+            warnings=scaled.warnings + found.warnings,
+            sets=None if found.sets is None else listed_sets(found.sets),
             edge_mask=classifier.edge_mask(scaled, given.edge_index, profile)
             if edge_mask
             else None,
@@ -122,10 +150,9 @@ class Model:
         )
 
     def shift(self, graph: GraphLike) -> ShiftReport:
-        """How far the graph is from the source, and the estimated accuracy on it."""
-        scaled = self._classifier.scale(self._read(graph))
-        assessment = self._source.assess(self._classifier, scaled)
-        return measure_shift(assessment, self._classifier.answer(scaled), self._source.reference)
+        """How far the graph is from the source, and the estimated score on it."""
+        classifier, postprocessor = self._stream.classifier, self._stream.postprocessor
+        return self._source.shift(classifier, classifier.scale(self._read(graph)), postprocessor)
 
     def adapt(
         self,
@@ -144,7 +171,7 @@ class Model:
         settings = settings_of(name_of(method), gate, class_mix, seed, lambda: self.classes)
         if name is None and isinstance(graph, str | os.PathLike):
             name = self._stream.usable_name(graph_name(graph))
-        return self._served(self._stream.advance(self._read(graph), settings, name))
+        return self._stream.advance(self._read(graph), settings, name).report
 
     def add_labels(
         self,
@@ -163,22 +190,38 @@ class Model:
         stream, shape, metric = self._stream, self._source.architecture, self._source.metric
         name = stream.held_name(domain)
         held, given = stream.held(name), given_labels(labels, ids, lambda: shape)
-        old, graph = held.labels, held.arrival.graph
+        old, graph = held.labels, held.graph
         late = LateLabels.model_validate(
             {"labels": given.values, f"{graph.unit}_ids": given.ids, "sampling": sampling}
         )
         stream.set_labels(name, old.merged(late, graph, list(shape.classes)))
         return LabelReceipt(
             name=name,
-            measured=held.measured(metric, "random"),
-            measured_selected=held.measured(metric, "selected"),
+            measured=held.measured(metric),
+            measured_selected=held.measured(metric, selected=True),
+            estimated_score=stream.estimated_score(name),
             learnt_versions=held.learners_of_withdrawn(old),
             warnings=list(given.warnings),
         )
 
+    def request_labels(self, count: int, *, domain: str | None = None) -> list[int | str]:
+        """The ids of that many more nodes or graphs of a domain, whose labels would tell most.
+
+        Give those labels to ``add_labels`` with ``sampling="requested"``.
+        """
+        count = checked(
+            LabelRequest, {"count": int(count) if isinstance(count, np.integer) else count}
+        ).count
+        rows = self._stream.request_labels(domain, count)
+        return self._stream.held(domain).graph.ids[rows].tolist()
+
+    def calibration(self) -> CalibrationReport:
+        """How often the probabilities came true, on the latest labelled domains."""
+        return self._stream.record.calibration
+
     def rerun(self, domain: str | None = None) -> StepReport:
         """Run a domain again, by default the latest, with every label that has come."""
-        return self._served(self._stream.rerun(domain))
+        return self._stream.rerun(domain).report
 
     def evaluate(
         self,
@@ -261,11 +304,6 @@ class Model:
                 stacklevel=2,
             )
         return module_weights(version.weights)
-
-    def _served(self, outcome: Outcome) -> StepReport:
-        if outcome.version is not None:
-            self._classifier = self._source.classifier(outcome.version, self._device)
-        return outcome.report
 
     def _read(self, graph: GraphLike, labels: bool = False) -> Graph:
         shape = self._source.architecture

@@ -220,9 +220,9 @@ def _run_domain(
     report = stream.advance(graph, settings, stream.usable_name(name)).report
     if graph.y is None or (graph.y == NO_LABEL).all():
         return _DomainResult(name, report)
-    stream.set_labels(None, Labels(graph.y, np.full(len(graph.y), selected)))
+    stream.set_labels(None, Labels(graph.y, np.full(len(graph.y), selected)).linked_by(graph))
     held, metric = stream.held(), stream.source.metric
-    measured = held.measured(metric, "random"), held.measured(metric, "selected")
+    measured = held.measured(metric), held.measured(metric, selected=True)
     return _DomainResult(name, report, *measured, stream.rerun().report)
 
 

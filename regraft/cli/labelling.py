@@ -1,5 +1,6 @@
-"""``regraft label`` and ``regraft rerun``: a server's model learns from late labels."""
+"""``regraft label-requests``, ``label`` and ``rerun``: a server's model gets late labels."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,9 +10,41 @@ from regraft.cli import options
 
 if TYPE_CHECKING:
     from regraft.clients.http import Client
-    from regraft.schemas import LabelChange
+    from regraft.schemas import LabelChange, Sampling
 
 _MOST_LISTED = 12
+
+
+@click.command("label-requests")
+@click.argument("model")
+@click.argument("domain")
+@click.option("--count", type=click.IntRange(min=1), default=50, help="How many more to draw.")
+@click.option("--out", type=options.OutputFile(), help="The CSV to write, or else standard output.")
+@options.url
+def label_requests(model: str, domain: str, count: int, out: Path | None, url: str) -> None:
+    """Draw the nodes of a domain whose labels would tell most, as a CSV to be filled in.
+
+    An API key is read from REGRAFT_API_KEY.
+    """
+    from regraft.clients.http import Client
+    from regraft.files import write_atomically
+    from regraft.graphs.spreadsheets import label_form
+    from regraft.graphs.vocabulary import listed
+
+    if out and out.is_file() and out.stat().st_size:
+        raise click.UsageError(f"--out: {out} exists, and may hold labels; choose another file")
+    with Client(url) as client:
+        classes = client.model(model).classes
+        form = label_form(client.request_labels(model, domain, count)).encode()
+    if out:
+        write_atomically(out, form)
+    else:
+        click.echo(form, nl=False)
+    click.echo(
+        f"Fill in the column label with {listed(classes)}, and then run: "
+        f"regraft label {model} {domain} {shlex.quote(str(out or 'FILE'))} --requested --rerun",
+        err=True,
+    )
 
 
 @click.command()
@@ -19,9 +52,12 @@ _MOST_LISTED = 12
 @click.argument("domain")
 @click.argument("path", metavar="FILE", type=options.INPUT_FILE)
 @click.option("--selected", is_flag=True, help="They were not drawn at random, so prove nothing.")
+@click.option("--requested", is_flag=True, help="They are those that label-requests asked for.")
 @click.option("--rerun", "at_once", is_flag=True, help="Learn from them now, and wait for that.")
 @options.url
-def label(model: str, domain: str, path: Path, selected: bool, at_once: bool, url: str) -> None:
+def label(
+    model: str, domain: str, path: Path, selected: bool, requested: bool, at_once: bool, url: str
+) -> None:
     """Send a domain's late labels to a server.
 
     FILE is a table with the columns id and label. An empty label retracts an earlier one. An API
@@ -30,10 +66,11 @@ def label(model: str, domain: str, path: Path, selected: bool, at_once: bool, ur
     from regraft.cli.terminal import show
     from regraft.clients.http import Client
 
+    if selected and requested:
+        raise click.UsageError("give --selected or --requested, but not both")
     with Client(url) as client:
-        change = client.add_labels(
-            model, domain, path, sampling="selected" if selected else "random"
-        )
+        sampling: Sampling = "selected" if selected else "requested" if requested else "random"
+        change = client.add_labels(model, domain, path, sampling=sampling)
         for warning in change.warnings:
             click.echo(f"Warning: {warning}", err=True)
         show(*_label_lines(change))
@@ -90,7 +127,10 @@ def _label_lines(change: "LabelChange") -> list[str]:
     from regraft.schemas import metric_name
 
     lines = []
-    for kind, measured in (("random", change.measured), ("selected", change.measured_selected)):
+    for kind, measured in (
+        ("random or requested", change.measured),
+        ("selected", change.measured_selected),
+    ):
         if measured:
             line = (
                 f"{change.name} has {measured.labels:,} {kind} label{'s' * (measured.labels > 1)}."
@@ -99,6 +139,11 @@ def _label_lines(change: "LabelChange") -> list[str]:
                 metric = metric_name(measured.metric)
                 line += f" On them, version {measured.version} had {measured.after:.1%} {metric}."
             lines.append(line)
+    if change.measured and (estimate := change.estimated_score):
+        lines.append(
+            f"On all of {change.name}, {metric_name(estimate.metric)} is now estimated at "
+            f"{estimate.value:.0%} ({estimate.low:.0%} to {estimate.high:.0%})."
+        )
     if not lines:
         lines.append(f"{change.name} has no labels." if change.runs else "The labels are stored.")
     if versions := change.learnt_versions:

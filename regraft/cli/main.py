@@ -52,6 +52,7 @@ class _Program(click.Group):
         serving.worker,
         remote.send,
         predicting.ask,
+        labelling.label_requests,
         labelling.label,
         labelling.rerun,
         remote.configure,

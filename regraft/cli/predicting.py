@@ -1,9 +1,5 @@
 """``regraft predict`` and ``regraft ask``: predictions as CSV that a spreadsheet opens as data."""
 
-import csv
-import io
-import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,12 +7,19 @@ import click
 
 from regraft.cli import options
 from regraft.files import write_atomically
+from regraft.graphs.spreadsheets import csv_text, inert
 
 if TYPE_CHECKING:
     import numpy as np
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+    from regraft.graphs.predictions import Predictions
+
+_calibrated = click.option("--calibrated", is_flag=True, help="Write calibrated probabilities.")
+_coverage = click.option(
+    "--coverage",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="Also write sets of classes that hold the true one about this often, such as 0.9.",
+)
 
 
 @click.command()
@@ -34,6 +37,8 @@ _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
     metavar="NAME",
     help="Whose correction to apply, or source for none.  [default: the one that suits the graph]",
 )
+@_calibrated
+@_coverage
 @options.device
 @options.allow_class
 def predict(
@@ -42,9 +47,12 @@ def predict(
     out: Path | None,
     mask_path: Path | None,
     domain: str | None,
+    calibrated: bool,
+    coverage: float | None,
     device: str,
 ) -> None:
     """Write each node's or graph's id, class and probabilities as CSV."""
+    from regraft.api.model import Model
     from regraft.cli.inputs import read_bundle, read_graphs, refuse_overwriting
     from regraft.models.devices import resolve_device
 
@@ -55,16 +63,17 @@ def predict(
     bundle = read_bundle(bundle_path)
     architecture = bundle.source.architecture
     [graph] = read_graphs([path], architecture.vocabulary, architecture.conform)
-    classifier = bundle.source.classifier(bundle.version, resolve_device(device))
-    scaled = classifier.scale(graph)
-    profile = classifier.profile_for(scaled) if domain is None else classifier.profile_named(domain)
-    text = _prediction_csv(graph.ids, architecture.classes, classifier.answer_as(scaled, profile))
-    if applied := classifier.domain_of(profile):
-        click.echo(f"Applied the correction of the domain {applied}.", err=True)
-    if mask_path:
-        mask = classifier.edge_mask(scaled, graph.edge_index, profile)
+    model = Model(bundle, resolve_device(device))
+    found = model.predict(
+        graph, edge_mask=bool(mask_path), domain=domain, calibrated=calibrated, coverage=coverage
+    )
+    for warning in found.warnings[len(graph.warnings) :]:
+        click.echo(f"Warning: {warning}", err=True)
+    if found.domain:
+        click.echo(f"Applied the correction of the domain {found.domain}.", err=True)
+    if (mask := found.edge_mask) is not None:
         _write(mask_path, _edge_mask_csv(graph.node_names[graph.edge_index], mask))
-    _write(out, text)
+    _write(out, _prediction_csv(found))
 
 
 @click.command()
@@ -73,56 +82,56 @@ def predict(
 @click.option("--out", type=options.OutputFile(), help="The CSV to write, or else standard output.")
 @click.option("--domain", help="Answer as this domain, or as the source, whatever the graph.")
 @click.option("--version", help="A number or an alias, instead of the current version.")
+@_calibrated
+@_coverage
 @options.url
 def ask(
-    model: str, path: Path, out: Path | None, domain: str | None, version: str | None, url: str
+    model: str,
+    path: Path,
+    out: Path | None,
+    domain: str | None,
+    version: str | None,
+    calibrated: bool,
+    coverage: float | None,
+    url: str,
 ) -> None:
     """Have a server predict, and write the CSV that `predict` does.
 
     An API key is read from REGRAFT_API_KEY.
     """
-    import numpy as np
-
     from regraft.cli.inputs import refuse_overwriting
     from regraft.clients.http import Client
 
     refuse_overwriting(out, [path])
     with Client(url) as client:
-        answer = client.predict(model, path, version=version, domain=domain)
+        answer = client.predict(
+            model, path, version=version, domain=domain, calibrated=calibrated, coverage=coverage
+        )
     for warning in answer.warnings:
         click.echo(f"Warning: {path}: {warning}", err=True)
     correction = f"the correction of {answer.domain}" if answer.domain else "no correction"
     click.echo(f"Version {answer.version} answered, with {correction}.", err=True)
-    with np.errstate(divide="ignore"):
-        text = _prediction_csv(answer.ids, answer.classes, np.log(answer.probabilities))
-    _write(out, text)
+    _write(out, _prediction_csv(answer))
 
 
-def _prediction_csv(ids: "np.ndarray", classes: Sequence[str], log_p: "np.ndarray") -> str:
-    import numpy as np
-
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["id", "class", *(f"p_{name}" for name in classes)])
-    names = [_inert(name) for name in classes]
-    for node, label, row in zip(ids.tolist(), log_p.argmax(axis=1), np.exp(log_p), strict=True):
-        writer.writerow([_inert(str(node)), names[label], *map(str, row)])
-    return text.getvalue()
+def _prediction_csv(found: "Predictions") -> str:
+    names, sets = [inert(name) for name in found.classes], [[inert(s)] for s in found.named_sets()]
+    answers = zip(found.ids.tolist(), found.labels, found.probabilities, strict=True)
+    return csv_text(
+        ["id", "class", *(f"p_{name}" for name in found.classes), *["set"] * bool(sets)],
+        (
+            [inert(str(node)), names[label], *map(str, row), *(sets[at] if sets else ())]
+            for at, (node, label, row) in enumerate(answers)
+        ),
+    )
 
 
 def _edge_mask_csv(ends: "np.ndarray", mask: "np.ndarray") -> str:
     """``ends`` are ``[2, E]`` node ids."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["source", "target", "mask"])
-    sources, targets = ([_inert(str(node)) for node in side] for side in ends.tolist())
-    writer.writerows(zip(sources, targets, map(str, mask), strict=True))
-    return text.getvalue()
-
-
-def _inert(cell: str) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    sources, targets = ([inert(str(node)) for node in side] for side in ends.tolist())
+    return csv_text(
+        ["source", "target", "mask"], zip(sources, targets, map(str, mask), strict=True)
+    )
 
 
 def _write(out: Path | None, text: str) -> None:

@@ -76,10 +76,14 @@ def status(model: str | None, url: str, as_json: bool) -> None:
             return
         view, domains = client.model(model), list(client.domains(model))
         forgetting = client.forgetting(model)
+        findings = next((s.findings for s in client.statuses() if s.model.name == model), [])
     if as_json:
-        show_json({"model": view, "domains": domains, "forgetting": forgetting})
+        show_json(
+            {"model": view, "domains": domains, "forgetting": forgetting, "findings": findings}
+        )
     elif domains:
-        show(models_table([view]), "", domains_table(domains), *_rerun_notes(domains))
+        show(models_table([view]), "", *(f"{f.level.capitalize()}: {f.message}" for f in findings))
+        show("", domains_table(domains), *_rerun_notes(domains))
         show("", forgetting_table(forgetting))
     else:
         show(models_table([view]), "", f"No domain yet. Try: regraft send {model} GRAPH...")
@@ -94,6 +98,13 @@ def status(model: str | None, url: str, as_json: bool) -> None:
 )
 @click.option("--publish", type=click.Choice(["auto", "manual"]), help="How updates come to serve.")
 @click.option("--paused/--no-paused", default=None, help="While it is paused, no domain runs.")
+@click.option(
+    "--decision",
+    metavar="RULE",
+    callback=lambda _context, _option, text: _decision(text),
+    help="For two classes: threshold=0.3, flag_share=0.01, precision=0.8, or none.",
+)
+@click.option("--webhook", metavar="URL", help="Is told of each change of verdict; or none.")
 @click.option("--note", help="Why, for the event log.")
 @options.url
 def configure(
@@ -101,6 +112,8 @@ def configure(
     learn_from_labels: bool | None,
     publish: "Publish | None",
     paused: bool | None,
+    decision: dict[str, float] | None,
+    webhook: str | None,
     note: str | None,
     url: str,
 ) -> None:
@@ -113,9 +126,23 @@ def configure(
 
     given = {"learn_from_labels": learn_from_labels, "publish": publish, "paused": paused}
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if decision is not None:
+        changes["decision"] = decision or None
+    if webhook is not None:
+        changes["webhook"] = None if webhook == "none" else webhook
     with Client(url) as client:
         view = client.configure(model, **changes, note=note) if changes else client.model(model)
-    show_json(view.model_dump(include=set(given)))
+    show_json(view.model_dump(include={*given, "decision", "webhook"}))
+
+
+def _decision(text: str | None) -> dict[str, float] | None:
+    if text in (None, "none"):
+        return None if text is None else {}
+    name, _, value = str(text).partition("=")
+    try:
+        return {name.strip().replace("-", "_"): float(value)}
+    except ValueError:
+        raise click.BadParameter("expected a rule such as flag_share=0.01, or none") from None
 
 
 def _checked_domains(

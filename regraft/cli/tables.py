@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 _UNKNOWN = "-"
 _FEATURES_NAMED = 3
-_SHIFT_COLUMNS = ("Ŵ1 (no shift)", "shifted", "estimated accuracy")
 
 
 def percent(value: float | None) -> str:
@@ -61,22 +60,34 @@ def steps_table(steps: Sequence[tuple[str, StepReport]]) -> Group:
     rows = ((name, report.decision, *_shift_cells(report)) for name, report in steps)
     reasons = (f"{name}: {report.reason}" for name, report in steps)
     kinds = _kind_lines((name, report.shift) for name, report in steps)
-    return Group(table(("domain", "decision", *_SHIFT_COLUMNS), rows), "", *kinds, *reasons)
+    return Group(
+        table(("domain", "decision", *_shift_columns(r for _, r in steps)), rows),
+        "",
+        *kinds,
+        *reasons,
+        *_flag_lines(steps),
+    )
 
 
 def domains_table(domains: Sequence[Domain]) -> Group:
-    # Named, since the estimate beside it is of accuracy whatever the model's metric.
     measured = next(
         (f"measured {metric_name(d.measured.metric)}" for d in domains if d.measured), "measured"
     )
-    columns = ("domain", "outcome", "version", *_SHIFT_COLUMNS, measured)
+    columns = ("domain", "outcome", "version", *_shift_columns(domains), measured)
     rows = [
         (d.name, d.decision or d.status, d.version, *_shift_cells(d), _gain(d)) for d in domains
     ]
     reasons = (f"{d.name}: {d.reason or d.error}" for d in domains if d.reason or d.error)
     notes = (f"Note: {d.name}: {warning}." for d in domains for warning in d.warnings)
     kinds = _kind_lines((d.name, d.shift) for d in domains if d.shift)
-    return Group(table(columns, rows), "", *kinds, *reasons, *notes)
+    return Group(
+        table(columns, rows),
+        "",
+        *kinds,
+        *reasons,
+        *_flag_lines([(d.name, d) for d in domains]),
+        *notes,
+    )
 
 
 def forgetting_table(report: ForgettingReport) -> Group:
@@ -117,11 +128,21 @@ def backtest_table(result: "Backtest") -> Group:
         f"and at worst {points(worst.gain)}, on {worst.name}",
         f"  own     {percent(result.own):>5}  each graph after it was sent: "
         f"{points(result.own - result.frozen)}",
+        *_estimate_lines(result),
         "",
         table(columns, rows),
         _at_the_end(result),
         "",
     )
+
+
+def _estimate_lines(result: "Backtest") -> list[str]:
+    if result.estimate_error is None:
+        return []
+    return [
+        f"  Its estimate of next was off by {percent(result.estimate_error)} points, and the 90% "
+        f"interval held in {result.estimate_coverage:.0%} of the graphs."
+    ]
 
 
 def _against(score: float | None, frozen: float) -> tuple[str, str]:
@@ -144,13 +165,27 @@ def _at_the_end(result: "Backtest") -> str:
     )
 
 
+def _shift_columns(reports: Iterable[Domain | StepReport]) -> tuple[str, ...]:
+    metrics = (metric_name(r.estimated_score.metric) for r in reports if r.estimated_score)
+    return "Ŵ1 (no shift)", "shifted", f"estimated {next(metrics, 'score')}"
+
+
+def _flag_lines(reports: Iterable[tuple[str, Domain | StepReport]]) -> list[str]:
+    return [
+        f"{name}: the update moves the share flagged as {quoted(flagged.label)} from "
+        f"{flagged.before:.1%} to {flagged.after:.1%}."
+        for name, report in reports
+        if (flagged := report.flagged) and f"{flagged.before:.1%}" != f"{flagged.after:.1%}"
+    ]
+
+
 def _shift_cells(report: Domain | StepReport) -> tuple[str | None, ...]:
     shift = report.shift
     if shift is None:
-        return (None,) * len(_SHIFT_COLUMNS)
+        return None, None, None
     baseline = _UNKNOWN if shift.w1_baseline is None else f"{shift.w1_baseline:.2f}"
     verdict = {True: "yes", False: "no", None: None}[shift.shifted]
-    return f"{shift.w1:.2f} ({baseline})", verdict, interval(report.estimated_accuracy_after)
+    return f"{shift.w1:.2f} ({baseline})", verdict, interval(report.estimated_score)
 
 
 def _kind_lines(shifts: Iterable[tuple[str, ShiftReport]]) -> list[str]:

@@ -17,6 +17,8 @@ from regraft.graphs.given_labels import LabelsLike, given_labels
 from regraft.schemas import (
     CURRENT,
     Alias,
+    CalibrationReport,
+    DecisionRule,
     Deletion,
     Domain,
     Event,
@@ -26,6 +28,7 @@ from regraft.schemas import (
     ModelStatus,
     Page,
     Publish,
+    RequestedLabels,
     Retention,
     Sampling,
     ShiftReport,
@@ -114,12 +117,22 @@ class Client:
         paused: bool | EllipsisType = ...,
         learn_from_labels: bool | EllipsisType = ...,
         retention: Mapping[str, float | None] | Retention | EllipsisType | None = ...,
+        decision: Mapping[str, float] | DecisionRule | EllipsisType | None = ...,
+        webhook: str | EllipsisType | None = ...,
         note: str | None = None,
     ) -> Model:
-        """What is left out stays. None clears a retention, or one of its rules."""
+        """What is left out stays. None clears a setting, or one of a retention's rules."""
         rules = dict(retention) if isinstance(retention, Mapping | Retention) else retention
-        given = {"publish": publish, "paused": paused, "retention": rules, "note": note}
-        given["learn_from_labels"] = learn_from_labels
+        given: dict[str, object] = {
+            "publish": publish,
+            "paused": paused,
+            "retention": rules,
+            "note": note,
+        }
+        given["decision"] = (
+            dict(decision) if isinstance(decision, Mapping | DecisionRule) else decision
+        )
+        given |= {"learn_from_labels": learn_from_labels, "webhook": webhook}
         changes = {name: value for name, value in given.items() if value is not ...}
         return self._call(Model, "PATCH", _path(model), bodies.of_fields(**changes))
 
@@ -139,13 +152,21 @@ class Client:
         version: int | str | None = None,
         domain: str | None = None,
         edge_mask: bool = False,
+        calibrated: bool = False,
+        coverage: float | None = None,
     ) -> "Predictions":
         """Each node's or graph's class and probabilities. A version is a number or an alias.
 
-        ``domain``, a domain's name or "source", pins the correction that the graph gets.
+        ``domain``, a domain's name or "source", pins the correction that the graph gets. With a
+        ``coverage``, each also gets a set of classes that holds the true one about that often.
         """
         sent, path = self._unlabelled(model, graph), f"{_path(model)}/predict"
-        query = {"version": version, "domain": domain, "edge_mask": edge_mask or None}
+        query: dict[str, object] = {
+            "version": version,
+            "domain": domain,
+            "edge_mask": edge_mask or None,
+        }
+        query |= {"calibrated": calibrated or None, "coverage": coverage}
         reply = self._server.send(
             "POST", path, bodies.of_graph(sent), query=query, accept=bodies.NPZ, repeatable=True
         )
@@ -154,7 +175,7 @@ class Client:
     def shift(
         self, model: str, graph: "GraphLike", *, version: int | str | None = None
     ) -> ShiftReport:
-        """How far the graph is from the source, and the estimated accuracy on it."""
+        """How far the graph is from the source, and the estimated score on it."""
         path = f"{_path(model)}/shift"
         return self._send_graph(ShiftReport, "POST", path, model, graph, version=version)
 
@@ -243,6 +264,19 @@ class Client:
         domain = self._call(LabelChange, "PUT", path, bodies.of_fields(**fields), repeatable=True)
         domain.warnings[:0] = late.warnings
         return domain
+
+    def request_labels(self, model: str, name: str, count: int) -> list[int | str]:
+        """The ids of that many more nodes or graphs, whose labels would tell most.
+
+        Send those labels with ``sampling="requested"``.
+        """
+        path = f"{_domain_path(model, name)}/label-requests"
+        drawn = self._call(RequestedLabels, "POST", path, bodies.of_fields(count=count))
+        return drawn.node_ids or drawn.graph_ids or []
+
+    def calibration(self, model: str) -> CalibrationReport:
+        """How often the probabilities came true, on the latest labelled domains."""
+        return self._call(CalibrationReport, "GET", f"{_path(model)}/calibration")
 
     def forgetting(
         self, model: str, *, version: int | str | None = None, brief: bool = False

@@ -40,7 +40,7 @@ def predictions(reply: httpx.Response, graph: "Graph") -> "Predictions":
     """With the graph's own ids, since an archive would turn mixed ones into text."""
     from regraft.graphs.conform import for_task
     from regraft.graphs.formats.archives import ArrayArchive
-    from regraft.graphs.predictions import Predictions
+    from regraft.graphs.predictions import Predictions, listed_sets
 
     try:
         archive = ArrayArchive(reply.content)
@@ -53,6 +53,7 @@ def predictions(reply: httpx.Response, graph: "Graph") -> "Predictions":
             ids=for_task(graph, "graphs" if "graph_ids" in names else "nodes").ids,
             edge_mask=read("edge_mask") if "edge_mask" in names else None,
             domain=str(read("domain").item()) if "domain" in names else None,
+            sets=listed_sets(read("sets")) if "sets" in names else None,
             warnings=(*graph.warnings, *read("warnings").tolist()),
         )
     except errors.InvalidGraphError:

@@ -54,6 +54,7 @@ class Assessment:
     fitted_log_p: np.ndarray
     moments: MomentEstimate
     correction: Correction  # of features and edges; it leaves the class shares as the source's
+    scores: np.ndarray  # that it gives
     lone_scores: np.ndarray  # of the repaired graph without its edges
     posterior: Posterior
     estimator: ScoreEstimator
@@ -107,6 +108,7 @@ def assess(
         fitted.uncorrected(scaled),
         found,
         scores.correction,
+        scores.calibrated,
         scores.lone,
         posterior,
         ScoreEstimator(summary, repair.scaled(scaled), posterior, edges, drift, outlyingness),

@@ -8,6 +8,7 @@ import numpy as np
 
 from regraft.estimation.score import ScoreEstimator
 from regraft.graphs.graph import NO_LABEL
+from regraft.memory.labelled import Labels
 from regraft.schemas import SOURCE, DomainForgetting, ForgettingReport, Metric, metric_name
 from regraft.tasks.metrics import (
     RANKING_METRICS,
@@ -42,7 +43,7 @@ def revisit_source(
 
 
 def revisit_domain(
-    name: str, estimator: ScoreEstimator, labels: np.ndarray, then: np.ndarray, now: np.ndarray
+    name: str, estimator: ScoreEstimator, labels: Labels, then: np.ndarray, now: np.ndarray
 ) -> Revisit:
     """``then`` and ``now`` are ``[N, C]`` log-probabilities."""
     metric = estimator.summary.metric
@@ -50,8 +51,8 @@ def revisit_domain(
         name,
         agreement=_agreement(then, now),
         estimated_forgetting=estimator.change(then, now),
-        score_then=score(metric, then, labels),
-        score_now=score(metric, now, labels),
+        score_then=score(metric, then, labels.evidence, labels.weights),
+        score_now=score(metric, now, labels.evidence, labels.weights),
     )
 
 

@@ -13,6 +13,7 @@ from regraft.estimation.label_shift import Mixes
 from regraft.graphs.sampling import sampled_rows
 from regraft.models.transport import class_bias
 from regraft.schemas import Metric
+from regraft.tasks.expected import FLAG_FIGURES, Figure
 from regraft.tasks.metrics import RANKING_METRICS, ranked_classes
 
 MOST_NODES = 20_000
@@ -44,16 +45,22 @@ class Posterior:
         """``[N]`` likeliest classes, from a whole graph's calibrated scores."""
         return (scores + self.mixes.chances @ np.log(self.tilts + 1e-300)).argmax(axis=1)
 
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """``[N, C]``, under the mean mix."""
+        return softmax(scores + class_bias(np.log(self.odds), self.mixes.mean), axis=1)
+
     def gains(self, metric: Metric, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         return self.expected(metric, new) - self.expected(metric, old)
 
-    def expected(self, metric: Metric, scores: np.ndarray) -> np.ndarray:
+    def expected(self, metric: Figure, scores: np.ndarray) -> np.ndarray:
         """``[M]``: what a whole graph's ``[N, C]`` scores would get, under each mix."""
         if metric in RANKING_METRICS:
             return self._ranking(metric, scores[self.rows])
         hits, true, predicted = self._counts(scores)
         if metric == "accuracy":
             return hits.sum(axis=1) / len(self.rows)
+        if metric in FLAG_FIGURES:
+            return hits[:, 1] / (true[:, 1] if metric == "recall" else max(predicted[1], 1))
         ratios = hits / true if metric == "balanced_accuracy" else 2 * hits / (true + predicted)
         return np.average(ratios, axis=1, weights=_presence(true))
 
@@ -69,7 +76,7 @@ class Posterior:
         hits, true = (self.tilts * (scales @ odds) for odds in (self.odds * said, self.odds))
         return hits, true + _TINY, said.sum(axis=0)
 
-    def _ranking(self, metric: Metric, scores: np.ndarray) -> np.ndarray:
+    def _ranking(self, metric: Figure, scores: np.ndarray) -> np.ndarray:
         scales, values, weights = 1 / (self.tilts @ self.odds.T), [], []
         for label, ranks in ranked_classes(scores).items():
             order = np.argsort(-ranks)

@@ -1,6 +1,7 @@
 """A model's answers on one graph, as the Python API and the client return them."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +22,7 @@ class Predictions:
     warnings: tuple[str, ...] = ()
     edge_mask: np.ndarray | None = None  # [E] for the edges as given, if it was asked for
     domain: str | None = None  # whose correction the graph got
+    sets: list[list[int]] | None = None  # positions in `classes`, if a coverage was asked for
 
     def to_frame(self) -> "pd.DataFrame":
         """Each row's id, class name and probabilities, as ``regraft predict`` writes them."""
@@ -30,4 +32,14 @@ class Predictions:
             f"p_{name}": p for name, p in zip(self.classes, self.probabilities.T, strict=True)
         }
         names = np.array(self.classes, dtype=object)[self.labels]
-        return pd.DataFrame({"id": self.ids, "class": names, **columns})
+        sets = {} if self.sets is None else {"set": self.named_sets()}
+        return pd.DataFrame({"id": self.ids, "class": names, **columns, **sets})
+
+    def named_sets(self) -> list[str]:
+        return ["|".join(self.classes[at] for at in members) for members in self.sets or ()]
+
+
+def listed_sets(mask: np.ndarray) -> list[list[int]]:
+    """Of an ``[N, C]`` mask."""
+    positions = range(mask.shape[1])
+    return [list(compress(positions, row)) for row in mask.tolist()]

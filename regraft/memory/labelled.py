@@ -2,15 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from regraft.errors import InvalidInputError, quoted
 from regraft.graphs.classes import read_labels
 from regraft.graphs.formats import from_archive, to_npz
 from regraft.graphs.formats.archives import ArrayArchive
 from regraft.graphs.graph import NO_LABEL, Graph
-from regraft.graphs.sampling import bounded_subgraph, nearest_first
+from regraft.graphs.sampling import bounded_subgraph, nearest_first, sampled_rows
 from regraft.models.classifier import Classifier
 from regraft.models.learners import is_wide, table_rows
 from regraft.schemas import LateLabels
@@ -27,6 +29,9 @@ _LEAST_LOG_P = -100.0  # a wrapped module's have no bound
 class Labels:
     classes: np.ndarray  # [N], NO_LABEL where there is none
     selected: np.ndarray  # [N], true where the item was not drawn at random
+    requested: np.ndarray | None = None  # [N], true where the label has been asked for
+    chances: np.ndarray | None = None  # [N], of being asked for
+    links: np.ndarray | None = None  # [2, E] edges among the labelled nodes
 
     @classmethod
     def none(cls, items: int) -> Self:
@@ -34,18 +39,46 @@ class Labels:
 
     def merged(self, late: LateLabels, graph: Graph, names: list[str]) -> Self:
         rows, values = read_labels(late, graph, names)
+        unasked = rows[~self.was_requested[rows] & (values != NO_LABEL)]
+        if late.sampling == "requested" and len(unasked):
+            raise InvalidInputError(
+                f"sampling: the {graph.unit} {quoted(graph.ids.item(unasked[0]))} was never "
+                f"requested ({len(unasked)} of these were not); send those as random or selected"
+            )
         classes, selected = self.classes.copy(), self.selected.copy()
         classes[rows], selected[rows] = values, late.sampling == "selected"
-        return type(self)(classes, selected)
+        return replace(self, classes=classes, selected=selected).linked_by(graph)
+
+    def linked_by(self, graph: Graph) -> Self:
+        if graph.batch is not None:
+            return self
+        links = graph.edge_index[:, self.given[graph.edge_index].all(axis=0)]
+        return replace(self, links=links[:, sampled_rows(links.shape[1], _MOST_EDGES)])
 
     @property
     def given(self) -> np.ndarray:
         return self.classes != NO_LABEL
 
     @property
-    def random(self) -> np.ndarray:
-        """``[N]`` classes that are evidence, and NO_LABEL elsewhere."""
+    def was_requested(self) -> np.ndarray:
+        return np.zeros_like(self.selected) if self.requested is None else self.requested
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """``[N]`` classes that were drawn at random or on request, and NO_LABEL elsewhere."""
         return np.where(self.selected, NO_LABEL, self.classes).astype(np.int64)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """``[N]``: how many items each piece of evidence stands for, and 0 elsewhere.
+
+        That is one over its chance of having a label, whether on request or by a random draw.
+        """
+        known, asked = self.evidence != NO_LABEL, self.was_requested
+        answered, drawn = (known[part].mean() if part.any() else 0 for part in (asked, ~asked))
+        chances = 0 if self.chances is None else self.chances.astype(np.float64)
+        weights = known / np.maximum(chances * answered + (1 - chances) * drawn, 1e-12)
+        return weights * len(known) / max(weights.sum(), 1e-12)
 
     @property
     def digest(self) -> str:
@@ -66,14 +99,23 @@ class LabelledSample:
     # What it got on arrival, before any of its labels had come.
     served: np.ndarray  # [n, C] log-probabilities
     record: np.ndarray  # [K, n, C] opinions of the experts that there then were
+    weights: np.ndarray | None = None  # [n], where requests have made them unequal
+
+    @property
+    def shares(self) -> np.ndarray:
+        """``[n]``: how much of the domain each piece of evidence stands for."""
+        weights = self.labels.weights if self.weights is None else self.weights
+        return weights / max(weights.sum(), 1e-12)
 
     @property
     def labels(self) -> Labels:
         return Labels(self.classes, self.selected)
 
     def to_bytes(self) -> bytes:
-        arrays = {f"sample_{name}": np.atleast_1d(getattr(self, name)) for name in _BESIDE_GRAPH}
-        return to_npz(self.graph, **arrays)
+        values = {f"sample_{name}": getattr(self, name) for name in _BESIDE_GRAPH}
+        return to_npz(
+            self.graph, **{k: np.atleast_1d(v) for k, v in values.items() if v is not None}
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -81,7 +123,8 @@ class LabelledSample:
 
     @classmethod
     def from_archive(cls, archive: ArrayArchive) -> Self:
-        arrays = {name: archive.read(f"sample_{name}") for name in _BESIDE_GRAPH}
+        names = [n for n in _BESIDE_GRAPH if n != "weights" or f"sample_{n}" in archive.names]
+        arrays = {name: archive.read(f"sample_{name}") for name in names}
         name, digest = (str(arrays.pop(key).item()) for key in ("name", "digest"))
         return cls(name, digest, from_archive(archive, labels=False), **arrays)
 
@@ -120,6 +163,7 @@ def take_sample(
         labels.selected[items],
         served[items].clip(min=_LEAST_LOG_P).astype(np.float32),
         record[:, items].astype(np.float16),
+        None if labels.requested is None else labels.weights[items],
     )
 
 

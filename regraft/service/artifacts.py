@@ -27,6 +27,7 @@ from regraft.service.store.records import VersionRecord
 from regraft.service.store.storage import Storage
 from regraft.training.bundle import Bundle
 from regraft.training.encoding import decode_version, encode_version
+from regraft.uncertainty.outlook import Outlook
 
 Decoded = TypeVar("Decoded")
 
@@ -74,6 +75,13 @@ class Artifacts:
         self._bundle = lru_cache(_CACHED)(lambda key: self._decoded(key, Bundle.from_bytes))
         self._fitted = lru_cache(_CACHED)(lambda key: self._bundle(key).source.fitted(device))
         self._classifier = lru_cache(2 * _CACHED)(self._load_classifier)
+        self._outlook = lru_cache(_CACHED)(self._outlook_on_source)
+
+    def bundle(self, version: VersionRecord) -> Bundle:
+        return self._bundle(version.bundle_blob)
+
+    def outlook(self, version: VersionRecord) -> Outlook:
+        return version.outlook or self._outlook(version.bundle_blob, version.weights_blob)
 
     def source(self, version: VersionRecord) -> Source:
         return self._bundle(version.bundle_blob).source
@@ -109,6 +117,11 @@ class Artifacts:
                 weights_blob, lambda data: decode_version(data, bundle.source.architecture)
             )
         return bundle.source.classifier(version, self.device)
+
+    def _outlook_on_source(self, bundle_blob: str, weights_blob: str) -> Outlook:
+        bundle, classifier = self._bundle(bundle_blob), self._classifier(bundle_blob, weights_blob)
+        with limited():
+            return bundle.source.outlook(classifier, bundle.version.memory)
 
     def _decoded(self, key: str, decode: Callable[[bytes], Decoded]) -> Decoded:
         with limited():

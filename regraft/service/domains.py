@@ -4,14 +4,13 @@ import threading
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
 from cachetools import LRUCache, cachedmethod
 
 from regraft.adaptation.methods import find_method
-from regraft.errors import InvalidInputError, LostBlobError
+from regraft.errors import ConflictError, InvalidInputError, LostBlobError
 from regraft.estimation.label_shift import given_mix
 from regraft.graphs.formats import to_npz
-from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.graph import Graph
 from regraft.limits import claim_memory, current_limits
 from regraft.models.footprint import storing_bytes
 from regraft.schemas import (
@@ -22,20 +21,24 @@ from regraft.schemas import (
     Measured,
     Page,
     PageRequest,
+    RequestedLabels,
     Settings,
     check_name,
     metric_name,
 )
 from regraft.service.artifacts import Artifacts
-from regraft.service.labels import Answers, encode_labels, stored_labels, withdraws
+from regraft.service.labels import decode_answers, encode, stored_labels, withdraws
 from regraft.service.paging import paged, window
 from regraft.service.store import queueing
 from regraft.service.store.blobs import Upload
 from regraft.service.store.records import Actor, DomainRecord, now
 from regraft.service.store.state import ModelState
+from regraft.service.track_records import TrackRecords
+from regraft.uncertainty.requests import request_labels
 
 # A stored graph is held as its blob, as arrays, and as the copies that checking it makes.
 _COPIES_OF_A_STORED_GRAPH = 4
+_PER_ANSWER = 128  # bytes, for the gradient of a metric
 _MOST_EVENTS_READ = 1000
 _WAS_LEARNT = (
     "measured is null: the version that it came to had learnt from the labels of a domain with "
@@ -44,7 +47,8 @@ _WAS_LEARNT = (
 
 
 class Domains:
-    def __init__(self, artifacts: Artifacts) -> None:
+    def __init__(self, artifacts: Artifacts, records: TrackRecords) -> None:
+        self._records = records
         self._artifacts, self._storage = artifacts, artifacts.storage
         self._store = artifacts.storage.store
         self._scored: LRUCache[object, dict[str, Measured | None]] = LRUCache(16384)
@@ -111,7 +115,7 @@ class Domains:
         while True:  # again only when another change landed in between
             old = stored_labels(state, domain.view)
             new = old.merged(late, graph, state.model.view.classes)
-            swap = (domain, encode_labels(new), actor, withdraws(old, new))
+            swap = (domain, encode(new), actor, withdraws(old, new))
             if self._store.change(state.model, queueing.swap_labels, *swap):
                 versions = state.versions if domain.labels_revision else ()
                 learnt = [version.version for version in versions if version.has_learnt_from(name)]
@@ -119,6 +123,29 @@ class Domains:
                 return LabelChange(**dict(view), learnt_versions=learnt)
             if queueing.require_graph(domain := state.domain(name)) != blob:
                 return self.add_labels(model_name, name, late, actor)
+
+    def request_labels(
+        self, model_name: str, name: str, count: int, actor: Actor
+    ) -> RequestedLabels:
+        while True:  # again only when another change landed in between
+            state = self._store.read(model_name)
+            domain, metric = state.domain(name), state.model.view.metric
+            blob = queueing.require_graph(domain)
+            if domain.answers_blob is None:
+                raise ConflictError(
+                    f"the domain {name!r} is {domain.view.status}; ask for labels once it is done"
+                )
+            items, classes = domain.view.graphs or domain.view.nodes, len(state.model.view.classes)
+            claim_memory(
+                _COPIES_OF_A_STORED_GRAPH * domain.graph_bytes + _PER_ANSWER * items * classes
+            )
+            answers = decode_answers(self._storage.get(domain.answers_blob))
+            old, graph = stored_labels(state, domain.view), self._artifacts.graph(blob)
+            rows, new = request_labels(old, answers, metric, count, domain.view.graph_hash)
+            swap = (domain, encode(new), actor, False, "domain.labels_requested")
+            if self._store.change(state.model, queueing.swap_labels, *swap):
+                ids = {"node_ids": None, f"{graph.unit}_ids": graph.ids[rows].tolist()}
+                return RequestedLabels.model_validate(ids)
 
     def cancel_or_erase(self, model_name: str, name: str, actor: Actor) -> Deletion:
         state = self._store.read(model_name)
@@ -135,6 +162,8 @@ class Domains:
 
     def view(self, state: ModelState, record: DomainRecord) -> Domain:
         """Scored on reading, since labels may come before the domain has ended or after."""
+        if record.view.status == "done":
+            record = record.showing(estimated_score=self._records.estimated_score(state, record))
         if record.answers_blob is None or not record.labels_revision:
             return record.view
         if record.was_learnt:
@@ -159,12 +188,12 @@ class Domains:
     )
     def _scores(self, state: ModelState, record: DomainRecord) -> dict[str, Measured | None]:
         assert record.answers_blob
-        answers = Answers.from_bytes(self._storage.get(record.answers_blob))
+        answers = decode_answers(self._storage.get(record.answers_blob))
         labels, metric = stored_labels(state, record.view), state.model.view.metric
-        selected, first = np.where(labels.selected, labels.classes, NO_LABEL), record.view.runs[0]
+        versions = record.view.runs[0].parent, record.view.runs[0].version
         return {
-            "measured": answers.measure(metric, labels.random, first),
-            "measured_selected": answers.measure(metric, selected, first),
+            "measured": answers.measured(metric, labels, *versions),
+            "measured_selected": answers.measured(metric, labels, *versions, selected=True),
         }
 
 

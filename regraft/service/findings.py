@@ -1,15 +1,12 @@
 """Is a model well? The rule, apart from any store."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from math import sqrt
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from datetime import timedelta
 
-from regraft.schemas import Domain, Estimate, Finding, Model, Run, metric_name
+from regraft.schemas import Domain, Estimate, Finding, Model, Run, ScoreEstimate, metric_name
+from regraft.uncertainty.verdict import ByLabels, by_estimate
 
-_CLEAR_LOSS = 0.05  # about the mean error of an estimate
-_FEWEST_LABELS = 100
 _LONGEST_WAIT = timedelta(minutes=15)
 _WORST_FIRST = ("alarm", "warning", "unknown", "well")
 
@@ -18,7 +15,8 @@ _WORST_FIRST = ("alarm", "warning", "unknown", "well")
 class Facts:
     model: Model
     recent: Sequence[Domain] = ()  # ended ones, newest first
-    ancestry: Collection[int] = ()  # the current version and its ancestors, as far back as those
+    labels: ByLabels = field(default_factory=ByLabels)
+    score: ScoreEstimate | None = None  # of the current version, on the latest domain
     stands_for: int | None = None  # an ancestor that only reruns of earlier domains have changed
     learnt_from: Collection[str] = ()
     failed_rerun: Domain | None = None  # the last one, which need not be recent
@@ -50,19 +48,6 @@ class Facts:
         return version in (self.model.version, self.stands_for)
 
 
-class _Served(NamedTuple):
-    """How the current version or an ancestor did on a domain, before it had the labels."""
-
-    name: str
-    version: int
-    labels: int
-    before: float | None
-    score: float
-    estimate: float
-    had_learnt: bool
-    finished_at: datetime
-
-
 def findings(facts: Facts) -> list[Finding]:
     """Worst first, and never none."""
     found, latest = [*_of_work(facts), *_of_labels(facts)], _of_latest(facts)
@@ -75,9 +60,13 @@ def findings(facts: Facts) -> list[Finding]:
 
 def _of_work(facts: Facts) -> Iterator[Finding]:
     if facts.fault:
-        yield Finding(level="alarm", kind="unavailable", message=facts.fault)
+        yield Finding(
+            level="alarm",
+            kind="unavailable",
+            message=f"{facts.fault.rstrip('.')}. Restore its blobs, or roll back.",
+        )
     if facts.model.paused:
-        message = f"No domain runs until the pause ends. Waiting: {facts.queued}."
+        message = f"No domain runs until you end the pause. Waiting: {facts.queued}."
         yield Finding(level="warning", kind="paused", message=message)
     elif facts.waited > _LONGEST_WAIT:
         minutes = facts.waited // timedelta(minutes=1)
@@ -89,16 +78,18 @@ def _of_work(facts: Facts) -> Iterator[Finding]:
         yield Finding(
             level="alarm" if failed[0] is tried[0] else "warning",
             kind="failed",
-            message=f"{failed[0].name!r}{others} failed: {failed[0].error}",
+            message=f"{failed[0].name!r}{others} failed: {failed[0].error}. Send it again, "
+            "or erase it.",
             domain=failed[0].name,
         )
     for domain in filter(None, [facts.failed_rerun, *facts.recent]):
         if domain.status == "done" and domain.error and not domain.graph_removed_at:
-            message = f"The rerun of {domain.name!r} failed: {domain.error}"
+            message = f"The rerun of {domain.name!r} failed: {domain.error}. Rerun it again."
             yield Finding(level="warning", kind="rerun_failed", message=message, domain=domain.name)
             break
     if facts.proposal is not None:
         message = f"Version {facts.proposal} is ready. Version {facts.model.version} still serves."
+        message += " Approve the new one, or leave it."
         origin = next((d.name for d in facts.recent if d.version == facts.proposal), None)
         yield Finding(
             level="warning", kind="proposed", message=message, domain=origin, version=facts.proposal
@@ -106,46 +97,35 @@ def _of_work(facts: Facts) -> Iterator[Finding]:
 
 
 def _of_labels(facts: Facts) -> Iterator[Finding]:
-    metric, baseline = metric_name(facts.model.metric), facts.baseline_score
-    served = [one for one in _served(facts) if one.labels >= _FEWEST_LABELS]
-    for one in served[:1]:
-        if baseline is not None and _is_loss(baseline, one.score, one.labels):
-            message = (
-                f"On {one.labels:,} late labels of {one.name!r}, {metric} is {one.score:.0%}, "
-                f"against {baseline:.0%} with no shift."
-            )
-            message += _won_back(one.before, one.score)
-            if one.name in facts.learnt_from:
-                message += (
-                    f" That was version {one.version}. Version {facts.model.version} has learnt "
-                    "from those labels, so only a later domain's can score it."
-                )
-            yield Finding(level="alarm", kind="measured_fall", message=message, domain=one.name)
-    for one in served:
-        if one.before is not None and _is_loss(one.before, one.score, one.labels):
-            message = (
-                f"On {one.labels:,} late labels, the update for {one.name!r} took {metric} "
-                f"from {one.before:.0%} to {one.score:.0%}. Consider rolling back."
-            )
-            yield Finding(level="alarm", kind="harmed", message=message, domain=one.name)
-            return
+    metric, labels = metric_name(facts.model.metric), facts.labels
+    if labels.has_fallen and (pooled := labels.pooled):
+        name, *others = pooled.domains
+        more = f" and {len(others)} before it" if others else ""
+        message = (
+            f"On {pooled.labels:,} late labels of {name!r}{more}, {metric} is {pooled.value:.0%}, "
+            f"against {facts.baseline_score:.0%} with no shift."
+            f"{_won_back(labels.before, pooled.value)} {_after_a_fall(facts, name)}"
+        )
+        yield Finding(level="alarm", kind="measured_fall", message=message, domain=name)
+    if harm := labels.harm:
+        domain = harm.domain
+        message = (
+            f"On {domain.weights.sum():,.0f} late labels, the update for {domain.name!r} took "
+            f"{metric} from {harm.before:.0%} to {harm.after:.0%}. Roll back to version "
+            f"{domain.parent}, unless the labels of a later domain show that it is well again."
+        )
+        yield Finding(level="alarm", kind="harmed", message=message, domain=domain.name)
 
 
-def _served(facts: Facts) -> Iterator[_Served]:
-    """Newest first. Labels score a domain's first run alone."""
-    for domain in facts.recent:
-        if (measured := domain.measured) and (run := domain.runs[0]).parent in facts.ancestry:
-            version, score, estimate = run.parent, measured.before, run.shift.estimated_accuracy
-            if run.version in facts.ancestry:
-                version, score, estimate = run.version, measured.after, run.estimated_accuracy_after
-            if score is not None:
-                figures = (measured.labels, measured.before, score, estimate.value)
-                yield _Served(domain.name, version, *figures, bool(run.experts), run.finished_at)
-
-
-def _is_loss(expected: float, score: float, labels: int) -> bool:
-    """Two standard errors of a share are at most 1 / √N."""
-    return expected - score > max(_CLEAR_LOSS, 1 / sqrt(labels))
+def _after_a_fall(facts: Facts, name: str) -> str:
+    if name in facts.learnt_from:
+        return (
+            f"Version {facts.model.version} has learnt from those labels, so only a later domain's "
+            "can score it: label the next one, and fit again if it is no better."
+        )
+    if facts.model.learn_from_labels:
+        return f"Rerun {name!r} to learn from them, or fit again."
+    return "Turn learning from labels on, or fit again."
 
 
 def _won_back(before: float | None, after: float) -> str:
@@ -156,68 +136,26 @@ def _won_back(before: float | None, after: float) -> str:
 
 
 def _of_latest(facts: Facts) -> Finding:
-    latest, run, estimate = facts.latest, facts.latest_run, facts.estimate
-    if not (latest and run and estimate) or (baseline := facts.baseline_accuracy) is None:
+    latest, run, estimate = facts.latest, facts.latest_run, facts.score
+    if not (latest and run and estimate) or (baseline := facts.baseline_score) is None:
         message = f"Version {facts.model.version} has no recent domain to be judged by; send one."
         return Finding(level="unknown", kind="unchecked", message=message)
+    metric, on_arrival = metric_name(estimate.metric), run.shift.estimated_score
     message = (
-        f"Accuracy on {latest.name!r} is estimated at {estimate.value:.0%} "
+        f"{metric[0].upper()}{metric[1:]} on {latest.name!r} is estimated at {estimate.value:.0%} "
         f"({estimate.low:.0%} to {estimate.high:.0%}), against {baseline:.0%} with no shift."
     )
-    message += _won_back(run.shift.estimated_accuracy.value, estimate.value)
-    adapted = any(r.parent != r.version and facts.serves(r.version) for r in latest.runs)
-    kind = "adapted" if adapted else "shifted" if run.shift.shifted else "steady"
-    finding = Finding(level="well", kind=kind, message=message, domain=latest.name)
-    if baseline - estimate.value <= _CLEAR_LOSS or _labels_vouch(facts, latest, baseline):
-        return finding
-    fall = {"level": "alarm" if estimate.high < baseline else "warning", "kind": "estimated_fall"}
-    if facts.learnt_from:
-        return _of_learners(facts, finding, estimate, fall)
-    return finding.model_copy(update=fall)
-
-
-def _labels_vouch(facts: Facts, latest: Domain, baseline: float) -> bool:
-    """A measured accuracy outranks an estimated one."""
-    return facts.model.metric == "accuracy" and any(
-        one.name == latest.name
-        and one.labels >= _FEWEST_LABELS
-        and baseline - one.score <= _CLEAR_LOSS
-        for one in _served(facts)
-    )
-
-
-def _of_learners(facts: Facts, well: Finding, estimate: Estimate, fall: dict[str, str]) -> Finding:
-    """An estimate counts what was learnt as a loss, so it is held against earlier estimates.
-
-    Whether those domains went well is for their labels to say.
-    """
-    message = f"{well.message} The estimate gives no credit for what was learnt from labels"
-    labels, scores, estimates = 0, 0.0, 0.0
-    for one in (one for one in _served(facts) if one.had_learnt):
-        labels += one.labels
-        scores += one.labels * one.score
-        estimates += one.labels * (one.estimate - _lost_to_learning(facts, one.finished_at))
-        if labels >= _FEWEST_LABELS:
-            break
-    else:
-        message += ", and too few labels have scored that yet."
-        return well.model_copy(update={**fall, "level": "warning", "message": message})
-    score, then = scores / labels, estimates / labels
-    message += (
-        f". On the latest {labels:,} that scored it, {metric_name(facts.model.metric)} is "
-        f"{score:.0%}."
-    )
-    has_fallen = then - estimate.value > _CLEAR_LOSS or (
-        facts.baseline_score is not None and _is_loss(facts.baseline_score, score, labels)
-    )
-    return well.model_copy(update={**(fall if has_fallen else {}), "message": message})
-
-
-def _lost_to_learning(facts: Facts, since: datetime) -> float:
-    """What later runs took off their own domains' estimates, which no drift can have done."""
-    runs = (run for domain in facts.recent for run in domain.runs if run.finished_at > since)
-    return sum(
-        max(run.shift.estimated_accuracy.value - run.estimated_accuracy_after.value, 0)
-        for run in runs
-        if run.experts and run.version in facts.ancestry
-    )
+    if (
+        run.parent != run.version
+        and facts.serves(run.version)
+        and on_arrival
+        and run.estimated_score
+    ):
+        message += _won_back(on_arrival.value, min(estimate.value, run.estimated_score.value))
+    level = by_estimate(estimate, baseline)
+    if level == "well" or facts.labels.vouches_for(latest.name, baseline):
+        adapted = any(r.parent != r.version and facts.serves(r.version) for r in latest.runs)
+        kind = "adapted" if adapted else "shifted" if run.shift.shifted else "steady"
+        return Finding(level="well", kind=kind, message=message, domain=latest.name)
+    message += f" Request labels of {latest.name!r} to be sure, and rerun it to learn from them."
+    return Finding(level=level, kind="estimated_fall", message=message, domain=latest.name)

@@ -17,7 +17,7 @@ from regraft.diagnostics.forgetting import (
 )
 from regraft.schemas import CURRENT, SOURCE, ForgettingReport
 from regraft.service.artifacts import Artifacts
-from regraft.service.labels import Answers, stored_labels
+from regraft.service.labels import decode_answers, stored_labels
 from regraft.service.store.records import DomainRecord, VersionRecord
 from regraft.service.store.state import ModelState
 
@@ -119,7 +119,7 @@ class Forgetting:
     ) -> Revisit:
         assert domain.graph_blob and domain.answers_blob
         loaded, labels = self._artifacts.loaded(current), stored_labels(state, domain.view)
-        then = Answers.from_bytes(self._artifacts.storage.get(domain.answers_blob)).log_p_after
+        then = decode_answers(self._artifacts.storage.get(domain.answers_blob)).log_p_after
         key = current.bundle_blob, domain.graph_blob
         if (assessment := self._assessments.get(key)) is None:
             assessment = loaded.assess(loaded.scale(self._artifacts.graph(domain.graph_blob)))
@@ -127,7 +127,7 @@ class Forgetting:
                 with suppress(ValueError):  # larger than the whole cache
                     self._assessments[key] = assessment
         now = loaded.classifier.answer(assessment.graph, loaded.classifier.whole(assessment.graph))
-        return revisit_domain(domain.view.name, assessment.estimator, labels.random, then, now)
+        return revisit_domain(domain.view.name, assessment.estimator, labels, then, now)
 
     @cachedmethod(
         lambda self: self._revisits,

@@ -1,53 +1,15 @@
 """A domain's late labels as they are stored, and the answers that they are scored against."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import fields
 
 import numpy as np
-import torch
 
 from regraft.graphs.formats.archives import ArrayArchive, write_arrays
-from regraft.graphs.graph import NO_LABEL
 from regraft.limits import limited
 from regraft.memory.labelled import Labels
-from regraft.models.ensemble import UNTAUGHT, as_opinions
-from regraft.schemas import Domain, Measured, Metric, Run
+from regraft.schemas import Domain
 from regraft.service.store.state import ModelState
-from regraft.tasks.metrics import score
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """What was served for a domain on its arrival, and at the end of its first run."""
-
-    log_p_before: np.ndarray  # [N, C]
-    log_p_after: np.ndarray
-    record: np.ndarray | None = None  # [K, N, C] opinions on arrival; store format 2 kept none
-
-    @property
-    def opinions(self) -> np.ndarray:
-        if self.record is not None:
-            return self.record
-        return np.stack([as_opinions(torch.tensor(self.log_p_before)).numpy()] * len(UNTAUGHT))
-
-    def measure(self, metric: Metric, labels: np.ndarray, first: Run) -> Measured | None:
-        if (labels == NO_LABEL).all():
-            return None
-        return Measured(
-            metric=metric,
-            before=score(metric, self.log_p_before, labels),
-            after=score(metric, self.log_p_after, labels),
-            labels=int((labels != NO_LABEL).sum()),
-            parent=first.parent,
-            version=first.version,
-        )
-
-    def to_bytes(self) -> bytes:
-        return write_arrays({k: array for k, array in vars(self).items() if array is not None})
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return cls(**_arrays(data))
+from regraft.uncertainty.answers import Answers
 
 
 def stored_labels(state: ModelState, domain: Domain) -> Labels:
@@ -55,8 +17,13 @@ def stored_labels(state: ModelState, domain: Domain) -> Labels:
     return Labels(**_arrays(data)) if data else Labels.none(domain.graphs or domain.nodes)
 
 
-def encode_labels(labels: Labels) -> bytes:
-    return write_arrays({"classes": labels.classes, "selected": labels.selected})
+def decode_answers(data: bytes) -> Answers:
+    return Answers(**_arrays(data))
+
+
+def encode(arrays: Labels | Answers) -> bytes:
+    named = ((field.name, getattr(arrays, field.name)) for field in fields(arrays))
+    return write_arrays({name: array for name, array in named if array is not None})
 
 
 def withdraws(old: Labels, new: Labels) -> bool:

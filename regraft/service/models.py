@@ -18,10 +18,12 @@ from regraft.schemas import (
 )
 from regraft.service.artifacts import Artifacts, add_root
 from regraft.service.paging import paged, window
+from regraft.service.status import Statuses
 from regraft.service.store import publishing
 from regraft.service.store.blobs import Upload, content_hash
 from regraft.service.store.records import Actor, ModelRecord, VersionRecord, now
 from regraft.service.store.state import ModelState
+from regraft.service.webhooks import check_webhook
 from regraft.training.bundle import Bundle
 
 # Clients, queued graphs and late labels all rely on these staying as they are.
@@ -29,7 +31,8 @@ _FIXED = {"features", "feature_names", "categories", "classes", "directed", "tas
 
 
 class Models:
-    def __init__(self, artifacts: Artifacts) -> None:
+    def __init__(self, artifacts: Artifacts, statuses: Statuses) -> None:
+        self._statuses = statuses
         self._artifacts, self._storage = artifacts, artifacts.storage
         self._store = artifacts.storage.store
 
@@ -68,14 +71,24 @@ class Models:
             root, is_new = self._store.change(state.model, publishing.add_root, root, digest, actor)
         return _view(root), is_new
 
-    def describe(self, name: str) -> Model:
-        return self._model(name).view
+    def describe(self, name: str, is_admin: bool = False) -> Model:
+        model = self._model(name)
+        return model.view.model_copy(update={"webhook": model.webhook if is_admin else None})
 
     def page(self, request: PageRequest) -> Page[Model]:
         return paged(request, self._store.models.page, lambda m: m.view, lambda view: view.name)
 
     def change(self, name: str, request: ModelSettings, actor: Actor) -> Model:
-        return self._store.change(self._model(name), publishing.change_settings, request, actor)
+        model = self._model(name)
+        if request.decision:
+            request.decision.require_two(model.view.classes)
+        if "webhook" not in request.model_fields_set:
+            view = self._store.change(model, publishing.change_settings, request, actor)
+            return view.model_copy(update={"webhook": model.webhook})
+        origin = None if request.webhook is None else check_webhook(request.webhook)
+        verdict = self._statuses.of_model(model).findings[0]
+        view = self._store.change(model, publishing.set_webhook, request, origin, verdict, actor)
+        return view.model_copy(update={"webhook": request.webhook})
 
     def remove(self, name: str) -> None:
         model = self._model(name)

@@ -33,27 +33,48 @@ def can_score(metric: Metric, labels: np.ndarray) -> bool:
     return len(np.unique(labels[labels != NO_LABEL])) >= (2 if metric in RANKING_METRICS else 1)
 
 
-def score(metric: Metric, log_p: np.ndarray, labels: np.ndarray) -> float | None:
+def score(
+    metric: Metric, log_p: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+) -> float | None:
     """Over the labelled nodes, and ``None`` where they are too few."""
     if not can_score(metric, labels):
         return None
-    log_p, labels = log_p[labels != NO_LABEL], labels[labels != NO_LABEL]
+    known = labels != NO_LABEL
+    log_p, labels, weights = log_p[known], labels[known], _among(weights, known)
     present, predicted = np.unique(labels), log_p.argmax(axis=1)
     if metric == "accuracy":
-        return accuracy(predicted, labels)
+        return float(np.average(predicted == labels, weights=weights))
     from sklearn import metrics  # slow to import
 
+    by_class = {"average": "macro", "sample_weight": weights}
     if metric == "balanced_accuracy":
-        return float(metrics.recall_score(labels, predicted, labels=present, average="macro"))
+        return float(metrics.recall_score(labels, predicted, labels=present, **by_class))
     if metric == "macro_f1":
-        return float(metrics.f1_score(labels, predicted, average="macro"))
+        return float(metrics.f1_score(labels, predicted, **by_class))
     measure = metrics.roc_auc_score if metric == "roc_auc" else metrics.average_precision_score
-    rankings = ranked_classes(log_p).items()
-    return fmean(measure(labels == label, ranks) for label, ranks in rankings if label in present)
+    rankings = [(labels == c, ranks) for c, ranks in ranked_classes(log_p).items() if c in present]
+    return fmean(measure(*ranking, sample_weight=weights) for ranking in rankings)
+
+
+def _among(weights: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    """None where all are equal, so that a plain count stays exact."""
+    return None if weights is None or not np.ptp(weights[rows]) else weights[rows]
+
+
+def effective_labels(metric: Metric, labels: np.ndarray, weights: np.ndarray) -> float:
+    """Kish's effective sample size. Only accuracy is not limited by the rarest class."""
+    if metric != "accuracy":
+        weights = weights / np.bincount(labels, weights)[labels]
+    return float(weights.sum() ** 2 / (weights @ weights)) / (1 + (metric == "average_precision"))
 
 
 def change_error(
-    metric: Metric, old: np.ndarray, new: np.ndarray, labels: np.ndarray, rng: np.random.Generator
+    metric: Metric,
+    old: np.ndarray,
+    new: np.ndarray,
+    labels: np.ndarray,
+    rng: np.random.Generator,
+    weights: np.ndarray | None = None,
 ) -> float:
     """The standard error of the change in score, were neither version the better.
 
@@ -61,14 +82,13 @@ def change_error(
     """
     labelled = np.flatnonzero(labels != NO_LABEL)
     rows = rng.permutation(labelled)[:_MOST_DRAWN]
-    old, new, labels = old[rows], new[rows], labels[rows]
+    old, new, labels, weights = old[rows], new[rows], labels[rows], _among(weights, rows)
     if metric in RANKING_METRICS:  # two versions' scores are on different scales
         old, new = _ranks(old), _ranks(new)
-    changes = [
-        change(*(score(metric, np.where(swap, *pair), labels) for pair in ((old, new), (new, old))))
-        or 0
-        for swap in rng.random((_DRAWS, len(rows), 1)) < 0.5
-    ]
+    changes = []
+    for swap in rng.random((_DRAWS, len(rows), 1)) < 0.5:
+        swapped = (np.where(swap, *pair) for pair in ((old, new), (new, old)))
+        changes.append(change(*(score(metric, one, labels, weights) for one in swapped)) or 0)
     return float(np.sqrt(np.square(changes).mean() * len(rows) / len(labelled)))
 
 

@@ -1,7 +1,5 @@
 """Measuring the fitted model on held-out source nodes."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -21,7 +19,6 @@ from regraft.estimation.homophily import (
 )
 from regraft.estimation.moments import FeatureMeans
 from regraft.estimation.summary import LogDegrees, LoneScores, NoShiftScore, Summary
-from regraft.graphs.features import compact
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.sampling import local_order
 from regraft.graphs.sets import chosen_graphs
@@ -36,7 +33,6 @@ _SMALLEST_SAMPLE = 16
 _LARGEST_SAMPLE = 4096
 _RESAMPLES = 60
 _BLOCK = 8
-_DONOR_WINDOW = 16  # neighbours that shared one donor could not average its noise away
 
 
 def calibrate(
@@ -45,7 +41,7 @@ def calibrate(
     if not classifier.task.items_are_nodes:
         return _calibrate_on_graphs(classifier, source, metric, rng)
     classes, order = len(classifier.architecture.classes), local_order(source.graph, rng)
-    unseen = resampled_source(classifier, source, order)
+    unseen = source.resampled(classifier, order)
     rows = order[source.labels[order] != NO_LABEL]
     y, held_out = source.labels[rows], int((source.held_out_labels != NO_LABEL).sum())
     # With fewer edges too, so that a source that has no lone nodes still shows what they score.
@@ -135,27 +131,6 @@ def _summary(
 def label_kappa(graph: Graph, labels: np.ndarray) -> float | None:
     edges = graph.edge_index[:, (labels[graph.edge_index] != NO_LABEL).all(axis=0)]
     return edge_kappa(labels, edges) if edges.shape[1] >= _FEWEST_LABELLED_EDGES else None
-
-
-def resampled_source(classifier: Classifier, source: Sample, order: np.ndarray) -> Graph:
-    """The source's edges, with every node's features taken from a held-out node of its class.
-
-    In the source itself, held-out nodes hear from neighbours whose labels the model has learnt by
-    heart, and so score far better than a new graph would. Donors are near by in ``order``, which
-    keeps what neighbours have in common. An unlabelled node counts as its predicted class.
-    """
-    graph, held_out = source.graph, source.held_out_labels[order]
-    classes = source.labels
-    if (classes == NO_LABEL).any():
-        guesses = classifier.log_probabilities(graph).argmax(axis=1)
-        classes = np.where(classes == NO_LABEL, guesses, classes)
-    rows = np.arange(graph.num_nodes)
-    for label in np.unique(held_out[held_out != NO_LABEL]):
-        donors = order[held_out == label]
-        takers = order[(classes[order] == label) & (held_out == NO_LABEL)]
-        nearest = np.linspace(0, len(donors), len(takers), endpoint=False).astype(int)
-        rows[takers] = donors[(nearest + np.arange(len(takers)) % _DONOR_WINDOW) % len(donors)]
-    return replace(graph, x=compact(graph.x[rows]))
 
 
 def _recalibration(

@@ -268,3 +268,20 @@ def test_the_docs_page_works_with_a_key_under_a_prefix(page, site):
 def test_no_page_may_be_framed_or_run_inline_scripts(api, site, path):
     rules = api.get(site.url + path).headers["Content-Security-Policy"].split("; ")
     assert {"default-src 'none'", "script-src 'self'", "frame-ancestors 'none'"} <= set(rules)
+
+
+def test_labels_are_asked_for_as_a_csv_and_sent_back(page, site, api, adapt, tmp_path):
+    adapt("june", graph := steady(nodes=300), method="none")
+    page.goto(f"{site.url}/#/models/m/domains/june")
+    page.get_by_label("How many").fill("40")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download a CSV").click()
+    header, *rows = download.value.path().read_text().split()
+    filled = tmp_path / "filled.csv"
+    filled.write_text("\n".join([header, *(f"{row}{graph.y[int(row[:-1])]}" for row in rows)]))
+    page.get_by_label("The filled-in CSV").set_input_files(filled)
+    expect(page.get_by_text("The domain now has 40 labels.")).to_be_visible()
+    page.keyboard.press("Escape")
+    report = api.get("m/calibration").json()
+    dots = len(report["served"]["bins"]) + len(report["calibrated"]["bins"])
+    expect(page.locator(".calibration circle")).to_have_count(dots)

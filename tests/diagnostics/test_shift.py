@@ -5,18 +5,19 @@ import pytest
 from scipy.special import log_softmax
 from sklearn.neighbors import kneighbors_graph
 
+from regraft.api.model import Model
 from regraft.diagnostics import shift
-from regraft.diagnostics.shift import measure_shift
 from regraft.estimation.summary import NoShiftScore
 from regraft.graphs.edges import simplify_edges
+from regraft.models.devices import CPU
 from tests.support import WORLD, assessed, drifted, score, skewed, steady
 
 
 @pytest.fixture
 def report(bundle):
     def measure(graph, calibration=None):
-        read = assessed(bundle, graph, calibration)
-        return measure_shift(read, read.fitted_log_p, bundle.source.reference)
+        source = replace(bundle.source, calibration=calibration or bundle.source.calibration)
+        return Model(replace(bundle, source=source), CPU).shift(graph)
 
     return measure
 
@@ -50,10 +51,10 @@ def test_what_w1_misses_is_called_and_named(report, graph, finding, monkeypatch)
     assert not any("blind" in warning for warning in usual.warnings)
 
 
-def test_a_w1_that_is_only_too_low_is_explained(report, monkeypatch):
+def test_a_w1_that_is_only_too_low_is_no_shift(report, monkeypatch):
     monkeypatch.setattr(shift, "label_distance", lambda *_: 0.0)
     result = report(steady())
-    assert result.shifted and any("under its baseline" in line for line in result.warnings)
+    assert not result.shifted and any("under its baseline" in line for line in result.warnings)
 
 
 def test_the_interval_is_wider_after_a_shift_unlike_any_class_mix(report):
@@ -129,7 +130,9 @@ def test_a_graph_without_edges_is_known_to_be_harder(bundle, report):
 def test_sharpening_does_not_raise_the_estimate(bundle):
     read = assessed(bundle, drifted())
     moved = log_softmax(read.fitted_log_p + np.array([-1, 0, 0]), axis=1)
-    plain, sharp = (read.estimator.accuracy(log_softmax(k * moved, axis=1)) for k in (1, 5))
+    plain, sharp = (
+        read.estimator.estimate("accuracy", log_softmax(k * moved, axis=1)) for k in (1, 5)
+    )
     assert sharp.value == pytest.approx(plain.value)
 
 

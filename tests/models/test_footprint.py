@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from regraft.diagnostics.shift import measure_shift
+from regraft.api.model import Model
 from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
@@ -14,7 +14,7 @@ from regraft.models.backbones import BACKBONES
 from regraft.models.footprint import Extras, storing_bytes, working_bytes
 from regraft.models.scaling import FeatureScaling
 from tests.hostile import peak_of
-from tests.support import assessed, predicted, steady
+from tests.support import predicted, steady
 
 WIDE = Architecture(backbone="gcn", features=2000, classes=("a", "b"))
 EMPTY = Graph(sparse.csr_array((1000, 2000), dtype=np.float32), np.zeros((2, 0), dtype=np.int64))
@@ -27,7 +27,7 @@ def test_the_estimate_covers_a_prediction_or_a_report(bundle, shift):
 
     def work():
         log_p = predicted(source, bundle.version, graph)
-        return shift and measure_shift(assessed(bundle, graph), log_p, source.reference)
+        return shift and Model(bundle, CPU).shift(graph)
 
     estimate = working_bytes(source.architecture, source.scaling, graph, shift=shift)
     assert estimate / 10 < peak_of(work) < estimate

@@ -7,7 +7,9 @@ import numpy as np
 from regraft.memory import pool
 from regraft.service import forgetting, status
 from regraft.service.store.records import now
+from tests.fraud import day, fraud_bundle
 from tests.programs import on_each_store
+from tests.service.late import gauge, turned
 from tests.support import document, drifted, skewed, steady
 
 M = "/v1/models/m"
@@ -142,3 +144,37 @@ def test_a_brief_report_is_bounded_in_domains_and_in_their_size(api, adapt, monk
     entries = api.get(f"{M}/forgetting?brief=true").json()["domains"]
     bases = {entry["name"]: entry["basis"] for entry in entries}
     assert bases == {"source": "graph", "a": "graph", "c": "probe"}
+
+
+def test_a_few_old_labels_still_count_and_are_pooled(api, adapt, monkeypatch):
+    monkeypatch.setattr(status, "_RECENT_DOMAINS", 2)
+    for name in "abc":
+        adapt(name, graph := turned(nodes=60), method="none")
+        api.put(f"{M}/domains/{name}/labels", json={"labels": [int(graph.y[0])], "node_ids": [0]})
+    for name in "def":
+        adapt(name, graph, method="none")
+    assert found(api)[0] == ("alarm", "measured_fall")
+    assert status_of(api)["measured_score"]["domains"] == ["c", "b"]
+    assert [gauge(api, f'{name}{{model="m"}}') for name in ("verdict", "measured_score")] == [3, 0]
+
+
+def test_a_harm_is_not_forgotten_until_a_later_version_is_shown_to_be_well(api, adapt, monkeypatch):
+    monkeypatch.setattr(status, "_RECENT_DOMAINS", 2)
+    adapt("a", graph := skewed(), method="gconda")
+    label(api, "a", graph.y)
+    for name in "bcd":
+        adapt(name, graph := steady(nodes=200))
+    assert ("alarm", "harmed") in found(api)
+    label(api, "d", np.array(api.post(f"{M}/predict", json=document(graph)).json()["labels"]))
+    assert ("alarm", "harmed") not in found(api)
+
+
+def test_the_verdict_goes_by_the_models_own_metric(api, worker):
+    api.delete(M)
+    api.put(M, content=fraud_bundle().to_bytes())
+    api.put(f"{M}/domains/a?method=none", json=document(graph := day()))
+    worker.work_once()
+    assert found(api) == [("well", "steady")]
+    label(api, "a", np.roll(graph.y, 1))
+    assert found(api) == [("alarm", "measured_fall")]
+    assert "average precision is" in status_of(api)["findings"][0]["message"]

@@ -49,8 +49,11 @@ class Reference:
             ShiftClassifier.train(scaled, directed, rng),
         )
 
-    def compare(self, scaled: Graph, mix: np.ndarray | None = None) -> Comparison:
-        """``mix`` is ``[C]``: the estimated shares of the graph's nodes in each class."""
+    def compare(self, scaled: Graph, mix: np.ndarray | None = None, share: float = 1) -> Comparison:
+        """``mix`` is ``[C]``: the estimated shares of the graph's nodes in each class.
+
+        The graph may be a sample of that ``share`` of one like the source.
+        """
         columns = self.columns.compare(scaled.x, mix)
         resemblances = self.classifier.compare(scaled)
         like = resemblances.lower_bounds
@@ -58,7 +61,7 @@ class Reference:
         features = _known(moved | {"noise": like["add_noise"]})
         if not scaled.num_edges and not self.links.edges:
             return Comparison(features, {}, columns, resemblances)
-        kept = self._nodes_kept(columns.mix, mix, scaled.num_nodes)
+        kept = min(self._nodes_kept(columns.mix, mix, scaled.num_nodes), share)
         explained = math.log(kept, 1 - STRENGTH)  # where 1 is what the transforms drop
         structure = self.links.compare(scaled, kept, 1 - max(moved.values())) | {
             "sparser": np.fmax(like["drop_nodes"], like["drop_edges"]) - explained,

@@ -11,12 +11,16 @@ from regraft.corrections.assessment import Calibration
 from regraft.diagnostics.kinds.classifier import OUTPUT_NAMES
 from regraft.diagnostics.kinds.effect_sizes import class_mix_score
 from regraft.diagnostics.kinds.reference import Comparison, Reference
+from regraft.errors import quoted
+from regraft.estimation.homophily import log_degrees
+from regraft.estimation.summary import Summary
 from regraft.graphs.graph import Graph
-from regraft.schemas import KindEvidence, MovedFeature, Resemblance
+from regraft.schemas import KIND_FLAG, KindEvidence, MovedFeature, Resemblance
 
 FEWEST_NODES = 16  # the tests' normal approximations need some
 _MOST_MOVED = 5
 _DIGITS = 4
+_THINNER = 0.2  # in the mean of log(1 + degree)
 # Features that have moved bias an estimated class mix by about this Hellinger distance.
 # Allowing for it spares 2 points of wrong flags.
 _BIAS_PER_DRIFT = 0.15
@@ -26,6 +30,44 @@ class NamedShift(NamedTuple):
     kinds: dict[str, float | None] | None
     evidence: KindEvidence | None
     warnings: list[str]
+
+    @property
+    def flagged(self) -> list[str]:
+        return [kind for kind, score in (self.kinds or {}).items() if (score or 0) >= KIND_FLAG]
+
+    @property
+    def likeliest(self) -> str:
+        scores = {kind: score for kind, score in (self.kinds or {}).items() if score is not None}
+        return max(scores, key=scores.__getitem__, default="features")
+
+    def flagging(self, kinds: Sequence[str], score: float = KIND_FLAG) -> "NamedShift":
+        if not kinds:
+            return self
+        scores = self.kinds or dict.fromkeys(("features", "structure", "class_mix"))
+        return self._replace(kinds=scores | {k: max(scores[k] or 0, score) for k in kinds})
+
+    def with_columns(self, moved: list[MovedFeature]) -> "NamedShift":
+        """Text columns, whose new values no single feature shows."""
+        if not moved:
+            return self
+        named = self.flagging(["features"], max(column.score for column in moved))
+        said = [f"{quoted(one.name)} has unknown or empty values more often" for one in moved]
+        if evidence := self.evidence:
+            features = [*moved, *evidence.moved_features][:_MOST_MOVED]
+            evidence = evidence.model_copy(update={"moved_features": features})
+        return named._replace(evidence=evidence, warnings=[*self.warnings, *said])
+
+
+def is_thinned_sample(graph: Graph, summary: Summary) -> bool:
+    return sampled_share(graph, summary) < 1 and (
+        summary.log_degrees.mean - log_degrees(graph).mean() > _THINNER
+    )
+
+
+def sampled_share(graph: Graph, summary: Summary) -> float:
+    """Under half the source's size, it may be a sample, which loses its edges to the rest."""
+    share = graph.num_nodes / summary.log_degrees.nodes
+    return share if graph.batch is None and share < 0.5 else 1.0
 
 
 def name_shift(
@@ -39,7 +81,8 @@ def name_shift(
     if scaled.num_nodes < FEWEST_NODES:
         return NamedShift(None, None, [f"kinds is null: it needs {FEWEST_NODES} nodes"])
     nodes = scaled if scaled.batch is None else replace(scaled, batch=None, graph_ids=None)
-    comparison = reference.compare(nodes, mix) if reference else None
+    share = sampled_share(scaled, calibration.summary)
+    comparison = reference.compare(nodes, mix, share) if reference else None
     class_mix = _class_mix(scaled, mix, mix_is_given, calibration, reference, comparison)
     return described(comparison, class_mix, scaled.feature_names)
 

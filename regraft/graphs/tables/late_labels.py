@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from regraft.errors import InvalidInputError, quoted
+from regraft.graphs.spreadsheets import as_written
+from regraft.graphs.tables.csv_text import read_csv
 from regraft.graphs.tables.files import SUFFIXES, file_table
 from regraft.graphs.tables.labels import distinct_labels
 from regraft.graphs.tables.nodes import unique_ids
@@ -19,7 +21,7 @@ from regraft.schemas import Classified
 def read_late_labels(
     given: Any, classes: Sequence[str], task: Classified
 ) -> tuple[list[str | None], list[int | str], tuple[str, ...]]:
-    """The class names, ids and warnings of a file or a data frame. Other columns do not count."""
+    """The class names, ids and warnings of a file, a data frame or the bytes of a CSV."""
     table = _table(given)
     if not table.rows:
         raise table.fault("it has no row")
@@ -31,10 +33,13 @@ def read_late_labels(
         [bool(label) and name is None for label, name in zip(labels, names, strict=True)]
     )
     table.refuse(column, unknown[codes], f"is not one of the model's classes: {listed(classes)}")
-    return names[codes].tolist(), ids.tolist(), tuple(table.warnings)
+    given_ids = [as_written(one) if isinstance(one, str) else one for one in ids.tolist()]
+    return names[codes].tolist(), given_ids, tuple(table.warnings)
 
 
 def _table(given: Any) -> Table:
+    if isinstance(given, bytes):
+        return read_csv("labels", given, ["label"])
     if not isinstance(given, str | os.PathLike):
         return frame_table("labels", given)
     if Path(given).suffix.lower() not in SUFFIXES:

@@ -22,6 +22,10 @@ export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const metricName = (metric) =>
   ({ macro_f1: "macro-F1", roc_auc: "ROC-AUC" })[metric] ?? metric.replaceAll("_", " ");
 
+/** A report from an older store has only the estimated accuracy. */
+export const scoreOf = (report, model) =>
+  report?.estimated_score ?? (model.metric === "accuracy" ? (report?.estimated_accuracy_after ?? report?.estimated_accuracy) : null);
+
 export function ago(date) {
   const seconds = (Date.now() - new Date(date)) / 1000;
   const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? [];

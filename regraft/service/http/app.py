@@ -52,5 +52,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     resolver = app.state.service.resolver
     resolver.refresh()
     app.state.scheduler = Scheduler(resolver, app.state.metrics.count_prediction)
-    with every(_REFRESH_SECONDS, resolver.refresh), closing(app.state.scheduler):
+    with (
+        every(_REFRESH_SECONDS, resolver.refresh),
+        every(_REFRESH_SECONDS, app.state.service.webhooks.tell_changes),
+        closing(app.state.scheduler),
+    ):
         yield

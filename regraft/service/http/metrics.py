@@ -18,6 +18,7 @@ from regraft.service.store.state import ModelState
 
 _LATENCIES = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _OUTCOMES = ("adapted", "proposed", "kept", "failed", "cancelled")
+_LEVELS = ("well", "unknown", "warning", "alarm")
 _OF_ACCURACY = ("measured_fall", "harmed", "estimated_fall")
 _PER_MODEL = {
     "current_version": "The version that serves by default.",
@@ -30,6 +31,13 @@ _PER_MODEL = {
     "estimated_accuracy": "On the latest domain, of the version that served after it.",
     "estimated_accuracy_low": "The low end of its 90% interval.",
     "estimated_accuracy_high": "The high end of its 90% interval.",
+    "estimated_score": "The model's own metric, of the current version on the latest domain.",
+    "estimated_score_low": "The low end of its 90% interval.",
+    "estimated_score_high": "The high end of its 90% interval.",
+    "measured_score": "The model's own metric, on the late labels of the latest labelled domains.",
+    "measured_labels": "How many labels that is.",
+    "baseline_score": "The model's own metric, as expected with no shift.",
+    "verdict": "0 if the model is well, 1 if that is unknown, 2 for a warning and 3 for an alarm.",
     "learnt_domains": "How many domains' late labels the current version has learnt from.",
     "accuracy_alarms": "The status's alarms of a fall or of harm, which late labels count in.",
     "estimated_forgetting": "The current version's mean change on the source and the probes.",
@@ -114,6 +122,14 @@ class Metrics(Collector):
             "queue_depth": state.queue_length(),
             "queue_age_seconds": (now() - oldest.queued_at).total_seconds() if oldest else 0,
         }
+        status = self._service.statuses.of_model(state.model)
+        figures["verdict"] = _LEVELS.index(status.findings[0].level)
+        figures["baseline_score"] = status.baseline_score
+        if score := status.estimated_score:
+            ends = {"": score.value, "_low": score.low, "_high": score.high}
+            figures |= {f"estimated_score{end}": value for end, value in ends.items()}
+        if measured := status.measured_score:
+            figures |= {"measured_score": measured.value, "measured_labels": measured.labels}
         if latest := state.model.latest:
             shift, estimate = latest.shift, latest.estimated_accuracy
             figures |= {
@@ -124,8 +140,7 @@ class Metrics(Collector):
                 "estimated_accuracy_low": estimate.low,
                 "estimated_accuracy_high": estimate.high,
             }
-            findings = self._service.statuses.of_model(state.model).findings
-            alarms = [finding.kind for finding in findings if finding.level == "alarm"]
+            alarms = [finding.kind for finding in status.findings if finding.level == "alarm"]
             figures["accuracy_alarms"] = sum(kind in _OF_ACCURACY for kind in alarms)
             with suppress(RegraftError):  # it needs the blobs, and the rest does not
                 figures["estimated_forgetting"] = self._service.forgetting.on_probes(state)

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from regraft.corrections.profiles import Profile
-from regraft.diagnostics.shift import measure_shift
 from regraft.graphs.conform import for_task, match_columns
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
 from regraft.models.footprint import learners_columns, working_bytes
 from regraft.schemas import ShiftReport
 from regraft.service.artifacts import LoadedVersion
+from regraft.uncertainty.postprocessing import USUAL, Outputs, Postprocessor
 
 # Light work takes some milliseconds.
 _LIGHT_NODES = 4096
@@ -24,7 +25,9 @@ class Answer:
     version: int
     domain: str | None  # whose correction was applied
     classes: list[str]
+    labels: np.ndarray
     log_p: np.ndarray
+    sets: np.ndarray | None  # [N, C] mask
     warnings: list[str]
     node_ids: np.ndarray | None  # as they were sent
     graph_ids: np.ndarray | None  # of a model that classifies graphs: as sent, or else numbers
@@ -34,8 +37,16 @@ class Answer:
 @dataclass(frozen=True, eq=False)
 class Predictor:
     version: LoadedVersion
+    postprocessor: Postprocessor
     warnings: tuple[str, ...] = ()
     pinned: str | None = None  # the profile that every prediction gets
+    outputs: Outputs = USUAL
+    as_of: object = None  # the state of its model
+
+    def prepared(self) -> Self:
+        """So that answering, which may run on the event loop, never waits for the store."""
+        self.postprocessor.prepare(self.outputs, len(self.version.source.architecture.classes))
+        return self
 
     def predict(self, graph: Graph, edge_mask: bool = False) -> Answer:
         self._claim_memory(graph, shift=False)
@@ -75,8 +86,7 @@ class Predictor:
     def shift(self, graph: Graph) -> ShiftReport:
         self._claim_memory(graph, shift=True)
         version = self.version
-        log_p = version.classifier.answer(scaled := version.scale(graph))
-        report = measure_shift(version.assess(scaled), log_p, version.source.reference)
+        report = version.source.shift(version.classifier, version.scale(graph), self.postprocessor)
         return report.model_copy(update={"warnings": [*report.warnings, *self.warnings]})
 
     def is_light(self, graphs: Sequence[Graph]) -> bool:
@@ -94,11 +104,12 @@ class Predictor:
     def _answer(self, graph: Graph, log_p: np.ndarray, profile: Profile | None) -> Answer:
         classes = list(self.version.source.architecture.classes)
         ids = (graph.node_ids, None) if graph.batch is None else (None, graph.ids)
+        labels, log_p, sets, said = self.postprocessor.process(log_p, self.outputs)
         domain, warnings = (
             self.version.classifier.domain_of(profile),
-            graph.warnings + self.warnings,
+            [*graph.warnings, *self.warnings, *said],
         )
-        return Answer(self.version.number, domain, classes, log_p, list(warnings), *ids)
+        return Answer(self.version.number, domain, classes, labels, log_p, sets, warnings, *ids)
 
     def _claim_memory(self, graph: Graph, shift: bool) -> None:
         source, calibration = self.version.source, self.version.source.calibration

@@ -2,12 +2,17 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 from regraft.errors import NotFoundError, RegraftError, UnavailableError, quoted
 from regraft.schemas import CURRENT, SOURCE
 from regraft.service.artifacts import Artifacts, LoadedVersion
 from regraft.service.inference.predictor import Predictor
+from regraft.service.store.records import VersionRecord
+from regraft.service.store.state import ModelState
 from regraft.service.store.store import Store
+from regraft.service.track_records import TrackRecords
+from regraft.uncertainty.postprocessing import USUAL, Outputs, Postprocessor
 
 _STALE = "the store cannot be used, so this answer comes from the last version known to be current"
 
@@ -17,9 +22,10 @@ log = logging.getLogger(__name__)
 class Resolver:
     """Each request asks the store, so a change shows at once on every server."""
 
-    def __init__(self, artifacts: Artifacts) -> None:
+    def __init__(self, artifacts: Artifacts, records: TrackRecords) -> None:
+        self._records = records
         self._artifacts, self._store = artifacts, artifacts.storage.store
-        self._last: dict[str, LoadedVersion] = {}
+        self._last: dict[str, Predictor] = {}
         # By model. Until `refresh` clears one, requests do not wait for the store to fail again.
         self._faults: dict[str, str] = {}
         self.store_is_up = True
@@ -51,8 +57,12 @@ class Resolver:
     def stale_models(self) -> int:
         return len(self._faults if self.store_is_up else self._last)
 
-    def resolve(self, name: str, asked: int | str, domain: str | None = None) -> Predictor:
+    def resolve(
+        self, name: str, asked: int | str, domain: str | None = None, outputs: Outputs = USUAL
+    ) -> Predictor:
         predictor = self._predictor(name, asked)
+        if outputs != USUAL:
+            predictor = replace(predictor, outputs=outputs).prepared()
         if domain is None:
             return predictor
         return replace(
@@ -61,16 +71,16 @@ class Resolver:
 
     def _predictor(self, name: str, asked: int | str) -> Predictor:
         last = self._last.get(name)
-        if last is None or asked not in (CURRENT, last.number):
-            return Predictor(self._load(name, asked))
+        if last is None or asked not in (CURRENT, last.version.number):
+            return self._load(name, asked)
         if self.store_is_up and name not in self._faults:
             try:
-                return Predictor(self._load(name, asked))
+                return self._load(name, asked)
             except UnavailableError as fault:
                 self._note(name, fault)
-        return Predictor(last, (_STALE,))
+        return replace(last, warnings=(_STALE,))
 
-    def _load(self, name: str, asked: int | str) -> LoadedVersion:
+    def _load(self, name: str, asked: int | str) -> Predictor:
         try:
             state = self._store.read(name)
         except NotFoundError:
@@ -78,13 +88,32 @@ class Resolver:
             self._faults.pop(name, None)
             raise
         version = state.version(asked)
-        loaded = self._last.get(name)  # there may be more models than are cached
-        if loaded is None or loaded.weights_blob != version.weights_blob:
-            loaded = self._artifacts.loaded(version)
+        # Labels, settings and kept domains all change how a version answers, and each is an event.
+        predictor, key = self._last.get(name), (state.model.id, state.model.latest_event)
+        if predictor is None or (predictor.as_of, predictor.version.number) != (
+            key,
+            version.version,
+        ):
+            predictor = replace(self._made(state, version), as_of=key).prepared()
         if asked == CURRENT:
-            self._last[name] = loaded
+            self._last[name] = predictor
             self._faults.pop(name, None)
-        return loaded
+        return predictor
+
+    def _made(self, state: ModelState, version: VersionRecord) -> Predictor:
+        last = self._last.get(state.name)  # there may be more models than are cached
+        is_same = last and (last.version.number, last.version.weights_blob) == (
+            version.version,
+            version.weights_blob,
+        )
+        loaded = last.version if last and is_same else self._artifacts.loaded(version)
+        postprocessor = Postprocessor(
+            loaded.classifier.ensemble is not None,
+            partial(self._artifacts.outlook, version),
+            partial(self._records.of_version, state, version),
+            state.model.view.decision,
+        )
+        return Predictor(loaded, postprocessor)
 
     def _note(self, name: str, fault: RegraftError) -> None:
         if name not in self._faults:

@@ -24,6 +24,7 @@ from regraft.models.devices import release_card_memory
 from regraft.schemas import ShiftReport
 from regraft.service.inference.predictor import Answer, Predictor
 from regraft.service.inference.resolver import Resolver
+from regraft.uncertainty.postprocessing import USUAL, Outputs
 
 Reply = TypeVar("Reply")
 
@@ -34,7 +35,7 @@ _MOST_GRAPHS = 64  # in a batch
 _BATCH_THREADS = 8  # so that a model which is slow to load holds up no other
 _THREADS = 16
 
-_Lane = tuple[str, int | str, str | None]  # a model, and the version and the domain asked for
+_Lane = tuple[str, int | str, str | None, Outputs]  # a model, and what is asked of it
 
 
 class PredictionRequest(NamedTuple, Generic[Reply]):
@@ -42,6 +43,7 @@ class PredictionRequest(NamedTuple, Generic[Reply]):
     encode: Callable[[Answer], Reply]
     domain: str | None = None  # whose correction it asks for
     edge_mask: bool = False
+    outputs: Outputs = USUAL
 
 
 class Scheduler:
@@ -61,13 +63,15 @@ class Scheduler:
     ) -> Reply:
         decoded = _decode_if_cheap(decode) if body_bytes <= _SMALL_BYTES else None
         if decoded and decoded.graph.num_nodes <= _SMALL_NODES and not decoded.edge_mask:
-            answer = await self.batcher.predict(model, decoded.graph, version, decoded.domain)
+            answer = await self.batcher.predict(
+                model, decoded.graph, version, decoded.domain, decoded.outputs
+            )
             self._on_answer(model, answer)
             return decoded.encode(answer)
 
         def respond() -> Reply:
             request = decoded or decode()
-            predictor = self._resolver.resolve(model, version, request.domain)
+            predictor = self._resolver.resolve(model, version, request.domain, request.outputs)
             answer = predictor.predict(request.graph, request.edge_mask)
             self._on_answer(model, answer)
             return request.encode(answer)
@@ -145,9 +149,15 @@ class Batcher:
         self._threads = ThreadPoolExecutor(_BATCH_THREADS, "batch")
 
     async def predict(
-        self, model: str, graph: Graph, asked: int | str, domain: str | None = None
+        self,
+        model: str,
+        graph: Graph,
+        asked: int | str,
+        domain: str | None = None,
+        outputs: Outputs = USUAL,
     ) -> Answer:
-        lane, job = (model, asked, domain), _Job(graph, asyncio.get_running_loop().create_future())
+        lane = model, asked, domain, outputs
+        job = _Job(graph, asyncio.get_running_loop().create_future())
         if lane not in self._waiting:
             self._tasks.add(task := asyncio.create_task(self._drain(lane)))
             task.add_done_callback(self._tasks.discard)

@@ -1,7 +1,16 @@
 """An operator's changes: what serves, under which names, and how versions come to."""
 
 from regraft.errors import ConflictError
-from regraft.schemas import CURRENT, Alias, AliasChange, Model, ModelSettings, Retention, Rollback
+from regraft.schemas import (
+    CURRENT,
+    Alias,
+    AliasChange,
+    Finding,
+    Model,
+    ModelSettings,
+    Retention,
+    Rollback,
+)
 from regraft.service.store import queueing
 from regraft.service.store.records import Actor, VersionRecord
 from regraft.service.store.state import ModelState
@@ -65,7 +74,9 @@ def add_root(
 
 def change_settings(state: ModelState, request: ModelSettings, actor: Actor) -> Model:
     before = state.model.view
-    asked = request.model_dump(exclude_unset=True, exclude={"note"})
+    asked = request.model_dump(exclude_unset=True, exclude={"note", "webhook"})
+    if "decision" in asked:
+        asked["decision"] = request.decision
     if "retention" in asked:
         rules = asked["retention"]
         asked["retention"] = (
@@ -83,6 +94,16 @@ def change_settings(state: ModelState, request: ModelSettings, actor: Actor) -> 
             queueing.hand_back(state, head)
         state.offer_work(head is not None)
     return state.model.view
+
+
+def set_webhook(
+    state: ModelState, request: ModelSettings, origin: str | None, verdict: Finding, actor: Actor
+) -> Model:
+    """With the other settings. The log gets only its ``origin``, and ``verdict`` counts as told."""
+    if request.webhook != state.model.webhook:
+        state.save(webhook=request.webhook, told=verdict, telling_until=None)
+        state.log(actor, "model.changed", settings={"webhook": origin}, note=request.note)
+    return change_settings(state, request, actor)
 
 
 def _move(

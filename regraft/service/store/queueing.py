@@ -124,6 +124,7 @@ def drop_graph(state: ModelState, domain: DomainRecord) -> DomainRecord:
 
 def drop_labels_and_probe(state: ModelState, domain: DomainRecord) -> None:
     state.session.delete(state.labels_table, domain.view.name)
+    state.session.delete(state.labelled_table, domain.view.name)
     state.references.revoke(domain.probe_blob)
 
 
@@ -137,7 +138,12 @@ def require_graph(domain: DomainRecord, refusal: str = "takes no more labels") -
 
 
 def swap_labels(
-    state: ModelState, read: DomainRecord, labels: bytes, actor: Actor, withdraws: bool = False
+    state: ModelState,
+    read: DomainRecord,
+    labels: bytes,
+    actor: Actor,
+    withdraws: bool = False,
+    action: str = "domain.labelled",
 ) -> bool:
     """Replace them, unless they or the graph have changed since the domain was ``read``.
 
@@ -149,9 +155,10 @@ def swap_labels(
         return False
     state.save_domain(domain.changed(labels_revision=domain.labels_revision + 1))
     state.session.put(state.labels_table, name, labels)
+    state.session.put(state.labelled_table, name, b"")
     if withdraws:
         _stop_learning_from(state, domain)
-    state.log(actor, "domain.labelled", domain=name)
+    state.log(actor, action, domain=name)
     return True
 
 

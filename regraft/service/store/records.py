@@ -9,7 +9,9 @@ from pydantic import BaseModel, Field, field_validator
 
 from regraft.adaptation.past import Turn
 from regraft.errors import UnavailableError
-from regraft.schemas import Domain, Estimate, Event, Model, ShiftReport
+from regraft.schemas import Domain, Estimate, Event, Finding, Model, ShiftReport
+from regraft.uncertainty.forecasts import Forecast
+from regraft.uncertainty.outlook import Outlook
 
 # Format 2 only adds fields, so a record of format 1 is read as it is, and written back as 2.
 _FORMAT = 2
@@ -71,6 +73,9 @@ class ModelRecord(Record):
     adapting_seconds: float = 0
     latest: Latest | None = None
     failed_rerun: str | None = None  # the domain, until another is done
+    webhook: str | None = None  # kept out of the view, which any key may read
+    told: Finding | None = None  # the last verdict that it was told, or that stood when it was set
+    telling_until: datetime | None = None
 
 
 class VersionRecord(Record):
@@ -89,6 +94,7 @@ class VersionRecord(Record):
     imported: list[str] = []  # those of them that came in its root, and from no domain here
     # If a rerun of an earlier domain made it, the ancestor whose report it has on the latest.
     stands_for: int | None = None
+    outlook: Outlook | None = None
 
     @property
     def blobs(self) -> set[str]:
@@ -119,6 +125,9 @@ class DomainRecord(Record):
     labels_revision: int = 0  # how often its late labels have changed
     was_learnt: bool = False  # its first run began from a version that knew labels of its name
     names_correction: bool = False  # a report of format 1 does not say whose it ended with
+    bundle: str | None = None  # the blob of the root that answered it, which it does not keep alive
+    forecast: Forecast | None = None  # of its first run's version
+    latest: Forecast | None = None  # of a rerun that ended with another version
 
     @property
     def is_done(self) -> bool:
@@ -158,6 +167,8 @@ class Result:
     view: Domain
     answers_blob: str | None  # a rerun has none, and adds no probe
     probe_blobs: list[str]  # the domain's own is the last
+    forecast: Forecast | None = None
+    outlook: Outlook | None = None
     weights_blob: str | None = None
     memory_blobs: tuple[str, ...] = ()
     labelled_blobs: Mapping[str, str] = field(default_factory=dict)

@@ -92,6 +92,7 @@ class ModelState:
         self.queue = model.id
         self.labels_table = f"{model.id}:labels"  # they change in place, so they are no blobs
         self.graphs_table = f"{model.id}:graphs"  # the ended domains that still have theirs
+        self.labelled_table = f"{model.id}:labelled"  # the names alone, to be scanned cheaply
 
     @property
     def aliases(self) -> dict[str, int]:
@@ -130,6 +131,12 @@ class ModelState:
     def labels(self, domain: str) -> bytes | None:
         return self.session.get(self.labels_table, [domain])[0]
 
+    def labelled_names(self, most: int) -> list[str]:
+        """Of the domains that last began to get labels. An older store has no index of them."""
+        indexed, stored = map(self.session.count, (self.labelled_table, self.labels_table))
+        table = self.labelled_table if indexed >= min(stored, most) else self.labels_table
+        return [name for name, _ in self.session.scan(table, most, None, True)]
+
     def head(self) -> Head | None:
         return self.session.head(self.queue)
 
@@ -164,7 +171,8 @@ class ModelState:
 
     def drop(self) -> None:
         typed = (self.versions.name, self.domains.name, self.events.name)
-        for table in (*typed, self.references.table, self.labels_table, self.graphs_table):
+        plain = (self.references.table, self.labels_table, self.labelled_table, self.graphs_table)
+        for table in (*typed, *plain):
             self.session.drop_table(table)
         self.session.drop_queue(self.queue)
         self.offer_work(False)

@@ -70,7 +70,8 @@ def commit(state: ModelState, claim: Claim, result: Result) -> Domain | None:
     )
     first, later = view.earlier_runs[:1], view.earlier_runs[1:]
     domain = _with_blobs(state.domain(head.name), parent, result).changed(view=view)
-    domain = domain.changed(names_correction=True).showing(
+    latest = result.forecast if first and first[0].version != version.version else None
+    domain = domain.changed(names_correction=True, latest=latest).showing(
         status="done",
         decision="proposed" if proposed else view.decision,
         parent=parent.version,
@@ -86,6 +87,8 @@ def _with_blobs(domain: DomainRecord, parent: VersionRecord, result: Result) -> 
         return domain.changed(rerun_memory_blobs=domain.rerun_memory_blobs + memories)
     return domain.changed(
         answers_blob=result.answers_blob,
+        bundle=parent.bundle_blob,
+        forecast=result.forecast,
         was_learnt=domain.view.name in parent.labelled_blobs,
         probe_blob=result.probe_blobs[-1],
         memory_blob=memories[-1] if memories else None,
@@ -95,7 +98,10 @@ def _with_blobs(domain: DomainRecord, parent: VersionRecord, result: Result) -> 
 def _next_version(state: ModelState, parent: VersionRecord, result: Result) -> VersionRecord:
     probes = state.references.live(result.probe_blobs)  # one may have been erased meanwhile
     if result.weights_blob is None:
-        return parent.changed(probe_blobs=probes)
+        is_latest = result.turn != "rerun of an earlier one"
+        return parent.changed(
+            probe_blobs=probes, outlook=result.outlook if is_latest else parent.outlook
+        )
     labelled = dict(result.labelled_blobs)
     stands_for = parent.version if parent.stands_for is None else parent.stands_for
     return parent.changed(
@@ -106,6 +112,7 @@ def _next_version(state: ModelState, parent: VersionRecord, result: Result) -> V
         weights_blob=result.weights_blob,
         memory_blobs=list(result.memory_blobs),
         probe_blobs=probes,
+        outlook=result.outlook,
         labelled_blobs=labelled,
         imported=[n for n in parent.imported if labelled.get(n) == parent.labelled_blobs[n]],
         stands_for=stands_for if result.turn == "rerun of an earlier one" else None,

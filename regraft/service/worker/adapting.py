@@ -19,15 +19,16 @@ from regraft.adaptation.state import Version
 from regraft.adaptation.step import step
 from regraft.errors import LostBlobError
 from regraft.graphs.graph import Graph
-from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledMemory
+from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledMemory, Labels
 from regraft.memory.pool import add_probe
 from regraft.models.ensemble import UNTAUGHT
 from regraft.schemas import PageRequest
 from regraft.service.artifacts import Artifacts, add_labelled, add_pool
-from regraft.service.labels import Answers, stored_labels
+from regraft.service.labels import decode_answers, encode, stored_labels
 from regraft.service.store.blobs import Upload
 from regraft.service.store.records import Claim, DomainRecord, Result
 from regraft.service.store.state import ModelState
+from regraft.service.track_records import TrackRecords
 from regraft.tasks.metrics import can_score
 from regraft.training.encoding import encode_version
 
@@ -36,13 +37,15 @@ _SEARCHED_DOMAINS = 200
 log = logging.getLogger(__name__)
 
 
-def adapt(artifacts: Artifacts, claim: Claim, upload: Upload) -> Result:
+def adapt(artifacts: Artifacts, records: TrackRecords, claim: Claim, upload: Upload) -> Result:
     """Changes nothing. The new blobs gather in ``upload``."""
     began, view, current = time.monotonic(), claim.domain.view, claim.current
     state = ModelState(artifacts.storage.store.database.reader, claim.model)
     probe_blobs = state.references.live(current.probe_blobs)
     version, probes = artifacts.version(current), artifacts.pool(probe_blobs)
     past = _History(state, artifacts, claim).past(version)
+    record, rule = records.of_version(state, current), claim.model.view.decision
+    past = replace(past, record=record, outlook=current.outlook, rule=rule)
     assert claim.domain.graph_blob is not None
     outcome = step(
         artifacts.source(current),
@@ -56,12 +59,11 @@ def adapt(artifacts: Artifacts, claim: Claim, upload: Upload) -> Result:
     stored = dict(zip((*version.memory, *probes), current.memory_blobs + probe_blobs, strict=True))
     seconds = round(time.monotonic() - began, 3)
     view = view.model_copy(update={**dict(outcome.report), "seconds": seconds})
-    result = Result(view, answers_blob=None, probe_blobs=probe_blobs, turn=past.turn)
+    result = Result(view, None, probe_blobs, outcome.forecast, outcome.outlook, turn=past.turn)
     if past.turn == "first":
-        answers = Answers(outcome.log_p_before, outcome.log_p_after, outcome.record)
         result = replace(
             result,
-            answers_blob=upload.add(answers.to_bytes()),
+            answers_blob=upload.add(encode(outcome.answers)),
             probe_blobs=add_pool(upload, add_probe(probes, outcome.probe), stored),
         )
     if outcome.version is None:
@@ -97,16 +99,14 @@ class _History:
         is_latest = all(domain.ticket <= self._own.ticket for domain in self._done)
         return "rerun of the latest" if is_latest else "rerun of an earlier one"
 
-    def _guarding(self) -> dict[str, Graph]:
+    def _guarding(self) -> dict[str, tuple[Graph, Labels]]:
         """The latest few with random labels to be scored by, with those."""
-        found: dict[str, Graph] = {}
+        found = {}
         for domain in self._done:
             if domain.labels_revision and domain.graph_blob:
-                labels = stored_labels(self._state, domain.view).random
-                if can_score(self._state.model.view.metric, labels):
-                    found[domain.view.name] = replace(
-                        self._artifacts.graph(domain.graph_blob), y=labels
-                    )
+                labels = stored_labels(self._state, domain.view)
+                if can_score(self._state.model.view.metric, labels.evidence):
+                    found[domain.view.name] = self._artifacts.graph(domain.graph_blob), labels
             if len(found) == MOST_GUARDING_DOMAINS:
                 break
         return found
@@ -160,7 +160,7 @@ class _History:
         if not (domain.graph_blob and domain.answers_blob):
             return None
         try:
-            answers = Answers.from_bytes(self._artifacts.storage.get(domain.answers_blob))
+            answers = decode_answers(self._artifacts.storage.get(domain.answers_blob))
             graph = self._artifacts.graph(domain.graph_blob)
         except LostBlobError as fault:
             log.warning("the labels of %r are not learnt from: %s", domain.view.name, fault)

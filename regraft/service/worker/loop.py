@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from regraft.errors import LostBlobError, NotFoundError, RegraftError, UnavailableError
@@ -16,6 +17,7 @@ from regraft.service.store import work
 from regraft.service.store.blobs import Upload
 from regraft.service.store.records import Claim, Result
 from regraft.service.store.store import Store
+from regraft.service.track_records import TrackRecords
 from regraft.service.worker.adapting import adapt
 
 _IDLE_SECONDS = 0.1
@@ -37,6 +39,10 @@ class Worker:
     @property
     def store(self) -> Store:
         return self.artifacts.storage.store
+
+    @cached_property
+    def _records(self) -> TrackRecords:
+        return TrackRecords(self.artifacts)
 
     def run(self) -> None:
         """Until ``stopping`` is set and the domain in hand has ended."""
@@ -86,7 +92,7 @@ class Worker:
                 "the usual cause is running out of memory"
             )
         upload = Upload(claim.model.id)
-        result = adapt(self.artifacts, claim, upload)
+        result = adapt(self.artifacts, self._records, claim, upload)
         with self.artifacts.storage.uploading(claim.model, upload):
             self._commit(claim, result)
 

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from benchmarks.operations.limits import refusals
+from regraft.adaptation import state
 from regraft.graphs.formats import to_npz
 from regraft.limits import Limits
 from regraft.service.http import inputs, server
@@ -83,7 +84,7 @@ def test_a_full_queue_is_a_429_until_a_domain_has_ended(api, serve, worker):
 
 
 def test_requests_share_one_budget_and_give_it_back(api, serve, monkeypatch):
-    entered, may_go_on, measure = Event(), Event(), predictor.measure_shift
+    entered, may_go_on, measure = Event(), Event(), state.measure_shift
 
     def slow(*arguments):
         entered.set()
@@ -91,7 +92,7 @@ def test_requests_share_one_budget_and_give_it_back(api, serve, monkeypatch):
         return measure(*arguments)
 
     monkeypatch.setattr(predictor, "working_bytes", lambda *_, **__: 60 * 2**20)
-    monkeypatch.setattr(predictor, "measure_shift", slow)
+    monkeypatch.setattr(state, "measure_shift", slow)
     body = json.dumps(document(GRAPH))
     with serve(limits=Limits(memory=100 * 2**20)) as limited, ThreadPoolExecutor() as pool:
         first = pool.submit(limited.post, f"{M}/shift", content=body)
@@ -105,7 +106,7 @@ def test_requests_share_one_budget_and_give_it_back(api, serve, monkeypatch):
 
 def test_running_out_of_memory_all_the_same_is_a_503_and_a_bug_a_500(api, monkeypatch):
     for fault, status in ((MemoryError, 503), (KeyError("private"), 500)):
-        monkeypatch.setattr(predictor, "measure_shift", Mock(side_effect=fault))
+        monkeypatch.setattr(state, "measure_shift", Mock(side_effect=fault))
         reply = api.post(f"{M}/shift", content=ARCHIVE)
         assert reply.status_code == status and "private" not in reply.text
         assert reply.headers["X-Request-ID"]

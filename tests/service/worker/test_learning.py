@@ -10,7 +10,7 @@ from regraft.memory.labelled import Labels
 from regraft.models.devices import CPU
 from regraft.schemas import Domain, Estimate, ExpertReport, Measured, Model, Settings
 from regraft.service.findings import Facts, findings
-from regraft.service.labels import Answers
+from regraft.service.labels import decode_answers, encode
 from regraft.service.store.records import now
 from regraft.service.worker import adapting
 from tests.programs import on_each_store
@@ -226,6 +226,6 @@ def test_small_domains_are_offered_latest_first_and_a_lost_one_is_skipped(
 
 def test_answers_without_a_record_stand_for_both_untaught_experts(bundle):
     outcome = Stream(bundle.source, bundle.version, CPU).advance(TINY, Settings(method="none"))
-    answers = Answers(outcome.log_p_before, outcome.log_p_after, outcome.record)
-    earlier = Answers.from_bytes(replace(answers, record=None).to_bytes())
+    answers = outcome.answers
+    earlier = decode_answers(encode(replace(answers, record=None, guesses=None)))
     np.testing.assert_allclose(earlier.opinions, answers.opinions, atol=0.01)

@@ -1,9 +1,10 @@
 // One domain: the decision, and the gate's evidence for it.
 import { modelPath, request } from "../api.js";
-import { capital, count, decimal, interval, metricName, percent, points, UNKNOWN } from "../format.js";
+import { capital, count, decimal, interval, metricName, percent, points, scoreOf, UNKNOWN } from "../format.js";
 import { Component, html } from "../html.js";
 import { linkTo } from "../route.js";
 import { Kinds } from "./kinds.js";
+import { Labelling } from "./labelling.js";
 import { EarlierRuns, Experts } from "./learning.js";
 import { beforeAndAfter, Dialog, Facts, Outcome, When } from "./parts.js";
 
@@ -15,6 +16,7 @@ const EVIDENCE = [
   ["On the source", "estimated_source_change", points],
   ["Worst rare class, F1", "estimated_rare_class_change", points],
   ["On earlier late labels", "measured_past_change", points],
+  ["On its own late labels", "measured_gain", points],
   ["Hidden-edge kappa", "kappa_gain", (gain, c) => `${points(gain)} ± ${(100 * c.kappa_gain_error).toFixed(1)}`],
 ];
 
@@ -44,14 +46,14 @@ export class DomainPanel extends Component {
           <button onClick=${close}>Close</button>
         </div>
         ${domain
-          ? html`<${Report} domain=${domain} metric=${metricName(model.metric)} />`
+          ? html`<${Report} domain=${domain} model=${model} />`
           : fault && html`<p class="refusal" role="alert">${capital(fault.message)}.</p>`}
       <//>`;
   }
 }
 
-function Report({ domain, metric }) {
-  const { shift, settings, candidates } = domain;
+function Report({ domain, model }) {
+  const [{ shift, settings, candidates, flagged }, metric] = [domain, metricName(model.metric)];
   const isRerun = domain.earlier_runs.length > 0;
   const basis = ({ labels, version }) => count(labels, "late label") + (isRerun ? `, on version ${version} of the first run` : "");
   const measured = (scores) => (scores ? html`${beforeAndAfter(scores)}<p class="quiet">${basis(scores)}</p>` : "no late labels");
@@ -63,12 +65,13 @@ function Report({ domain, metric }) {
     ${shift && html`
       <h3>${domain.decision === "kept" ? `Version ${domain.version} was kept` : `From version ${domain.parent} to ${domain.version}`}</h3>
       <${Facts} pairs=${[
-        ["Estimated accuracy on arrival", interval(shift.estimated_accuracy)],
-        ["Estimated accuracy after", interval(domain.estimated_accuracy_after)],
+        [`Estimated ${metric} on arrival`, interval(scoreOf(shift, model))],
+        [`Estimated ${metric} after, from every label so far`, interval(domain.estimated_score)],
         [`Measured ${metric}`, measured(domain.measured)],
         ...(domain.measured_selected ? [["On selected labels, not a fair sample", measured(domain.measured_selected)]] : []),
+        ...(flagged ? flagFacts(flagged) : []),
       ]} />
-      ${domain.experts.length > 0 && html`<p class="quiet">An estimate gives no credit for what was learnt from labels.</p>`}
+      ${!domain.graph_removed_at && html`<${Labelling} model=${model} domain=${domain} />`}
       <h3>Shift</h3>
       <${Facts} pairs=${[
         ["The tests found a shift", { true: "yes", false: "no", null: "too small to tell" }[shift.shifted]],
@@ -79,8 +82,8 @@ function Report({ domain, metric }) {
     ${candidates.length > 0 && html`
       <h3>The gate's evidence</h3>
       <p class="quiet">
-        Changes are in points of ${metric} against version ${domain.parent}, found without this domain's
-        ${" "}labels. To pass, a candidate needs a gain of 1 point, a lower bound over 0 and no veto.
+        Changes are in points of ${metric} against version ${domain.parent}, estimated without this domain's
+        ${" "}labels. To pass, a candidate needs no veto, and either a gain of 1 point with a lower bound over 0, or in a rerun a clear gain on those labels.
       </p>
       ${candidates.map((candidate) => html`<${Candidate} candidate=${candidate} />`)}`}
     ${domain.experts.length > 0 && html`<${Experts} experts=${domain.experts} metric=${metric} />`}
@@ -96,6 +99,12 @@ function Report({ domain, metric }) {
       ...(domain.graph_removed_at ? [["Graph removed", html`<${When} date=${domain.graph_removed_at} />`]] : []),
     ]} />`;
 }
+
+const flagFacts = ({ label, before, after, threshold, estimated_precision, estimated_recall }) => [
+  [`Flagged as ${label}`, `${percent(before, 1)} → ${percent(after, 1)}, over a probability of ${decimal(threshold)}`],
+  ["Estimated precision", interval(estimated_precision)],
+  ["Estimated recall", interval(estimated_recall)],
+];
 
 function Candidate({ candidate }) {
   const { name, passed, served, reason } = candidate;

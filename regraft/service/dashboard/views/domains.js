@@ -31,7 +31,7 @@ export class DomainList extends Component {
         <table class="domains">
           <thead><tr>
             <th>Domain</th><th>Outcome</th><th class="roomy">Version</th><th class="roomy">Ŵ1 (no shift)</th>
-            <th>Estimated accuracy</th><th class="roomy">Measured ${metricName(status.model.metric)}</th>
+            <th>Estimated ${metricName(status.model.metric)}</th><th class="roomy">Measured ${metricName(status.model.metric)}</th>
             <th class="roomy">Sent</th>
           </tr></thead>
           <tbody>
@@ -61,7 +61,7 @@ function Row({ model, domain }) {
         ${shift ? `${decimal(shift.w1)} (${decimal(shift.w1_baseline)})` : UNKNOWN}
         ${shift && html`<${ShiftTags} shift=${shift} />`}
       </td>
-      <td>${interval(domain.estimated_accuracy_after)}</td>
+      <td>${interval(domain.estimated_score)}</td>
       <td class="roomy">${beforeAndAfter(domain.measured)}</td>
       <td class="roomy quiet"><${When} date=${domain.created_at} /></td>
     </tr>`;

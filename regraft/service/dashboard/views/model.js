@@ -1,9 +1,9 @@
 // One model's page.
-import { ancestry } from "../forgetting.js";
 import { capital, count, decimal, metricName, percent, points, range, UNKNOWN } from "../format.js";
 import { html } from "../html.js";
 import { linkTo, route } from "../route.js";
 import { state } from "../state.js";
+import { Calibration } from "./calibration.js";
 import { DomainPanel } from "./domain.js";
 import { DomainList } from "./domains.js";
 import { NoDomains } from "./empty.js";
@@ -21,7 +21,7 @@ export function ModelPage({ status, feed }) {
     <h1 class="unseen">${model.name}</h1>
     <${Findings} status=${status} />
     ${feed.fault && html`<p class="refusal" role="alert">What follows may be out of date: ${feed.fault.message}.</p>`}
-    ${hasDomains && html`<${Tiles} ...${both} /><${StreamCharts} ...${both} />`}
+    ${hasDomains && html`<${Tiles} ...${both} /><${StreamCharts} ...${both} /><${Calibration} key=${model.created_at} status=${status} />`}
     ${feed.domains?.length === 0 && html`<${NoDomains} model=${model} />`}
     ${feed.versions.length > 0 && html`
       <div class="pair">
@@ -51,19 +51,16 @@ function Findings({ status }) {
 }
 
 function Tiles({ status, feed }) {
-  const { model, estimated_accuracy: estimate } = status;
+  const { model, estimated_score: estimate, measured_score: measured } = status;
   const latest = feed.domains.findLast((domain) => domain.shift);
-  const line = new Set(ancestry(model.version, feed.versions));
-  const labelled = feed.domains.findLast((d) => d.measured?.after != null && (line.has(d.measured.version) || line.has(d.measured.parent)));
-  const served = line.has(labelled?.measured.version) ? "after" : "before";
   const forgetting = feed.forgetting.rows.find((row) => row.version === model.version);
   const work = status.running ? `running ${status.running}` : model.paused ? "paused" : "none running";
   const tiles = [
-    ["Estimated accuracy", percent(estimate?.value), estimate ? `90% interval ${range(estimate)}` : "not for this version"],
+    [`Estimated ${metricName(model.metric)}`, percent(estimate?.value), estimate ? `90% interval ${range(estimate)}` : "not for this version"],
     [
       `Measured ${metricName(model.metric)}`,
-      percent(labelled?.measured[served]),
-      labelled ? `${count(labelled.measured.labels, "label")} of ${labelled.name}` : "no late labels for it",
+      percent(measured?.value),
+      measured ? `${count(measured.labels, "label")} of ${measured.domains.length > 1 ? count(measured.domains.length, "domain") : measured.domains[0]}` : "no late labels for it",
     ],
     ["Shift, Ŵ1", decimal(latest?.shift.w1), `${decimal(latest?.shift.w1_baseline)} with no shift`],
     ["On earlier graphs", points(forgetting?.estimated_average_forgetting), "points, estimated"],
@@ -84,6 +81,7 @@ const About = ({ model }) => html`
       ["Classifies", model.task === "graphs" ? "whole graphs" : "nodes"],
       ["Backbone", model.objective === "plain" ? model.backbone : `${model.backbone}, fitted by ${model.objective}`],
       ["Metric", metricName(model.metric)],
+      ...(model.classes.length === 2 ? [[`Flags as ${model.classes[1]}`, decision(model.decision ?? { threshold: 0.5 })]] : []),
       ["Graphs", model.directed ? "directed" : "undirected"],
       ["Updates", model.publish === "manual" ? "wait for approval" : "serve at once"],
       ["Late labels", model.learn_from_labels ? "are learnt from" : "only measure and veto"],
@@ -92,6 +90,11 @@ const About = ({ model }) => html`
     <${Names} title="classes" total=${model.classes.length} names=${model.classes} />
     <${Names} title="features" total=${model.features} names=${model.feature_names ?? []} />
   </section>`;
+
+function decision({ threshold, flag_share, precision }) {
+  if (flag_share) return `the top ${Number((100 * flag_share).toPrecision(3))}%`;
+  return precision ? `as many as a precision of ${percent(precision)} allows` : `over a probability of ${threshold}`;
+}
 
 const MOST_NAMES = 50;
 

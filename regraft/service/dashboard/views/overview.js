@@ -1,4 +1,4 @@
-import { interval, UNKNOWN } from "../format.js";
+import { interval, metricName, UNKNOWN } from "../format.js";
 import { html } from "../html.js";
 import { linkTo } from "../route.js";
 import { state } from "../state.js";
@@ -39,7 +39,7 @@ function ModelCard({ status }) {
         ${others.length > 0 && html`<p><strong>Also:</strong> ${others.map(headline).join(" · ")}</p>`}
       </div>
       <dl class="facts">
-        <div><dt>Estimated accuracy</dt><dd>${interval(status.estimated_accuracy)}</dd></div>
+        <div><dt>Estimated ${metricName(status.model.metric)}</dt><dd>${interval(status.estimated_score)}</dd></div>
         <div><dt>As of</dt><dd>${status.estimated_at ? html`<${When} date=${status.estimated_at} />` : UNKNOWN}</dd></div>
         <div><dt>Serving</dt><dd>Version ${status.model.version}</dd></div>
       </dl>

@@ -1,5 +1,5 @@
-// Accuracy and shift along the stream.
-import { decimal, interval, metricName, percent } from "../format.js";
+// The score and shift along the stream.
+import { capital, decimal, interval, metricName, percent, scoreOf } from "../format.js";
 import { Component, html } from "../html.js";
 import { linkTo } from "../route.js";
 import { Chart } from "./chart.js";
@@ -37,27 +37,25 @@ export class StreamCharts extends Component {
   }
 }
 
-function charts({ model, baseline_accuracy, baseline_score }, done) {
+function charts({ model, baseline_score }, done) {
   // A proposal that nobody approved never served, so its parent's figures are the true ones.
   const haveServed = new Set([model.version, ...done.map((domain) => domain.parent)]);
   const isTaken = (d) => d.decision === "adapted" || (d.decision === "proposed" && haveServed.has(d.version));
-  const estimate = (d) => (isTaken(d) ? d.estimated_accuracy_after : d.shift.estimated_accuracy);
+  const estimate = (d) => scoreOf(isTaken(d) ? d : d.shift, model);
   const baseline = (value) => ({ label: "No shift", colour: "quiet", look: "dashed", value });
   const measured = { label: "Measured", colour: "measured", look: "dots", value: (d) => d.measured?.[isTaken(d) ? "after" : "before"] };
-  const isAccuracy = model.metric === "accuracy";
-  const caveat = done.some((d) => d.experts.length) ? " The estimate gives no credit for what was learnt from labels." : "";
-  const accuracy = {
-    label: "Accuracy",
-    about: `Estimated without labels, with its 90% interval.${isAccuracy ? " Late labels give the measured points." : ""}${caveat}`,
+  const score = {
+    label: capital(metricName(model.metric)),
+    about: "Estimated, with its 90% interval. Late labels give the measured points, and correct the estimates.",
     format: percent,
     range: shares,
     lines: [
-      { label: "High", colour: "accent", look: "edge", value: (d) => estimate(d).high },
-      { label: "Low", colour: "accent", look: "edge", value: (d) => estimate(d).low },
-      { label: "Estimated", colour: "accent", look: "line", value: (d) => estimate(d).value, text: (d) => interval(estimate(d)) },
-      { label: "Before adapting", colour: "accent", look: "rings", value: (d) => (isTaken(d) ? d.shift.estimated_accuracy.value : null) },
-      ...(isAccuracy ? [measured] : []),
-      baseline(() => baseline_accuracy),
+      { label: "High", colour: "accent", look: "edge", value: (d) => estimate(d)?.high },
+      { label: "Low", colour: "accent", look: "edge", value: (d) => estimate(d)?.low },
+      { label: "Estimated", colour: "accent", look: "line", value: (d) => estimate(d)?.value, text: (d) => interval(estimate(d)) },
+      { label: "Before adapting", colour: "accent", look: "rings", value: (d) => (isTaken(d) ? scoreOf(d.shift, model)?.value : null) },
+      measured,
+      baseline(() => baseline_score),
     ],
   };
   const shift = {
@@ -77,12 +75,5 @@ function charts({ model, baseline_accuracy, baseline_score }, done) {
       baseline((d) => d.shift.w1_baseline),
     ],
   };
-  const byMetric = {
-    label: `Measured ${metricName(model.metric)}`,
-    about: "The model's own metric, on late labels. It is not comparable with the estimated accuracy.",
-    format: percent,
-    range: shares,
-    lines: [measured, baseline(() => baseline_score)],
-  };
-  return isAccuracy ? [accuracy, shift] : [accuracy, byMetric, shift];
+  return [score, shift];
 }

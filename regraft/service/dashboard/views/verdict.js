@@ -11,7 +11,7 @@ const HEADLINES = {
   rerun_failed: "A rerun failed",
   measured_fall: "Late labels show a fall",
   harmed: "An update did harm",
-  estimated_fall: "Accuracy is estimated to have fallen",
+  estimated_fall: "The score is estimated to have fallen",
   proposed: "A proposal awaits approval",
   paused: "Paused",
   unchecked: "Not checked yet",

@@ -7,20 +7,27 @@ from fastapi import Request as HttpRequest
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
+from regraft.errors import InvalidInputError
+from regraft.graphs.spreadsheets import label_form
+from regraft.limits import claim_memory
 from regraft.schemas import (
     LARGEST_NUMBER,
     Deletion,
     Domain,
     ForgettingReport,
     LabelChange,
+    LabelRequest,
     LateLabels,
     Page,
     PageRequest,
     Request,
+    RequestedLabels,
+    Sampling,
     Settings,
 )
 from regraft.service.http.admission import open_to
 from regraft.service.http.inputs import (
+    BYTES,
     GRAPH_BODY,
     Acting,
     Body,
@@ -32,6 +39,10 @@ from regraft.service.http.inputs import (
 )
 
 _POLL_SECONDS = 0.1
+_CSV = "text/csv"
+_PER_CSV_BYTE = 64  # each short row becomes two Python objects
+_LABELS_BODY = json_body(LateLabels)
+_LABELS_BODY["requestBody"]["content"][_CSV] = {"schema": BYTES}
 
 router = APIRouter(prefix="/v1/models", tags=["domains"])
 
@@ -132,13 +143,47 @@ def cancel_or_erase(service: ServiceDep, model: str, name: str, actor: Acting) -
     return service.domains.cancel_or_erase(model, name, actor)
 
 
-@router.put("/{model}/domains/{name}/labels", openapi_extra=json_body(LateLabels))
+@router.put("/{model}/domains/{name}/labels", openapi_extra=_LABELS_BODY)
 @open_to("submit")
 def add_labels(
-    service: ServiceDep, model: str, name: str, body: Body, actor: Acting
+    service: ServiceDep,
+    model: str,
+    name: str,
+    body: Body,
+    actor: Acting,
+    http: HttpRequest,
+    sampling: Annotated[Sampling | None, Query(description="For a body in CSV.")] = None,
 ) -> LabelChange:
     """Late labels for some or all of its nodes or graphs. They merge with earlier ones."""
-    return service.domains.add_labels(model, name, parse_json(LateLabels, body), actor)
+    if not http.headers.get("content-type", "").lower().startswith(_CSV):
+        if sampling:
+            raise InvalidInputError("sampling: with a body in JSON, give it in the body")
+        return service.domains.add_labels(model, name, parse_json(LateLabels, body), actor)
+    from regraft.graphs.tables.late_labels import read_late_labels  # slow to import
+
+    view = service.models.describe(model)
+    claim_memory(_PER_CSV_BYTE * len(body))
+    values, ids, warnings = read_late_labels(body, view.classes, view.task)
+    late = {"labels": values, f"{view.task[:-1]}_ids": ids, "sampling": sampling or "random"}
+    change = service.domains.add_labels(model, name, LateLabels.model_validate(late), actor)
+    return change.model_copy(update={"warnings": [*warnings, *change.warnings]})
+
+
+@router.post(
+    "/{model}/domains/{name}/label-requests",
+    response_model=RequestedLabels,
+    responses={200: {"content": {_CSV: {"schema": BYTES}}}},
+    openapi_extra=json_body(LabelRequest),
+)
+@open_to("submit")
+def request_labels(
+    service: ServiceDep, model: str, name: str, body: Body, actor: Acting, http: HttpRequest
+) -> RequestedLabels | Response:
+    """Draw the nodes or graphs whose labels would tell most. Asking again draws further ones."""
+    drawn = service.domains.request_labels(model, name, parse_json(LabelRequest, body).count, actor)
+    if _CSV in http.headers.get("accept", "").lower():
+        return Response(label_form(drawn.node_ids or drawn.graph_ids or ()), media_type=_CSV)
+    return drawn
 
 
 @router.get("/{model}/forgetting")

@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 from regraft.graphs.formats import JSON, NPZ
 from regraft.graphs.formats.archives import write_arrays
 from regraft.graphs.formats.npz import storable_ids
+from regraft.graphs.predictions import listed_sets
 from regraft.schemas import Prediction, ShiftReport
 from regraft.service.http.admission import open_to, require_role
 from regraft.service.http.inputs import (
@@ -26,6 +27,7 @@ from regraft.service.http.inputs import (
 )
 from regraft.service.inference.predictor import Answer
 from regraft.service.inference.scheduler import PredictionRequest
+from regraft.uncertainty.postprocessing import Outputs
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"])
 
@@ -34,6 +36,11 @@ class _PredictionQuery(VersionQuery):
     edge_mask: bool = Field(False, description="Also return how far each edge took part.")
     domain: str | None = Field(
         None, max_length=128, description="Answer as this domain, or as `source`."
+    )
+
+    calibrated: bool = Field(False, description="Return calibrated probabilities.")
+    coverage: float | None = Field(
+        None, gt=0, lt=1, description="Also return sets that hold the true class this often."
     )
 
     @field_validator("domain")
@@ -51,8 +58,9 @@ async def predict(
     """Each node's or graph's class and probabilities, in input order, all from one version."""
 
     def decode() -> PredictionRequest[Response]:
-        graph = parse_graph(http, body)
-        return PredictionRequest(graph, partial(_encoded, http), query.domain, query.edge_mask)
+        graph, outputs = parse_graph(http, body), Outputs(query.calibrated, query.coverage)
+        encode = partial(_encoded, http)
+        return PredictionRequest(graph, encode, query.domain, query.edge_mask, outputs)
 
     return await http.app.state.scheduler.predict(model, query.asked, len(body), decode)
 
@@ -101,7 +109,7 @@ def _parse_query(text: bytes) -> _PredictionQuery:
 async def measure_shift(
     model: str, body: Body, query: Annotated[VersionQuery, Query()], http: HttpRequest
 ) -> ShiftReport:
-    """How far the graph is from the source, and the estimated accuracy on it. Changes nothing."""
+    """How far the graph is from the source, and the estimated score on it. Changes nothing."""
     return await http.app.state.scheduler.shift(
         model, query.asked, partial(parse_graph, http, body)
     )
@@ -111,7 +119,7 @@ def _encoded(http: HttpRequest, answer: Answer) -> Response:
     reply: dict[str, Any] = {
         "version": answer.version,
         "classes": answer.classes,
-        "labels": answer.log_p.argmax(axis=1),
+        "labels": answer.labels,
         "probabilities": np.exp(answer.log_p),
         "warnings": answer.warnings,
     }
@@ -125,7 +133,10 @@ def _encoded(http: HttpRequest, answer: Answer) -> Response:
         arrays = {key: np.asarray(value) for key, value in reply.items()}
         arrays["warnings"] = arrays["warnings"].astype(str)
         arrays |= {key: storable_ids(array) for key, array in ids.items()}
+        arrays |= {} if answer.sets is None else {"sets": answer.sets}
         return Response(write_arrays(arrays), media_type=NPZ)
     reply |= {"domain": answer.domain, "node_ids": None}
     reply |= {key: array.tolist() for key, array in ids.items()}
+    if answer.sets is not None:
+        reply["sets"] = listed_sets(answer.sets)
     return Response(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)

@@ -1,6 +1,6 @@
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
-from regraft.schemas import Event, Model, ModelSettings, Page
+from regraft.schemas import CalibrationReport, Event, Model, ModelSettings, Page
 from regraft.service.http.admission import open_to
 from regraft.service.http.inputs import (
     BUNDLE_BODY,
@@ -23,8 +23,8 @@ def list_models(service: ServiceDep, page: Paging) -> Page[Model]:
 
 @router.get("/{model}")
 @open_to("predict")
-def describe_model(service: ServiceDep, model: str) -> Model:
-    return service.models.describe(model)
+def describe_model(service: ServiceDep, model: str, http: Request) -> Model:
+    return service.models.describe(model, is_admin=http.state.caller.role == "admin")
 
 
 @router.put(
@@ -51,6 +51,13 @@ def change_settings(service: ServiceDep, model: str, body: Body, actor: Acting) 
 def remove_model(service: ServiceDep, model: str) -> None:
     """Its versions, domains, labels and events go with it."""
     service.models.remove(model)
+
+
+@router.get("/{model}/calibration")
+@open_to("predict")
+def report_calibration(service: ServiceDep, model: str) -> CalibrationReport:
+    """How often the probabilities came true, on the latest labelled domains."""
+    return service.calibration(model)
 
 
 @router.get("/{model}/events")

@@ -114,7 +114,7 @@ def _encoded(
 ) -> Response:
     outputs, buffers = [], []
     for name, is_binary in is_binary_by_output.items():
-        datatype, values = _output(name, answer.log_p)
+        datatype, values = _output(name, answer)
         output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
         if is_binary:
             output["parameters"] = {"binary_data_size": values.nbytes}
@@ -139,7 +139,7 @@ def _encoded(
     return Response(b"".join([text, *buffers]), media_type=OCTETS, headers=headers)
 
 
-def _output(name: str, log_p: np.ndarray) -> tuple[str, np.ndarray]:
+def _output(name: str, answer: Answer) -> tuple[str, np.ndarray]:
     if name == "labels":
-        return "INT64", log_p.argmax(axis=1).astype("<i8", copy=False)
-    return "FP32", np.exp(log_p).astype("<f4", copy=False)
+        return "INT64", answer.labels.astype("<i8", copy=False)
+    return "FP32", np.exp(answer.log_p).astype("<f4", copy=False)

@@ -1,0 +1,1 @@
+"""Figures to act on: estimates that labels correct, calibration, prediction sets and decisions."""
