@@ -77,4 +77,6 @@ def _verdict(summary: Summary, period: Period) -> str:
     if labels.vouches_for(name := outcome.report.name or "", summary.score):
         return "well"
     order = next((d.order for d in record.domains if d.name == name), np.inf)
-    return verdict.by_estimate(record.score(summary.metric, outcome.forecast, order), summary.score)
+    estimate = record.score(summary.metric, outcome.forecast, order)
+    has_cause = bool(outcome.report.shift.shifted or labels.pooled)
+    return verdict.by_estimate(estimate, summary.score, has_cause)

@@ -52,7 +52,10 @@ class Unlabelled:
         return self._explained(update, domain.graph) if self._is_auto else update
 
     def _choose(self, evidence: Assessment, pooled_with: int = 0) -> Update:
-        """The candidate with the highest lower bound, of those that pass the gate."""
+        """The candidate with the highest lower bound, of those that pass the gate.
+
+        In a rerun, a clear gain on the domain's own labels counts first.
+        """
         graph, start = evidence.graph, self._start(evidence)
         if graph.num_items == 1:
             return Update(start, False, f"One {graph.unit} is too little to adapt to.")
@@ -71,7 +74,7 @@ class Unlabelled:
         trains = gate.edges is not None and not (pooled_with or is_small(graph.num_items))
         made = self.method.candidates(replace(problem, visible=gate.visible, trains=trains))
         reports = [gate.judge(name, self._untaught(version)) for name, version in made.items()]
-        best = max(reports, key=lambda report: (report.passed, report.estimated_least_gain))
+        best = max(reports, key=lambda r: (r.passed, r.measured_gain or 0, r.estimated_least_gain))
         best.served = bool(best.passed)
         subject = "The candidate {!r}" if best.passed else _REFUSAL
         reason = f"{subject.format(best.name)} {best.reason}."

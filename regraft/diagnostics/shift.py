@@ -18,7 +18,8 @@ from regraft.schemas import ScoreEstimate, ShiftReport
 from regraft.uncertainty.forecasts import forecast
 from regraft.uncertainty.postprocessing import Postprocessor
 
-SIGNIFICANCE = 0.01
+SIGNIFICANCE = 0.001  # at 0.01, these tests fired on 5% of healthy graphs with a rare class
+_OF_A_FLAG = 0.01  # the level at which the kinds are tested
 MOST_EXACT_NODES = 100_000
 _UNTESTED = "w1_baseline and p_value are null, and shifted unless a kind is flagged"
 _SURER = "the model is surer than on new graphs like its source, as on those that it was fitted on"
@@ -109,7 +110,7 @@ def _tested(
     if _is_shift(of_w1) and not named.flagged:
         named = named.flagging([named.likeliest])
     p_value = min(map(_corrected, (of_w1, *found.values())))
-    return named, min(p_value, SIGNIFICANCE) if named.flagged else p_value
+    return named, min(p_value, _OF_A_FLAG) if named.flagged else p_value
 
 
 def _corrected(difference: Difference) -> float:

@@ -152,7 +152,7 @@ def _of_latest(facts: Facts) -> Finding:
         and run.estimated_score
     ):
         message += _won_back(on_arrival.value, min(estimate.value, run.estimated_score.value))
-    level = by_estimate(estimate, baseline)
+    level = by_estimate(estimate, baseline, bool(run.shift.shifted or facts.labels.pooled))
     if level == "well" or facts.labels.vouches_for(latest.name, baseline):
         adapted = any(r.parent != r.version and facts.serves(r.version) for r in latest.runs)
         kind = "adapted" if adapted else "shifted" if run.shift.shifted else "steady"

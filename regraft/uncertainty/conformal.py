@@ -1,4 +1,4 @@
-"""Prediction sets: every class whose calibrated log-probability reaches a cut-off.
+"""Prediction sets: the likeliest class, and each other whose log-probability reaches a cut-off.
 
 The cut-off is a weighted quantile of the true classes' log-probabilities on earlier domains
 (Barber et al., 2023). Its level follows adaptive conformal inference (Gibbs and Candès, 2021):
@@ -18,8 +18,13 @@ _STEP = 0.2
 class Conformity(NamedTuple):
     """Of one domain's labelled items."""
 
-    values: np.ndarray  # [n] log-probabilities of the true classes
+    values: np.ndarray  # [n] of the true classes
     weights: np.ndarray  # [n], in labels
+
+
+def conformity(log_p: np.ndarray) -> np.ndarray:
+    """``[N, C]``. The likeliest class counts as certain, so that no set is empty."""
+    return np.where(log_p == log_p.max(axis=1, keepdims=True), 0, log_p)
 
 
 def cut_off(domains: Sequence[Conformity], coverage: float) -> float | None:

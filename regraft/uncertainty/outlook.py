@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from regraft.graphs.sampling import sampled_rows
 from regraft.uncertainty.calibration import Scaling
+from regraft.uncertainty.conformal import conformity
 
 _MOST_VALUES = 2**16
 # The levels of the quantiles that are kept, as log-odds, so that both tails are well described.
@@ -18,7 +19,7 @@ class Outlook(BaseModel, frozen=True):
     """On the latest domain that the version has seen, or else on the source."""
 
     scaling: Scaling
-    conformity: tuple[float, ...]  # quantiles of the true class's calibrated log-probability
+    conformity: tuple[float, ...]  # quantiles of the true class's
     log_odds: tuple[float, ...]  # of the second of two classes, as served: quantiles from the top
 
     @classmethod
@@ -27,12 +28,12 @@ class Outlook(BaseModel, frozen=True):
         rows = np.flatnonzero(guesses.any(axis=1))
         rows = rows[sampled_rows(len(rows), max(_MOST_VALUES // log_p.shape[1], 1))]
         scaling, levels = Scaling.fit(log_p[rows], guesses[rows].astype(float)), expit(_LEVELS)
-        values, weights = scaling.apply(log_p[rows]).ravel(), guesses[rows].ravel()
-        conformity = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+        values, weights = conformity(scaling.apply(log_p[rows])).ravel(), guesses[rows].ravel()
+        quantiles = np.quantile(values, levels, weights=weights, method="inverted_cdf")
         odds = np.quantile(log_odds(log_p), 1 - levels) if log_p.shape[1] == 2 else np.zeros(0)
         return cls(
             scaling=scaling,
-            conformity=tuple(conformity.astype(np.float64).round(4)),
+            conformity=tuple(quantiles.astype(np.float64).round(4)),
             log_odds=tuple(odds.round(4)),
         )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from regraft.schemas import DecisionRule
 from regraft.uncertainty.calibration import Scaling
+from regraft.uncertainty.conformal import conformity
 from regraft.uncertainty.decisions import OperatingPoint, operating_point
 from regraft.uncertainty.outlook import Outlook
 from regraft.uncertainty.record import TrackRecord
@@ -56,7 +57,7 @@ class Postprocessor:
             if (cut_off := self._cut_off(coverage)) is None:
                 cut_off = self.outlook.cut_off(coverage)
                 warnings.append(_UNLABELLED_SETS)
-            sets = calibrated >= cut_off
+            sets = conformity(calibrated) >= cut_off
         return Processed(labels, calibrated if outputs.calibrated else log_p, sets, tuple(warnings))
 
     def prepare(self, outputs: Outputs, classes: int) -> None:

@@ -120,12 +120,11 @@ class TrackRecord:
 
     def cut_off(self, scaling: Scaling, coverage: float) -> float | None:
         """All domains count here, since sets should err on the large side."""
-        scores = [
-            conformal.Conformity(
-                scaling.apply(d.scaled)[np.arange(len(d.classes)), d.classes], d.counts
-            )
-            for d in self.domains[-MOST_LABELLED_DOMAINS:]
-        ]
+        scores = []
+        for domain in self.domains[-MOST_LABELLED_DOMAINS:]:
+            values = conformal.conformity(scaling.apply(domain.scaled))
+            own = values[np.arange(len(values)), domain.classes]
+            scores.append(conformal.Conformity(own, domain.counts))
         return conformal.cut_off(scores, coverage)
 
     @cached_property

@@ -34,8 +34,11 @@ class ByLabels(NamedTuple):
         return self.pooled.domains == [domain] and baseline - self.pooled.value <= CLEAR_LOSS
 
 
-def by_estimate(estimate: Estimate, baseline: float) -> Literal["alarm", "warning", "well"]:
-    if baseline - estimate.value <= CLEAR_LOSS:
+def by_estimate(
+    estimate: Estimate, baseline: float, has_cause: bool
+) -> Literal["alarm", "warning", "well"]:
+    """With neither a shift nor labels behind it, a low estimate may be noise."""
+    if baseline - estimate.value <= CLEAR_LOSS or (not has_cause and estimate.high >= baseline):
         return "well"
     return "alarm" if baseline - estimate.high > CLEAR_LOSS else "warning"
 

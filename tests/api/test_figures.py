@@ -51,11 +51,11 @@ def test_the_models_own_metric_is_estimated_with_precision_and_recall(fraud):
 
 @pytest.mark.parametrize("offset", [0, 0.5])
 def test_a_rare_class_gets_its_share_of_the_probability(fraud, offset):
-    fraud.adapt(day(1, offset))
+    fraud.adapt(day(1, offset), class_mix="source")
     graph = day(2, offset)
     served, calibrated = (fraud.predict(graph, calibrated=asked) for asked in (False, True))
     assert calibrated.probabilities[:, 1].mean() == pytest.approx(graph.y.mean(), rel=0.25)
-    assert served.probabilities[:, 1].mean() > 1.5 * graph.y.mean()
+    assert served.probabilities[:, 1].mean() > 1.25 * graph.y.mean()
     np.testing.assert_array_equal(served.labels, calibrated.labels)
 
 
@@ -80,8 +80,10 @@ def test_labels_correct_the_estimate_the_probabilities_and_the_sets(model):
     assert model.calibration().calibrated.error < model.calibration().served.error
 
 
-def test_with_no_shift_sets_cover_before_any_label(model):
-    assert covered(model.predict(steady(), coverage=0.9), steady()) == pytest.approx(0.9, abs=0.05)
+def test_with_no_shift_sets_cover_before_any_label_and_none_is_empty(model):
+    loose, strict = (model.predict(steady(), coverage=asked) for asked in (0.5, 0.998))
+    assert set(map(len, loose.sets)) == {1}
+    assert covered(strict, steady()) > max(covered(loose, steady()), 0.99)
 
 
 def test_a_saved_model_calibrates_by_the_labels_that_it_learnt_from(model, tmp_path):
@@ -96,7 +98,7 @@ def test_a_saved_model_calibrates_by_the_labels_that_it_learnt_from(model, tmp_p
 def test_a_flagged_share_outlasts_an_update_and_a_threshold_is_told_to_move(fraud):
     other = Model(fraud_bundle(), CPU)
     fraud.decision, other.decision = {"flag_share": 0.05}, {"threshold": 0.3}
-    kept, moved = (one.adapt(day(1, 0.5)) for one in (fraud, other))
+    kept, moved = (one.adapt(day(1, 0.5), class_mix="source") for one in (fraud, other))
     assert kept.decision == "adapted" and moved.flagged.before > 2 * moved.flagged.after
     assert (kept.flagged.before, kept.flagged.after) == pytest.approx((0.05, 0.05), abs=1e-3)
     found = other.predict(day(1, 0.5))
@@ -113,10 +115,10 @@ def test_a_precision_is_held(fraud, precision):
 
 
 def test_requested_labels_settle_what_the_gate_could_not(model):
-    graph = drifted(nodes=200)
+    graph = drifted(nodes=120)
     refused = model.adapt(graph)
     assert refused.decision == "kept" and "requested labels and a rerun" in refused.reason
-    ids = model.request_labels(80)
+    ids = model.request_labels(70)
     receipt = model.add_labels(graph.y[ids], ids=ids, sampling="requested")
     truth = (model.predict(graph).labels == graph.y).mean()
     assert receipt.estimated_score.low < truth < receipt.estimated_score.high

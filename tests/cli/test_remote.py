@@ -110,3 +110,17 @@ def test_another_bundle_under_a_known_name_stops_serve(regraft, private_bundle):
         Path("m.regraft").write_bytes(private_bundle.to_bytes())
     result = regraft(f"serve m.regraft --port 0 --store {store}", exit_code=2)
     assert "already has a model 'm', from another bundle" in result.stderr
+
+
+def test_labels_are_requested_as_a_csv_that_comes_back_filled_in(regraft, url, monkeypatch):
+    monkeypatch.setenv("REGRAFT_URL", url)
+    regraft("send m b.npz")
+    told = regraft("label-requests m b --count 30 --out form.csv").stderr
+    header, *rows = Path("form.csv").read_text().split()
+    y = np.load("b.npz")["y"]
+    Path("form.csv").write_text("\n".join([header, *(f"{r}{y[int(r[:-1])]}" for r in rows)]))
+    assert "may hold labels" in regraft("label-requests m b --out form.csv", exit_code=2).stderr
+    shown = regraft(told.partition("run: regraft ")[2].replace(" --rerun", "")).stdout
+    assert "b has 30 random or requested labels" in shown and "is now estimated at" in shown
+    assert regraft("ask m b.npz --calibrated --coverage 0.8").stdout.split()[0].endswith(",set")
+    assert "two classes" in regraft("configure m --decision flag_share=0.1", exit_code=2).stderr

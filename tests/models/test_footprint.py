@@ -11,10 +11,11 @@ from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
 from regraft.models.backbones import BACKBONES
+from regraft.models.devices import CPU
 from regraft.models.footprint import Extras, storing_bytes, working_bytes
 from regraft.models.scaling import FeatureScaling
 from tests.hostile import peak_of
-from tests.support import predicted, steady
+from tests.support import steady
 
 WIDE = Architecture(backbone="gcn", features=2000, classes=("a", "b"))
 EMPTY = Graph(sparse.csr_array((1000, 2000), dtype=np.float32), np.zeros((2, 0), dtype=np.int64))
@@ -24,10 +25,10 @@ UNCENTRED = FeatureScaling(np.zeros(2000), np.ones(2000))
 @pytest.mark.parametrize("shift", [False, True])
 def test_the_estimate_covers_a_prediction_or_a_report(bundle, shift):
     source, graph = bundle.source, steady(nodes=4000, degree=20)
+    model = Model(bundle, CPU)
 
     def work():
-        log_p = predicted(source, bundle.version, graph)
-        return shift and Model(bundle, CPU).shift(graph)
+        return (model.shift if shift else model.predict)(graph)
 
     estimate = working_bytes(source.architecture, source.scaling, graph, shift=shift)
     assert estimate / 10 < peak_of(work) < estimate

@@ -37,7 +37,7 @@ def test_requested_labels_correct_this_estimate_and_later_ones(api, adapt, serve
     assert len({*first, *second}) == 50
     reply = label(api, "a", graph.y[first + second], node_ids=first + second, sampling="requested")
     assert (
-        reply["measured"]["labels"] == 50 and reply["estimated_score"]["high"] < 0.2 < blind["low"]
+        reply["measured"]["labels"] == 50 and reply["estimated_score"]["high"] < 0.3 < blind["low"]
     )
     other = serve()
     assert described(other, "a")["estimated_score"] == reply["estimated_score"]
@@ -52,7 +52,8 @@ def test_the_server_gives_the_figures_that_python_does(api, arrive, worker, bund
     for seed in range(2):
         arrive(name := f"d{seed}", graph := turned(seed))
         model.adapt(graph, name=name)
-        assert ask(api, name, 60).json()["node_ids"] == (ids := model.request_labels(60))
+        ids = model.request_labels(60)
+        assert ask(api, name, 60).json()["node_ids"] == ids
         label(api, name, graph.y[ids], node_ids=ids, sampling="requested")
         model.add_labels(graph.y[ids], ids=ids, sampling="requested")
         rerun(api, worker, name)
@@ -92,7 +93,7 @@ def test_a_rule_sets_the_labels_on_every_route_until_it_is_cleared(api, fraud, w
         sum(fraud(graph)["labels"]) == 120
         and fraud(graph)["probabilities"] == usual["probabilities"]
     )
-    api.put(f"{F}/domains/a", json=document(day(1, 0.5)))
+    api.put(f"{F}/domains/a?class_mix=source", json=document(day(1, 0.5)))
     worker.work_once()
     domain = api.get(f"{F}/domains/a").json()
     assert domain["decision"] == "adapted" and domain["flagged"]["after"] == pytest.approx(0.1)

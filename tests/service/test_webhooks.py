@@ -50,7 +50,7 @@ def test_each_change_of_verdict_is_told_once_by_all_servers(api, adapt, serve, r
 
     adapt("a", steady(), method="none")
     api.patch(M, json={"webhook": receiver.url})
-    adapt("b", graph := turned(), method="none")
+    adapt("b", graph := turned(nodes=900), method="none")
     assert told() == []
     label(api, "b", graph.y)
     assert told() == [("well", "alarm")] and receiver.told[0]["measured_score"]["value"] < 0.1

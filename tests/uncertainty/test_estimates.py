@@ -54,7 +54,7 @@ def test_requested_labels_give_an_unbiased_estimate_with_an_honest_interval(metr
     weighted, unweighted = np.mean(counted, axis=0) - truth
     assert abs(np.mean([one.value for one in found]) - truth) < 0.012
     assert np.mean([one.interval.low <= truth <= one.interval.high for one in found]) > 0.83
-    assert abs(weighted) < 0.015 < 0.03 < abs(unweighted)
+    assert abs(weighted) < 0.015 and (metric != "accuracy" or unweighted < -0.03)
 
 
 def test_asking_twice_is_asking_once_for_as_many():

@@ -93,4 +93,4 @@ def test_the_latest_few_domains_that_can_be_scored_stand_guard(api, adapt, bundl
     label(api, "one-class", [0] * 20)
     adapt("unlabelled", graph, method="none")
     found = pasts[-1].guarding
-    assert sorted(found) == names[1:] and found["d1"].y.tolist() == graph.y.tolist()
+    assert sorted(found) == names[1:] and found["d1"][1].evidence.tolist() == graph.y.tolist()
