@@ -73,7 +73,7 @@ def _verdict(summary: Summary, period: Period) -> str:
     ancestry = {number for d in record.domains for number in (d.parent, d.version)}
     labels = verdict.by_labels(record, ancestry, summary.metric, summary.score)
     if labels.has_fallen or labels.harm:
-        return "alarm"
+        return "alarm" if labels.is_newest_low or labels.harm else "warning"
     if labels.vouches_for(name := outcome.report.name or "", summary.score):
         return "well"
     order = next((d.order for d in record.domains if d.name == name), np.inf)

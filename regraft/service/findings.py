@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Literal
 
 from regraft.schemas import Domain, Estimate, Finding, Model, Run, ScoreEstimate, metric_name
 from regraft.uncertainty.verdict import ByLabels, by_estimate
@@ -106,7 +107,8 @@ def _of_labels(facts: Facts) -> Iterator[Finding]:
             f"against {facts.baseline_score:.0%} with no shift."
             f"{_won_back(labels.before, pooled.value)} {_after_a_fall(facts, name)}"
         )
-        yield Finding(level="alarm", kind="measured_fall", message=message, domain=name)
+        level: Literal["alarm", "warning"] = "alarm" if labels.is_newest_low else "warning"
+        yield Finding(level=level, kind="measured_fall", message=message, domain=name)
     if harm := labels.harm:
         domain = harm.domain
         message = (

@@ -25,6 +25,7 @@ class ByLabels(NamedTuple):
     before: float | None = None  # of the same domains on their arrival
     has_fallen: bool = False
     is_enough: bool = False  # to show that it has not
+    is_newest_low: bool = False  # the newest labels by themselves agree that it has
     harm: Harm | None = None
 
     def vouches_for(self, domain: str, baseline: float) -> bool:
@@ -64,6 +65,7 @@ def by_labels(
             PooledScore(metric=metric, value=value, labels=round(weights.sum()), domains=names),
             score(metric, np.vstack([d.before for d in pool]), classes, weights),
             has_fallen=_is_loss(baseline, value, labels),
+            is_newest_low=found.is_newest_low if found.pooled else baseline - value > CLEAR_LOSS,
             is_enough=round(labels) >= _ENOUGH_LABELS,
         )
         if found.has_fallen or found.is_enough:
