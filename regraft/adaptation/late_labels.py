@@ -11,7 +11,7 @@ from regraft.adaptation.shuffled_labels import seem_shuffled
 from regraft.adaptation.state import Source, Update, Version
 from regraft.adaptation.weighing import record_of, weigh
 from regraft.corrections.profiles import repaired
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledMemory, Labels, take_sample
 from regraft.models.ensemble import UNTAUGHT, Ensemble
 from regraft.schemas import ExpertReport
@@ -92,7 +92,9 @@ def expert_reports(source: Source, version: Version) -> list[ExpertReport]:
         return []
     names, weights = version.ensemble.names, version.ensemble.weights
     opinions, labels, _ = record_of(version.labelled, len(names))
-    shares = [sample.shares[sample.shares > 0] for sample in reversed(version.labelled)]
+    shares = [
+        sample.shares[sample.labels.evidence != NO_LABEL] for sample in reversed(version.labelled)
+    ]
     counts = np.concatenate([len(one) * one for one in shares]).round(9)
     return [
         ExpertReport(

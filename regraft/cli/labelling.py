@@ -73,7 +73,7 @@ def label(
         change = client.add_labels(model, domain, path, sampling=sampling)
         for warning in change.warnings:
             click.echo(f"Warning: {warning}", err=True)
-        show(*_label_lines(change))
+        show(*_label_lines(change, requested))
         if at_once:
             client.wait(model, domain)  # only one that has ended can be rerun
             _rerun(client, model, domain)
@@ -123,12 +123,12 @@ def _rerun(client: "Client", model: str, name: str) -> None:
     show(f"Version {view.version} is serving.")
 
 
-def _label_lines(change: "LabelChange") -> list[str]:
+def _label_lines(change: "LabelChange", requested: bool) -> list[str]:
     from regraft.schemas import metric_name
 
-    lines = []
+    lines, fair = [], "random or requested" if requested else "random"
     for kind, measured in (
-        ("random or requested", change.measured),
+        (fair, change.measured),
         ("selected", change.measured_selected),
     ):
         if measured:

@@ -25,19 +25,30 @@ class TrackRecords:
     def __init__(self, artifacts: Artifacts) -> None:
         self._artifacts, self._lock = artifacts, threading.Lock()
         self._records: TTLCache[object, TrackRecord] = TTLCache(256, _FRESH_SECONDS)
+        self._last: LRUCache[str, TrackRecord] = LRUCache(256)
         self._domains: LRUCache[object, Evidence | None] = LRUCache(
             _CACHED_VALUES, lambda one: one.after.size if one else 1
         )
 
     def of_version(self, state: ModelState, version: VersionRecord) -> TrackRecord:
         """With the labelled memory that its bundle brought."""
-        own = self.of_bundle(state, version.bundle_blob)
-        if not version.imported:
-            return own
+        record = self.of_bundle(state, version.bundle_blob)
+        if version.imported:
+            record = TrackRecord([*self._imported(version), *record.domains])
+        if version.version == state.model.view.version:
+            with self._lock:
+                self._last[state.model.id] = record
+        return record
+
+    def last_known(self, model_id: str) -> TrackRecord:
+        """For while the store is down."""
+        with self._lock:
+            return self._last.get(model_id) or TrackRecord()
+
+    def _imported(self, version: VersionRecord) -> list[Evidence]:
         bundle = self._artifacts.bundle(version)
         samples = tuple(one for one in bundle.version.labelled if one.name in version.imported)
-        imported = Evidence.of_memory(samples, bundle.source.calibration.summary)
-        return TrackRecord([*imported, *own.domains])
+        return Evidence.of_memory(samples, bundle.source.calibration.summary)
 
     @cachedmethod(
         lambda self: self._records,

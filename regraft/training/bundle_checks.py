@@ -143,8 +143,9 @@ def _check_learning(source: Source, version: Version) -> None:
         _check_shape("labelled answers", (rows, classes), sample.served)
         heard = experts if len(sample.record) == experts else len(UNTAUGHT)
         _check_shape("labelled record", (heard, rows, classes), sample.record.astype(np.float32))
-        _check_shape("labels' weights", (rows,), sample.shares)
-        _require((sample.shares >= 0).all(), "a label's weight is negative")
+        if sample.weights is not None:
+            _check_shape("labels' weights", (rows,), sample.weights)
+            _require((sample.weights >= 0).all(), "a label's weight is negative")
         fits = graph.num_features == width and graph.batch is None
         fits &= (sample.classes.dtype, sample.selected.dtype) == (np.int64, bool)
         fits &= sample.classes.shape == sample.selected.shape == (rows,)

@@ -161,8 +161,8 @@ def test_accuracy_is_not_bought_by_giving_up_a_rare_class(monkeypatch):
     ("graph", "class_mix", "advice"),
     [
         (steady(nodes=3000), "source", "not enough to act on"),
-        (drifted(nodes=200), "unknown", "send the domain with class_mix"),
-        (drifted(nodes=20), "source", "; label a random sample"),
+        (drifted(2, nodes=200), "unknown", "cannot be told from a changed class mix"),
+        (drifted(nodes=20), "source", "; about 20 requested labels"),
     ],
 )
 def test_a_refusal_says_what_can_be_done(bundle, graph, class_mix, advice):

@@ -98,7 +98,7 @@ def test_a_saved_model_calibrates_by_the_labels_that_it_learnt_from(model, tmp_p
 def test_a_flagged_share_outlasts_an_update_and_a_threshold_is_told_to_move(fraud):
     other = Model(fraud_bundle(), CPU)
     fraud.decision, other.decision = {"flag_share": 0.05}, {"threshold": 0.3}
-    kept, moved = (one.adapt(day(1, 0.5), class_mix="source") for one in (fraud, other))
+    kept, moved = (one.adapt(day(1, 0.5), class_mix="source", gate="off") for one in (fraud, other))
     assert kept.decision == "adapted" and moved.flagged.before > 2 * moved.flagged.after
     assert (kept.flagged.before, kept.flagged.after) == pytest.approx((0.05, 0.05), abs=1e-3)
     found = other.predict(day(1, 0.5))
@@ -146,9 +146,9 @@ def test_bad_input_is_refused(model, call, cause):
 
 def test_a_sample_of_a_healthy_graph_is_no_shift(model):
     rng, graph = np.random.default_rng(0), steady()
-    samples = [graph.subgraph(np.sort(rng.permutation(900)[:n])) for n in (30, 100, 400) * 10]
+    samples = [graph.subgraph(np.sort(rng.permutation(900)[:n])) for n in (30, 100, 400) * 25]
     reports = list(map(model.shift, samples))
-    assert sum(report.shifted for report in reports) <= 1
+    assert sum(report.shifted for report in reports) <= 2
     assert any("as any sample" in warning for warning in reports[0].warnings)
 
 

@@ -155,7 +155,7 @@ def test_every_form_of_labels_gives_the_same_ones(model, tmp_path):
         ({"n1": 0, "n2": "cat"}, {}, "'cat', but the model's classes"),
         ({"n1": 0, "nobody": 0}, {}, "no such node"),
         ({"n1": 0}, {"ids": ["n1"]}, "ids: leave it out"),
-        ({"n1": 0}, {"sampling": "biased"}, "not one of random, selected"),
+        ({"n1": 0}, {"sampling": "biased"}, "not one of random, requested, selected"),
         ({"n1": 0}, {"domain": 1}, "domain name: expected a string"),
         (pd.Series([0, 1]), {}, "its index has no name"),
         (None, {}, "labels: expected a list"),

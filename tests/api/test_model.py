@@ -53,8 +53,10 @@ def test_the_public_surface_is_pinned():
     assert parameters(regraft.load) == "(bundle, *, allow=(), device='auto')"
     assert parameters(regraft.check_method) == "(method)"
     assert surface(regraft.Model) == {
-        **dict.fromkeys(["classes", "feature_names", "version", "learn_from_labels"]),
-        "predict": "(graph, *, edge_mask=False, domain=None)",
+        **dict.fromkeys(["classes", "feature_names", "version", "learn_from_labels", "decision"]),
+        "predict": "(graph, *, edge_mask=False, domain=None, calibrated=False, coverage=None)",
+        "request_labels": "(count, *, domain=None)",
+        "calibration": "()",
         "shift": "(graph)",
         "adapt": "(graph, *, method='auto', gate='on', class_mix='unknown', seed=0, name=None)",
         "add_labels": "(labels, *, domain=None, ids=None, sampling='random')",

@@ -75,7 +75,11 @@ def test_labels_teach_through_a_rerun_and_a_prediction_can_be_pinned(
     np.testing.assert_allclose(served, local, atol=1e-5)
 
     settings = json.loads(regraft("configure pupil --no-learn-from-labels").stdout)
-    assert settings == {"publish": "auto", "paused": False, "learn_from_labels": False}
+    assert {
+        "publish": "auto",
+        "learn_from_labels": False,
+        "decision": None,
+    }.items() < settings.items()
     assert "the learners no longer serve" in regraft("rerun pupil").stdout
     Path("late.csv").write_text("id,label\n0,\n")
     assert "Versions that learnt from" in regraft("label pupil b late.csv").stdout

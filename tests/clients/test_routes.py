@@ -23,10 +23,13 @@ statuses(*, newest_first=False)
 model(model)
 upload(model, bundle)
 configure(model, *, publish=Ellipsis, paused=Ellipsis, learn_from_labels=Ellipsis, \
-retention=Ellipsis, note=None)
+retention=Ellipsis, decision=Ellipsis, webhook=Ellipsis, note=None)
 remove(model)
 events(model, *, newest_first=False)
-predict(model, graph, *, version=None, domain=None, edge_mask=False)
+predict(model, graph, *, version=None, domain=None, edge_mask=False, calibrated=False, \
+coverage=None)
+request_labels(model, name, count)
+calibration(model)
 shift(model, graph, *, version=None)
 submit(model, name, graph, *, method='auto', gate='on', class_mix='unknown', seed=0)
 rerun(model, name, *, wait=0)
@@ -84,7 +87,11 @@ def tour(client, work, retrained, bundle_file):
     assert client.download("m") == client.download("m", version=1) != bundle_file.read_bytes()
     client.remove_alias("m", "fitted")
 
+    assert len(client.request_labels("m", "a", 20)) == 20
     assert client.add_labels("m", "a", drifted(nodes=200).y).measured.labels == 200
+    assert client.calibration("m").labels == 200
+    found = client.predict("m", GRAPH, calibrated=True, coverage=0.9)
+    assert all(p.argmax() in one for p, one in zip(found.probabilities, found.sets, strict=True))
     assert [domain.name for domain in client.forgetting("m").domains] == ["source", "a"]
     assert len(client.forgetting("m", version=0, brief=True).domains) == 1
     [status] = client.statuses()
@@ -114,6 +121,7 @@ def test_every_route_and_parameter_is_reached(client, url, wire, work, private_b
                 r for r in sent if r.method == method.upper() and pattern.fullmatch(r.url.path)
             ]
             taken = {p["name"] for p in operation.get("parameters", []) if p["in"] == "query"}
+            taken -= {"sampling"}  # for a CSV, which the client reads itself
             unused = taken - {"limit", "after"} - {name for r in calls for name in r.url.params}
             assert calls and not unused, (method, path, unused)
 

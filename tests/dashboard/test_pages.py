@@ -65,7 +65,7 @@ def test_a_proposal_is_approved_on_the_gates_evidence(page, site, api, adapt):
     page.keyboard.press("Enter")
     expect(current(page)).to_contain_text("Version 1")
     expect(legend).to_contain_text(f"Measured{measured['after']:.0%}")
-    expect(page.locator(".findings")).to_contain_text(f"raised it from {before['value']:.0%}")
+    expect(page.locator(".findings")).to_contain_text(f"raised it from {measured['before']:.0%}")
     expect(page.get_by_text("A proposal awaits approval")).to_have_count(0)
     event = api.get("m/events").json()["items"][-1]
     assert (event["action"], event["version"], event["note"]) == ("alias.set", 1, "looks right")
@@ -222,16 +222,14 @@ def test_a_server_that_does_not_answer_is_never_shown_as_well(page, site, adapt)
     expect(verdict(page)).to_have_text("Well")
 
 
-def test_another_metric_gets_a_chart_of_its_own_and_a_phone_fits_it_all(
-    page, site, api, adapt, bundle
-):
+def test_the_models_own_metric_is_drawn_and_a_phone_fits_it_all(page, site, api, adapt, bundle):
     name = "long" * 32
     api.put(name, content=aimed_at(bundle, "macro_f1").to_bytes())
     adapt(name, model=name)
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(f"{site.url}/#/models/{name}")
-    expect(page.locator("figure h3")).to_have_text(["Accuracy", "Measured macro-F1", "Shift, Ŵ1"])
-    expect(page.locator(".u-legend").first).not_to_contain_text("Measured")
+    expect(page.locator("figure h3")).to_have_text(["Macro-F1", "Shift, Ŵ1"])
+    expect(page.locator(".u-legend").first).to_contain_text("Estimated")
     expect(page.locator(".heat tbody tr")).to_have_count(2)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 

@@ -32,6 +32,7 @@ def samples(bundle, tmp_path_factory):
             api.post("/v1/models/m/predict", json=graph)
             api.put("/v1/models/m/domains/a?method=tent&gate=off", json=graph)
             Worker(artifacts, lease_seconds=30, most_attempts=1, blob_grace_seconds=0).work_once()
+            api.put("/v1/models/m/domains/a/labels", json={"labels": [0] * 200})
             exported = api.get("/metrics").text
             (folder / "blobs").rename(folder / "gone")
             assert api.get("/v1/models/m/versions/0/bundle").is_server_error

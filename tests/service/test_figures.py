@@ -42,7 +42,7 @@ def test_requested_labels_correct_this_estimate_and_later_ones(api, adapt, serve
     other = serve()
     assert described(other, "a")["estimated_score"] == reply["estimated_score"]
     assert described(other, "b")["estimated_score"]["value"] < 0.4
-    assert other.post(f"{M}/shift", json=document(graph)).json()["estimated_score"]["value"] < 0.4
+    assert api.post(f"{M}/shift", json=document(graph)).json()["estimated_score"]["value"] < 0.4
     api.delete(f"{M}/domains/a")
     assert described(other, "b")["estimated_score"] == blind
 
@@ -93,7 +93,7 @@ def test_a_rule_sets_the_labels_on_every_route_until_it_is_cleared(api, fraud, w
         sum(fraud(graph)["labels"]) == 120
         and fraud(graph)["probabilities"] == usual["probabilities"]
     )
-    api.put(f"{F}/domains/a?class_mix=source", json=document(day(1, 0.5)))
+    api.put(f"{F}/domains/a?class_mix=source&gate=off", json=document(day(1, 0.5)))
     worker.work_once()
     domain = api.get(f"{F}/domains/a").json()
     assert domain["decision"] == "adapted" and domain["flagged"]["after"] == pytest.approx(0.1)

@@ -41,7 +41,7 @@ class Predictor:
     warnings: tuple[str, ...] = ()
     pinned: str | None = None  # the profile that every prediction gets
     outputs: Outputs = USUAL
-    as_of: object = None  # the state of its model
+    as_of: tuple[str, int] = ("", 0)  # its model's id and latest event
 
     def prepared(self) -> Self:
         """So that answering, which may run on the event loop, never waits for the store."""

@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 class Resolver:
     """Each request asks the store, so a change shows at once on every server."""
 
-    def __init__(self, artifacts: Artifacts, records: TrackRecords) -> None:
-        self._records = records
+    def __init__(self, artifacts: Artifacts, records: TrackRecords | None = None) -> None:
+        self._records = records or TrackRecords(artifacts)
         self._artifacts, self._store = artifacts, artifacts.storage.store
         self._last: dict[str, Predictor] = {}
         # By model. Until `refresh` clears one, requests do not wait for the store to fail again.
@@ -78,7 +78,9 @@ class Resolver:
                 return self._load(name, asked)
             except UnavailableError as fault:
                 self._note(name, fault)
-        return replace(last, warnings=(_STALE,))
+        known = partial(self._records.last_known, last.as_of[0])
+        postprocessor = replace(last.postprocessor, find_record=known)
+        return replace(last, warnings=(_STALE,), postprocessor=postprocessor).prepared()
 
     def _load(self, name: str, asked: int | str) -> Predictor:
         try:

@@ -167,9 +167,9 @@ class Result:
     view: Domain
     answers_blob: str | None  # a rerun has none, and adds no probe
     probe_blobs: list[str]  # the domain's own is the last
-    forecast: Forecast | None = None
-    outlook: Outlook | None = None
     weights_blob: str | None = None
     memory_blobs: tuple[str, ...] = ()
     labelled_blobs: Mapping[str, str] = field(default_factory=dict)
     turn: Turn = "first"
+    forecast: Forecast | None = None
+    outlook: Outlook | None = None

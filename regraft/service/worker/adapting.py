@@ -59,7 +59,8 @@ def adapt(artifacts: Artifacts, records: TrackRecords, claim: Claim, upload: Upl
     stored = dict(zip((*version.memory, *probes), current.memory_blobs + probe_blobs, strict=True))
     seconds = round(time.monotonic() - began, 3)
     view = view.model_copy(update={**dict(outcome.report), "seconds": seconds})
-    result = Result(view, None, probe_blobs, outcome.forecast, outcome.outlook, turn=past.turn)
+    result = Result(view, None, probe_blobs, turn=past.turn)
+    result = replace(result, forecast=outcome.forecast, outlook=outcome.outlook)
     if past.turn == "first":
         result = replace(
             result,

@@ -12,6 +12,7 @@ ROLES = ("predict", "submit", "admin")
 SECRETS = {role: f"{role}-0123456789abcdef" for role in ROLES}
 KEYS = Keys(",".join(f"the-{role}-key:{role}:{secret}" for role, secret in SECRETS.items()))
 SUBMITTING = {"PUT M/domains/{name}", "PUT M/domains/{name}/labels", "POST M/domains/{name}/rerun"}
+SUBMITTING.add("POST M/domains/{name}/label-requests")
 ADMIN_READS = {"GET M/events", "GET M/versions/{version}/bundle"}
 
 

@@ -8,10 +8,8 @@ import pytest
 from regraft.adaptation.stream import Stream
 from regraft.memory.labelled import Labels
 from regraft.models.devices import CPU
-from regraft.schemas import Domain, Estimate, ExpertReport, Measured, Model, Settings
-from regraft.service.findings import Facts, findings
+from regraft.schemas import Settings
 from regraft.service.labels import decode_answers, encode
-from regraft.service.store.records import now
 from regraft.service.worker import adapting
 from tests.programs import on_each_store
 from tests.service.late import (
@@ -73,39 +71,17 @@ def test_a_server_learns_as_a_stream_does_and_no_label_scores_what_it_taught(api
     assert gauge(api, 'accuracy_alarms{model="m"}') >= 1
 
 
-@pytest.mark.parametrize(
-    ("scored", "estimates", "expected"),
-    [
-        ([(200, 0.9)], (0.5, 0.5), [("well", "steady")]),
-        ([(60, 0.9), (60, 0.9)], (0.5, 0.5), [("well", "steady")]),
-        ([(60, 0.9)], (0.5, 0.5), [("warning", "estimated_fall")]),
-        ([(200, 0.9)], (0.5, 0.3), [("well", "steady")]),
-        ([(200, 0.9)], (0.4, 0.4), [("alarm", "estimated_fall")]),
-        ([(60, 0.6), (60, 0.6)], (0.5, 0.5), [("alarm", "estimated_fall")]),
-    ],
-    ids=["vouched for", "by two", "by too few", "learnt more", "drifted since", "labels agree"],
-)
-def test_a_low_estimate_of_learners_is_held_against_their_labelled_domains(
-    api, adapt, scored, estimates, expected
-):
-    kept = Domain(**adapt("a", steady(nodes=20), method="none"))
-    experts = [ExpertReport(name="linear", weight=1, measured_score=None, labels=0)]
-
-    def domain(name, values, labels=0, score=None):
-        arrived, after = (Estimate(value=v, low=v - 0.05, high=v + 0.05) for v in values)
-        shift = kept.shift.model_copy(update={"shifted": False, "estimated_accuracy": arrived})
-        measured = Measured(metric="accuracy", before=score, after=score, labels=labels)
-        facts = {"name": name, "shift": shift, "experts": experts, "measured": measured}
-        return kept.model_copy(
-            update=facts | {"estimated_accuracy_after": after, "finished_at": now()}
-        )
-
-    earlier = [domain("earlier", (0.5, 0.5), *pair) for pair in scored]
-    recent = [domain("latest", estimates), *earlier]
-    baselines = {"baseline_accuracy": 0.9, "baseline_score": 0.9}
-    facts = Facts(Model(**api.get(M).json()), recent, {0}, learnt_from=["earlier"], **baselines)
-    assert [(finding.level, finding.kind) for finding in findings(facts)] == expected
-    assert findings(replace(facts, learnt_from=[]))[0].level == "alarm"
+def test_the_estimate_gives_credit_for_what_was_learnt(api, arrive, worker):
+    for seed in range(4):
+        arrive(name := f"d{seed}", graph := turned(seed, nodes=400))
+        label(api, name, graph.y)
+        rerun(api, worker, name)
+    estimate = arrive("next", turned(9, nodes=400))["shift"]["estimated_score"]
+    answers = api.post(f"{M}/predict", json=document(turned(9, nodes=400))).json()["labels"]
+    assert (
+        estimate["value"] > 0.6
+        and estimate["low"] < (answers == turned(9, nodes=400).y).mean() <= estimate["high"]
+    )
 
 
 def test_a_first_run_learns_neither_its_own_labels_nor_a_queued_domains(api, worker, pasts):
