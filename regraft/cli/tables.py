@@ -172,7 +172,7 @@ def _shift_columns(reports: Iterable[Domain | StepReport]) -> tuple[str, ...]:
 
 def _flag_lines(reports: Iterable[tuple[str, Domain | StepReport]]) -> list[str]:
     return [
-        f"{name}: the update moves the share flagged as {quoted(flagged.label)} from "
+        f"{name}: the share flagged as {quoted(flagged.label)} moves from "
         f"{flagged.before:.1%} to {flagged.after:.1%}."
         for name, report in reports
         if (flagged := report.flagged) and f"{flagged.before:.1%}" != f"{flagged.after:.1%}"
