@@ -42,7 +42,7 @@ _OF_ONE_STEP: dict[str, Patches] = {
     "margin": {"adaptation.gate._STANDARD_ERRORS": 0},
     "linked answers in the margin": {"adaptation.gate._linked_pairs": lambda *_: 0},
     "downside": _bound_without("downside"),
-    "loss if fooled": _bound_without("if_not_misled"),
+    "loss if fooled": _bound_without("if_fooled"),
     "its cap": {"adaptation.gate._MOST_LOSS_IF_FOOLED": 1},
     "halfway candidate": {"adaptation.gate.Gate.judge": _judge_without_halfway},
     "check for a coincidence": {"adaptation.gate._NEAR": 1},

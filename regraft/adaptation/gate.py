@@ -39,7 +39,7 @@ class Gain(NamedTuple):
 
     expected: float  # under the posterior
     downside: float  # the expected loss under those class mixes that would bring one
-    if_not_misled: float  # were the class shares those of the fitted model's own answers
+    if_fooled: float  # were the class shares those of the fitted model's own answers
     margin: float  # for sampling error
 
     @property
@@ -49,8 +49,8 @@ class Gain(NamedTuple):
         Every label-shift estimator can be fooled at once, and the model have been right. What is
         then lost is capped, or nothing could ever mend a model that is badly misled.
         """
-        if_fooled = min(max(-self.if_not_misled, 0), _MOST_LOSS_IF_FOOLED + self.margin)
-        return self.expected - self.margin - self.downside - if_fooled
+        loss = min(max(-self.if_fooled, 0), _MOST_LOSS_IF_FOOLED + self.margin)
+        return self.expected - self.margin - self.downside - loss
 
 
 def estimate_gain(
@@ -65,11 +65,12 @@ def estimate_gain(
     own = posterior if assessment.mix_is_given else posterior.given(assessment.answered_mix)
     changed = old.argmax(axis=1) != new.argmax(axis=1)  # each of these wins or loses one
     error = math.sqrt(changed.sum() + 2 * _linked_pairs(assessment, changed)) / len(changed)
-    gains, [at_own] = (one.gains(summary.metric, old, new) + by_edges for one in (posterior, own))
+    gains = posterior.gains(summary.metric, old, new) + by_edges
+    [if_fooled] = own.gains(summary.metric, old, new) + by_edges
     return Gain(
         expected=float(posterior.mixes.chances @ gains),
         downside=float(posterior.mixes.chances @ np.maximum(-gains, 0)),
-        if_not_misled=float(at_own),
+        if_fooled=float(if_fooled),
         margin=math.hypot(_STANDARD_ERRORS * error, SURE * edge_error),
     )
 

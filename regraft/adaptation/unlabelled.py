@@ -76,6 +76,8 @@ class Unlabelled:
         reports = [gate.judge(name, self._untaught(version)) for name, version in made.items()]
         best = max(reports, key=lambda r: (r.passed, r.measured_gain or 0, r.estimated_least_gain))
         best.served = bool(best.passed)
+        for report in reports:
+            report.reason += ", but another is surer" * bool(report.passed and not report.served)
         subject = "The candidate {!r}" if best.passed else _REFUSAL
         reason = f"{subject.format(best.name)} {best.reason}."
         if pooled_with:

@@ -201,7 +201,7 @@ class Model:
             measured_selected=held.measured(metric, selected=True),
             estimated_score=stream.estimated_score(name),
             learnt_versions=held.learners_of_withdrawn(old),
-            warnings=list(given.warnings),
+            warnings=[*given.warnings, *held.labels.bias_warnings(old)],
         )
 
     def request_labels(self, count: int, *, domain: str | None = None) -> list[int | str]:

@@ -29,8 +29,9 @@ _LEAST_LOG_P = -100.0  # a wrapped module's have no bound
 class Labels:
     classes: np.ndarray  # [N], NO_LABEL where there is none
     selected: np.ndarray  # [N], true where the item was not drawn at random
-    requested: np.ndarray | None = None  # [N], true where the label has been asked for
-    chances: np.ndarray | None = None  # [N], of being asked for
+    # Once labels have been requested. An item's chance of being drawn by then is worth / bar.
+    worth: np.ndarray | None = None  # [N]
+    bars: np.ndarray | None = None  # [N]: of the request that drew the item, or else 0
     links: np.ndarray | None = None  # [2, E] edges among the labelled nodes
 
     @classmethod
@@ -49,6 +50,16 @@ class Labels:
         classes[rows], selected[rows] = values, late.sampling == "selected"
         return replace(self, classes=classes, selected=selected).linked_by(graph)
 
+    def bias_warnings(self, old: "Labels") -> list[str]:
+        """A random draw that loses just its selected items is no longer random."""
+        lost = np.count_nonzero((old.evidence != NO_LABEL) & self.selected & self.given)
+        if not lost or (self.evidence == NO_LABEL).all():
+            return []
+        return [
+            f"{lost} labels that were evidence are now selected, which biases the rest; if they "
+            "were drawn at random or on request, send them again as that"
+        ]
+
     def linked_by(self, graph: Graph) -> Self:
         if graph.batch is not None:
             return self
@@ -61,7 +72,7 @@ class Labels:
 
     @property
     def was_requested(self) -> np.ndarray:
-        return np.zeros_like(self.selected) if self.requested is None else self.requested
+        return np.zeros_like(self.selected) if self.bars is None else self.bars > 0
 
     @cached_property
     def evidence(self) -> np.ndarray:
@@ -74,10 +85,16 @@ class Labels:
 
         That is one over its chance of having a label, whether on request or by a random draw.
         """
-        known, asked = self.evidence != NO_LABEL, self.was_requested
-        answered, drawn = (known[part].mean() if part.any() else 0 for part in (asked, ~asked))
-        chances = 0 if self.chances is None else self.chances.astype(np.float64)
-        weights = known / np.maximum(chances * answered + (1 - chances) * drawn, 1e-12)
+        known = self.evidence != NO_LABEL
+        chances, reached, left = np.zeros(known.sum()), np.zeros(known.sum()), ~self.was_requested
+        if self.bars is not None and self.worth is not None:
+            for bar in np.unique(self.bars[~left])[::-1]:  # each request has its own response rate
+                further = np.minimum(self.worth[known] / bar, 1)
+                chances += (further - reached) * known[self.bars == bar].mean()
+                reached = further
+        chances += (1 - reached) * (known[left].mean() if left.any() else 0)
+        weights = np.zeros(len(known))
+        weights[known] = 1 / chances
         return weights * len(known) / max(weights.sum(), 1e-12)
 
     @property
@@ -163,7 +180,7 @@ def take_sample(
         labels.selected[items],
         served[items].clip(min=_LEAST_LOG_P).astype(np.float32),
         record[:, items].astype(np.float16),
-        None if labels.requested is None else labels.weights[items],
+        None if labels.bars is None else labels.weights[items],
     )
 
 

@@ -119,8 +119,9 @@ class Domains:
             if self._store.change(state.model, queueing.swap_labels, *swap):
                 versions = state.versions if domain.labels_revision else ()
                 learnt = [version.version for version in versions if version.has_learnt_from(name)]
-                view = self.view(state, state.domain(name))
-                return LabelChange(**dict(view), learnt_versions=learnt)
+                view = self.describe(model_name, name)
+                said = {"warnings": [*view.warnings, *new.bias_warnings(old)]}
+                return LabelChange(**(dict(view) | said), learnt_versions=learnt)
             if queueing.require_graph(domain := state.domain(name)) != blob:
                 return self.add_labels(model_name, name, late, actor)
 
@@ -154,7 +155,7 @@ class Domains:
         versions = list(state.versions) if domain.is_done else []
         memories = {domain.memory_blob, *domain.rerun_memory_blobs}
         return Deletion(
-            **dict(self.view(state, domain)),
+            **dict(self.view(self._store.read(model_name), domain)),
             erased=domain.graph_blob is None,
             memory_versions=[v.version for v in versions if memories.intersection(v.memory_blobs)],
             learnt_versions=[v.version for v in versions if v.has_learnt_from(name)],

@@ -42,6 +42,8 @@ class Facts:
     def estimate(self) -> Estimate | None:
         if (run := self.latest_run) is None:
             return None
+        if self.score and self.score.metric == "accuracy":
+            return Estimate(value=self.score.value, low=self.score.low, high=self.score.high)
         is_taken = self.serves(run.version)
         return run.estimated_accuracy_after if is_taken else run.shift.estimated_accuracy
 
@@ -64,7 +66,7 @@ def _of_work(facts: Facts) -> Iterator[Finding]:
         yield Finding(
             level="alarm",
             kind="unavailable",
-            message=f"{facts.fault.rstrip('.')}. Restore its blobs, or roll back.",
+            message=f"{facts.fault.rstrip('.')}. Check the store and its blobs.",
         )
     if facts.model.paused:
         message = f"No domain runs until you end the pause. Waiting: {facts.queued}."

@@ -36,11 +36,13 @@ class Webhooks:
     def _tell(self, model: ModelRecord, url: str) -> None:
         status = self._statuses.of_model(model)
         verdict = status.findings[0]
+        if verdict.kind == "unavailable":  # servers can differ on that, and would tell in turns
+            return
         if _gist(verdict) == _gist(model.told) or not self._store.change(model, _take_turn, model):
             return
         try:
             _post(url, _change(status, model.told))
-        except (httpx.HTTPError, OSError, InvalidInputError) as fault:
+        except (httpx.HTTPError, OSError, UnicodeError, InvalidInputError) as fault:
             # Not its message, which may quote the URL and a token in it.
             cause = type(fault).__name__
             if isinstance(fault, httpx.HTTPStatusError):
@@ -51,7 +53,7 @@ class Webhooks:
                 extra={"model": model.view.name},
             )
         else:
-            self._store.change(model, ModelState.save, told=verdict, telling_until=None)
+            self._store.change(model, _note_told, url, verdict)
 
 
 def check_webhook(url: str) -> str:
@@ -116,3 +118,8 @@ def _take_turn(state: ModelState, read: ModelRecord) -> bool:
         return False
     state.save(telling_until=now() + _TURN)
     return True
+
+
+def _note_told(state: ModelState, url: str, verdict: Finding) -> None:
+    if state.model.webhook == url:
+        state.save(told=verdict, telling_until=None)

@@ -35,7 +35,11 @@ class OperatingPoint:
         """As it falls on one graph."""
         if self.share is None or len(log_p) < FEWEST_RANKED_ITEMS:
             return OperatingPoint(self.log_odds)
-        return OperatingPoint(float(np.quantile(log_odds(log_p), 1 - self.share)))
+        odds = log_odds(log_p)
+        cut = np.quantile(odds, 1 - self.share)
+        # Items with equal scores go together, to whichever side keeps nearer to the share.
+        cuts = (float(cut), float(np.nextafter(cut, -np.inf)))
+        return OperatingPoint(min(cuts, key=lambda c: abs((odds > c).mean() - (self.share or 0))))
 
     def labels(self, log_p: np.ndarray) -> np.ndarray:
         if log_p.shape[1] != 2:

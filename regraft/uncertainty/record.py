@@ -15,6 +15,7 @@ from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledMemory, Label
 from regraft.models.ensemble import UNTAUGHT
 from regraft.schemas import CalibrationReport, Estimate, Metric, ScoreEstimate
 from regraft.tasks.expected import Figure
+from regraft.tasks.metrics import can_score
 from regraft.uncertainty import conformal
 from regraft.uncertainty.answers import Answers, PredictionPowered
 from regraft.uncertainty.calibration import Scaling, reliability
@@ -55,7 +56,10 @@ class Evidence:
         if not len(rows := np.flatnonzero(labels.evidence != NO_LABEL)):
             return None
         powered, after = PredictionPowered(answers, labels), answers.log_p_after
-        measured = {f: powered.measure(f, forecast.scores(f, after)) for f in forecast.figures}
+        measured = {}
+        for figure in forecast.figures:
+            if _can_measure(figure, scores := forecast.scores(figure, after), labels.evidence):
+                measured[figure] = powered.measure(figure, scores)
         kept = rows[sampled_rows(len(rows), max(_MOST_VALUES // after.shape[1], _MOST_LABELS))]
         weights = labels.weights[kept] * len(rows) / labels.weights[kept].sum()
         scored = answers.log_p_before[kept], after[kept], labels.evidence[kept], weights
@@ -148,6 +152,12 @@ class TrackRecord:
 
     def _alike(self, is_taught: bool) -> list[Evidence]:
         return [domain for domain in self.domains if domain.forecast.is_taught == is_taught]
+
+
+def _can_measure(figure: Figure, scores: np.ndarray, classes: np.ndarray) -> bool:
+    if figure == "precision":
+        return bool(scores[classes != NO_LABEL, 1].any())
+    return bool((classes == 1).any()) if figure == "recall" else can_score(figure, classes)
 
 
 def _scaling(domains: Sequence[Evidence]) -> Scaling:

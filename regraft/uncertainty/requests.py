@@ -33,11 +33,11 @@ def request_labels(
             f"count: {count} is more than the {len(open_places)} that are neither labelled nor "
             "requested"
         )
-    drawn = max(open_places[count - 1] + 1, asked.sum())
-    least = priorities[order[drawn]] if drawn < len(order) else worth.min()
-    requested = np.zeros(len(order), dtype=bool)
-    requested[order[:drawn]] = True
-    noted = replace(labels, requested=requested, chances=np.minimum(worth / least, 1).astype("f4"))
+    drawn = open_places[count - 1] + 1
+    bar = priorities[order[drawn]] if drawn < len(order) else worth.min()
+    bars = np.zeros(len(order)) if labels.bars is None else labels.bars.copy()
+    bars[order[:drawn][~asked[order[:drawn]]]] = bar
+    noted = replace(labels, worth=worth.astype(np.float32), bars=bars)
     return np.sort(order[open_places[:count]]), noted
 
 

@@ -176,3 +176,25 @@ def test_other_units_and_new_categories_are_a_shift_and_are_named():
 def test_shifted_says_whether_a_kind_is_flagged(model, graph):
     report = model.shift(graph)
     assert report.shifted == (max(report.kinds.values()) >= 0.25)
+
+
+def test_labels_of_one_class_say_nothing_of_a_ranking(fraud):
+    usual = fraud.shift(day()).estimated_score
+    fraud.adapt(quiet := day(1, nodes=500, class_shares=(1, 0)), method="none")
+    fraud.add_labels(quiet.y)
+    assert fraud.shift(day()).estimated_score == usual
+
+
+def test_selected_labels_that_would_spoil_a_random_sample_are_warned_of(fraud):
+    fraud.adapt(graph := day(), method="none")
+    assert not fraud.add_labels(graph.y[:2000], ids=range(2000)).warnings
+    flagged = np.flatnonzero(fraud.predict(graph).labels)
+    [warning] = fraud.add_labels(graph.y[flagged], ids=flagged, sampling="selected").warnings
+    assert warning.startswith(f"{(flagged < 2000).sum()} labels that were evidence")
+
+
+def test_equal_scores_at_the_top_are_flagged_together(fraud):
+    fraud.decision, graph = {"flag_share": 0.01}, day(nodes=2000).without_edges()
+    x = graph.x.copy()
+    x[:30] = x[fraud.predict(graph).probabilities[:, 1].argmax()]
+    assert fraud.predict(replace(graph, x=x)).labels[:30].all()

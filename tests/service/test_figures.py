@@ -40,6 +40,9 @@ def test_requested_labels_correct_this_estimate_and_later_ones(api, adapt, serve
         reply["measured"]["labels"] == 50 and reply["estimated_score"]["high"] < 0.3 < blind["low"]
     )
     other = serve()
+    second_thoughts = label(api, "a", (graph.y[first] - 1) % 3, node_ids=first)
+    assert second_thoughts["estimated_score"]["value"] > reply["estimated_score"]["high"]
+    label(api, "a", graph.y[first], node_ids=first)
     assert described(other, "a")["estimated_score"] == reply["estimated_score"]
     assert described(other, "b")["estimated_score"]["value"] < 0.4
     assert api.post(f"{M}/shift", json=document(graph)).json()["estimated_score"]["value"] < 0.4

@@ -63,8 +63,15 @@ def test_asking_twice_is_asking_once_for_as_many():
     second, twice = request_labels(told(y, first[:9], labels), answers, "accuracy", 20, "a")
     both, once = request_labels(Labels.none(ITEMS), answers, "accuracy", 50, "a")
     assert sorted([*first, *second]) == both.tolist()
-    np.testing.assert_array_equal(twice.chances, once.chances)
+    np.testing.assert_allclose(told(y, both, twice).weights, told(y, both, once).weights, rtol=1e-5)
     assert answers.disputed[both].mean() > 1.5 * answers.disputed.mean()
+
+
+def test_a_request_that_is_still_open_does_not_reweigh_an_answered_one():
+    answers, y = domain()
+    rows, labels = request_labels(Labels.none(ITEMS), answers, "accuracy", 100, "a")
+    _, later = request_labels(labels := told(y, rows, labels), answers, "accuracy", 1200, "a")
+    np.testing.assert_allclose(later.weights, labels.weights)
 
 
 def test_with_every_label_the_estimate_is_exact():

@@ -42,7 +42,8 @@ class Resolver:
         self.store_is_up = True
         for name in {*names, *self._last, *self._faults}:
             try:
-                self._load(name, CURRENT)
+                # With its track record, which could not be read once the store was down.
+                _ = self._load(name, CURRENT).postprocessor.record
             except NotFoundError:
                 continue
             except RegraftError as fault:
