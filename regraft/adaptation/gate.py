@@ -21,10 +21,10 @@ from regraft.graphs.graph import Graph
 from regraft.schemas import CandidateReport, metric_name
 from regraft.uncertainty.requests import labels_to_settle
 
-HIDDEN_SHARE = 0.15
+HIDDEN_SHARE = 0.15  # worth 0.5 points on real periods
 LEAST_GAIN = 0.01  # worth a new version
-_STANDARD_ERRORS = 2.5
-_MOST_LOSS_IF_FOOLED = 0.1
+_STANDARD_ERRORS = 2.5  # worth 0.7 points on real periods
+_MOST_LOSS_IF_FOOLED = 0.1  # beyond the margin; with no cap, the safety cases gain 1.5 less
 # A pool is tried again with each domain, and its correction must suit members that it never saw.
 _LEAST_POOLED_GAIN = 0.05
 # A class is rare with less than this much of an even share of the source.

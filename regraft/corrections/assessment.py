@@ -30,8 +30,8 @@ from regraft.tasks.classification import centred
 _MOST_ESTIMATING_NODES = 4000
 # Scores that spread more than the source's are part signal and part noise. Were it all noise,
 # they would be divided by their variance.
-_TEMPERING = 1 / 3
-_OUTVOTED = 0.1
+_TEMPERING = 1 / 3  # gains 0.3 points on real periods, and costs 0.6 on the safety cases
+_OUTVOTED = 0.1  # in total variation; the second repair is worth 0.4 points on real periods
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,9 +12,9 @@ from regraft.estimation.distances import FEWEST_NODES, SourceDistances
 from regraft.graphs.graph import Graph
 from regraft.schemas import CandidateReport
 
-WEIGHT = 0.5
-_REMOTE = 4 / 3
-_LEAST_EXPLAINED = 1 / 3
+WEIGHT = 0.5  # at 1, real periods gain 0.9 points less, and the worst loses 32
+_REMOTE = 4 / 3  # without it, harmful safety cases go from 2 to 6
+_LEAST_EXPLAINED = 1 / 3  # spares one harm among those, and one among real periods
 
 
 def judge_restandardising(

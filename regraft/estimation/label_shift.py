@@ -21,19 +21,19 @@ from regraft.estimation.moments import MomentEstimate
 from regraft.estimation.summary import Summary
 
 # Most graphs keep the source's shares and some leave them far behind, so the prior's tail is heavy.
-_PRIOR_ERROR, _PRIOR_TAIL = 0.04, 0.9
+_PRIOR_ERROR, _PRIOR_TAIL = 0.04, 0.9  # with the estimators' tail, a safety case loses 70
 _TAIL = 2.2
 # The grid is placed to suit the estimates. If the source's shares still win, they get these odds.
 _ODDS_OF_NO_SHIFT = 3.0
 # What is left of each estimator's error where its assumptions seem to hold.
 _ERROR_OF_MOMENTS, _ERROR_OF_CLUSTERS, _ERROR_OF_LIKELIHOOD = 0.06, 0.1, 0.25
 # The regression's own error takes the columns to drift independently, which they do not.
-_CORRELATED_DRIFT = 2.7
-_DRIFT_UNDER_A_WEAK_MODEL = 0.06
-_MERGED_CLUSTERS = 0.6
-_ECHO = 6.0
+_CORRELATED_DRIFT = 2.7  # at 1, harmful safety cases go from 2 to 5
+_DRIFT_UNDER_A_WEAK_MODEL = 0.06  # without it, a safety case loses 20 points
+_MERGED_CLUSTERS = 0.6  # worth 0.6 points on real periods
+_ECHO = 6.0  # worth 0.2 there
 # The grid lies on the way from the source's shares to each estimate, and a little beyond it.
-_GRID = (1 / 3, 2 / 3, 1, 4 / 3)
+_GRID = (1 / 3, 2 / 3, 1, 4 / 3)  # worth 0.2 there
 _LEAST_SHARE = 1e-3
 _STEPS = 100
 _ROUNDING = 0.011

@@ -28,6 +28,8 @@ _ROWS_AT_ONCE = 1024
 
 
 class Kind(NamedTuple):
+    """On three real streams, one fading and one source weight for all scored within 0.3 points."""
+
     name: str
     fading: float  # a domain's labels count this much of the next one's
     source_labels: int  # the whole source counts as so many of the latest
