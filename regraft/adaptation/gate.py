@@ -30,7 +30,7 @@ _LEAST_POOLED_GAIN = 0.05
 # A class is rare with less than this much of an even share of the source.
 _RARE = 0.25
 _MOST_RARE_LOSS = 0.05
-_NEAR = 0.2
+_NEAR = 0.2  # in total variation; without this check, a wrapped module loses 28 points
 _APART = "give such graphs a model of their own, or fit one on both"
 
 
