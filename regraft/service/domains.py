@@ -120,8 +120,8 @@ class Domains:
                 versions = state.versions if domain.labels_revision else ()
                 learnt = [version.version for version in versions if version.has_learnt_from(name)]
                 view = self.describe(model_name, name)
-                said = {"warnings": [*view.warnings, *new.bias_warnings(old)]}
-                return LabelChange(**(dict(view) | said), learnt_versions=learnt)
+                view = view.model_copy(update={"warnings": view.warnings + new.bias_warnings(old)})
+                return LabelChange(**dict(view), learnt_versions=learnt)
             if queueing.require_graph(domain := state.domain(name)) != blob:
                 return self.add_labels(model_name, name, late, actor)
 
