@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from regraft.adaptation.backtest import Backtest
     from regraft.adaptation.methods.custom import Task
     from regraft.adaptation.report import html_report
-    from regraft.api.constructors import fit, load, wrap
+    from regraft.api.constructors import fit, load
     from regraft.api.contract import check_method
     from regraft.api.model import Model
+    from regraft.api.wrapping import wrap
     from regraft.clients.http import Client
     from regraft.errors import RegraftError
     from regraft.graphs.predictions import Predictions
@@ -44,7 +45,7 @@ _HOMES = {
     "fit": "api.constructors",
     "html_report": "adaptation.report",
     "load": "api.constructors",
-    "wrap": "api.constructors",
+    "wrap": "api.wrapping",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

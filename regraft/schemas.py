@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from regraft.errors import ConflictError, InvalidInputError, describe_faults, quoted
+from regraft.layout import Layout
 
 SOURCE = "source"
 CURRENT = "current"
@@ -210,6 +211,36 @@ class Page(Report, Generic[Item]):
     next: str | None
 
 
+class Inputs(Report):
+    """What a model reads beside its nodes' features, its edges and their weights."""
+
+    model_config = ConfigDict(frozen=True)
+
+    edge_features: int = Field(default=0, ge=0)
+    edge_feature_names: tuple[str, ...] | None = None
+    edge_categories: dict[str, tuple[str, ...]] = Field(default={}, description="As `categories`.")
+    edge_types: tuple[str, ...] = ()
+    node_types: tuple[str, ...] = ()
+    classified_types: tuple[str, ...] = Field(
+        default=(), description="The default `predict_mask`. With none, every node is classified."
+    )
+    missing: bool = Field(default=False, description="Whether it takes missing values.")
+    multigraph: bool = Field(default=False, description="Whether every listed edge counts.")
+
+    @property
+    def fields(self) -> list[str]:
+        """Those of a graph."""
+        read = {
+            "edge_attr": self.edge_features,
+            "edge_type": self.edge_types,
+            "node_type": self.node_types,
+        }
+        return [name for name in read if read[name]]
+
+
+PLAIN = Inputs()
+
+
 class Model(Report):
     name: str
     version: int
@@ -219,6 +250,8 @@ class Model(Report):
     categories: dict[str, list[str]] = Field(
         default={}, description="Each text column's values. `column=value` is a feature, 1 or 0."
     )
+    inputs: Inputs = PLAIN
+    layout: Layout | None = Field(default=None, description="How its tables are read.")
     backbone: str
     objective: str = Field(default="plain", description="What `fit` minimised.")
     directed: bool
@@ -446,6 +479,7 @@ class Domain(Report):
     nodes: int
     edges: int
     graphs: int | None = None  # of a model that classifies them
+    classified: int | None = Field(default=None, description="The nodes in its `predict_mask`.")
     attempts: int = 0
     seconds: float | None = None
     created_at: datetime
@@ -466,6 +500,11 @@ class Domain(Report):
     measured_selected: Measured | None = None
     earlier_runs: list[Run] = Field(default=[], description="The first, and then the latest few.")
     warnings: list[str] = []
+
+    @property
+    def answered(self) -> int:
+        """How many nodes or graphs count."""
+        return self.graphs or self.classified or self.nodes
 
     @property
     def ended(self) -> bool:

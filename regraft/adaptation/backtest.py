@@ -103,8 +103,8 @@ def revealed_labels(graphs: Sequence[Graph], share: float, seed: int) -> list[np
     revealed = []
     for at, graph in enumerate(graphs):
         assert graph.y is not None
-        is_drawn = np.random.default_rng([seed, at + 1]).random(len(graph.y)) < share
-        revealed.append(np.where(is_drawn, graph.y, NO_LABEL))
+        is_drawn = np.random.default_rng([seed, at + 1]).random(graph.num_items) < share
+        revealed.append(np.where(is_drawn, graph.of_items(graph.y), NO_LABEL))
     return revealed
 
 
@@ -168,7 +168,7 @@ def scoring_labels(graph: Graph, classes: int, metric: Metric) -> np.ndarray:
             f"y: {metric_name(metric)} needs labels of two classes; choose another --metric"
         )
     rule = f"the model's classes run from 0 to {classes - 1}"
-    return checks.within("y", graph.y, NO_LABEL, classes - 1, rule)
+    return graph.of_items(checks.within("y", graph.y, NO_LABEL, classes - 1, rule))
 
 
 class _Case(NamedTuple):

@@ -18,6 +18,7 @@ from regraft.estimation import SURE
 from regraft.estimation.homophily import EdgeEvidence
 from regraft.estimation.label_shift import counted_mix, total_variation
 from regraft.graphs.graph import Graph
+from regraft.models.architecture import Architecture
 from regraft.schemas import CandidateReport, metric_name
 from regraft.uncertainty.requests import labels_to_settle
 
@@ -98,9 +99,9 @@ class Gate:
         self._domain, self.disputed = domain, np.zeros(assessment.graph.num_items, dtype=bool)
         self._served = _answers(current, graph := assessment.graph)
         # A set of graphs has no edge between its items, and keeps all of its own.
-        is_hidden = _hide_edges(assessment.items, current.architecture.directed, rng)
+        is_hidden = _hide_edges(assessment.items, current.architecture, rng)
         hidden = assessment.items.edge_index[:, is_hidden]
-        self.visible = graph.with_edges(~is_hidden) if is_hidden.size else graph
+        self.visible = _without(graph, is_hidden) if is_hidden.size else graph
         self.edges: EdgeEvidence | None = None
         if assessment.estimator.edges and edges_can_tell(self._summary, hidden):
             scores = assessment.correction.scores(current.fitted, self.visible)
@@ -228,13 +229,22 @@ def _answers(classifier: AdaptedClassifier, scaled: Graph) -> np.ndarray:
     return classifier.answer_as(scaled, classifier.router.latest)
 
 
-def _hide_edges(graph: Graph, directed: bool, rng: np.random.Generator) -> np.ndarray:
-    """``[E]`` mask. In a directed graph, an edge and its reverse are hidden together."""
-    if not directed:
+def _hide_edges(graph: Graph, shape: Architecture, rng: np.random.Generator) -> np.ndarray:
+    """``[E]`` mask. All the edges between two nodes are hidden together."""
+    if not (shape.directed or shape.inputs.multigraph or shape.inputs.fields):
         return rng.random(graph.num_edges) < HIDDEN_SHARE
     low, high = np.sort(graph.edge_index, axis=0)
     pairs, pair_of_edge = np.unique(low * graph.num_nodes + high, return_inverse=True)
     return (rng.random(len(pairs)) < HIDDEN_SHARE)[pair_of_edge]
+
+
+def _without(graph: Graph, is_hidden: np.ndarray) -> Graph:
+    """``is_hidden`` is of the edges among the classified nodes."""
+    if graph.predict_mask is None:
+        return graph.with_edges(~is_hidden)
+    is_lost = graph.predict_mask[graph.edge_index].all(axis=0)
+    is_lost[np.flatnonzero(is_lost)] = is_hidden
+    return graph.with_edges(~is_lost)
 
 
 def _points(change: float | None) -> str:

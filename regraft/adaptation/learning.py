@@ -157,7 +157,7 @@ def _train_table(lesson: _Lesson, fitted: Classifier) -> Learners:
 
 def _train_wide(lesson: _Lesson, fitted: Classifier) -> Learners:
     shape = fitted.architecture
-    learners = WideLearners(shape.features, len(shape.classes)).to(fitted.device)
+    learners = WideLearners(shape.width, len(shape.classes)).to(fitted.device)
     graph = fitted.tensors(disjoint_union([part.graph for part in lesson.parts]))
     losses = (
         (lesson.losses(learners(graph, learners.KINDS), slice(None)) * lesson.shares).sum()

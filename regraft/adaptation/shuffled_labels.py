@@ -33,7 +33,7 @@ def seem_shuffled(sample: LabelledSample, skill: float) -> bool:
     error = math.sqrt(chance / (1 - chance) / len(rows))
     if kappa + SURE * error > skill / 2:  # so few labels, or so weak a model, prove nothing
         return False
-    x = sample.graph.x[rows]
+    x = sample.graph.classified.x[rows]
     x = x if isinstance(x, np.ndarray) else x.toarray()
     return not any(_depend(view, truth) for view in (p, x / (x.std(axis=0) + 0.1)))
 

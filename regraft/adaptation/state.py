@@ -23,6 +23,7 @@ from regraft.memory.labelled import LabelledMemory
 from regraft.memory.pool import Pool
 from regraft.models.architecture import Architecture
 from regraft.models.classifier import Classifier
+from regraft.models.encoding import Encoder
 from regraft.models.ensemble import Ensemble
 from regraft.models.network import Weights
 from regraft.models.scaling import FeatureScaling
@@ -36,7 +37,7 @@ _DONOR_WINDOW = 16  # neighbours that shared one donor could not average its noi
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Part of the source graph, with its labels."""
+    """Part of the source graph, with the labels of its items."""
 
     graph: Graph  # with y, train_mask and val_mask
 
@@ -53,28 +54,29 @@ class Sample:
         return self._labels_where(self.graph.val_mask)
 
     def resampled(self, classifier: Classifier, order: np.ndarray) -> Graph:
-        """The source's edges, with every node's features taken from a held-out node of its class.
+        """Scaled: the source's edges, with each node's features from a held-out node of its class.
 
         In the source itself, held-out nodes hear from neighbours whose labels the model has learnt
         by heart, and so score far better than a new graph would. Donors are near by in ``order``,
         which keeps what neighbours have in common. An unlabelled node is of its predicted class.
         """
-        graph, held_out = self.graph, self.held_out_labels[order]
+        graph, held_out = classifier.scale(self.graph), self.held_out_labels[order]
         classes = self.labels
         if (classes == NO_LABEL).any():
-            guesses = classifier.log_probabilities(graph).argmax(axis=1)
+            guesses = classifier.uncorrected(graph).argmax(axis=1)
             classes = np.where(classes == NO_LABEL, guesses, classes)
-        rows = np.arange(graph.num_nodes)
+        rows, nodes = np.arange(graph.num_items), np.arange(graph.num_nodes)
         for label in np.unique(held_out[held_out != NO_LABEL]):
             donors = order[held_out == label]
             takers = order[(classes[order] == label) & (held_out == NO_LABEL)]
             nearest = np.linspace(0, len(donors), len(takers), endpoint=False).astype(int)
             rows[takers] = donors[(nearest + np.arange(len(takers)) % _DONOR_WINDOW) % len(donors)]
-        return replace(graph, x=compact(graph.x[rows]))
+        nodes[graph.of_items(nodes)] = graph.of_items(nodes)[rows]
+        return replace(graph, x=compact(graph.x[nodes]))
 
     def _labels_where(self, mask: np.ndarray | None) -> np.ndarray:
         assert self.graph.y is not None and mask is not None
-        return np.where(mask, self.graph.y, NO_LABEL)
+        return self.graph.of_items(np.where(mask, self.graph.y, NO_LABEL))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +127,7 @@ class Source:
     sample: Sample | None
     memory_kind: str
     reference: Reference | None  # for naming a shift; early bundles have none
+    encoder: Encoder | None = None
 
     @property
     def metric(self) -> Metric:
@@ -142,6 +145,7 @@ class Source:
             version.profiles,
             version.ensemble and version.ensemble.on(device),
             None if is_fitted else self.architecture.network(fitted, device),
+            encoder=self.encoder,
         )
 
     def fitted(self, device: torch.device) -> AdaptedClassifier:
@@ -174,14 +178,13 @@ class Source:
             log_p = classifier.answer(graph := memory[0].graph)
             guesses = softmax(self.calibration.rescoring.apply(log_p, graph), axis=1)
         else:
-            graph, labels = sample.graph, sample.held_out_labels
             if classifier.task.items_are_nodes:
-                order = local_order(graph, np.random.default_rng(0))
+                order = local_order(sample.graph.classified, np.random.default_rng(0))
                 graph, labels = sample.resampled(classifier.fitted, order), sample.labels
-            log_p, truth = (
-                classifier.log_probabilities(graph),
-                labels[:, None] == np.arange(len(summary.shares)),
-            )
+            else:
+                graph, labels = classifier.scale(sample.graph), sample.held_out_labels
+            log_p = classifier.answer(graph)
+            truth = labels[:, None] == np.arange(len(summary.shares))
             guesses = truth * summary.shares * truth.sum() / np.maximum(truth.sum(axis=0), 1)
         # Learners and corrections have been calibrated already, and for later graphs than this.
         if classifier.ensemble or any(profile.corrects for profile in classifier.profiles[-1:]):

@@ -65,8 +65,9 @@ class Held:
 
     @property
     def values(self) -> int:
+        by_edge = sum(values.size for values in self.graph.present("edge").values())
         answers = self.answers.opinions.size + 2 * self.answers.log_p_after.size
-        return self.graph.x.size + 4 * self.graph.num_edges + answers
+        return self.graph.x.size + by_edge + 4 * self.graph.num_edges + answers
 
     @property
     def arrival(self) -> Arrival:

@@ -134,6 +134,7 @@ class Model:
             profile = classifier.profile_for(scaled)
         else:
             profile = classifier.profile_named(self._stream.profile_name(domain))
+        scaled = scaled.unmasked()
         found = self._stream.postprocessor.process(classifier.answer_as(scaled, profile), outputs)
         return Predictions(
             version=self.version,

@@ -161,8 +161,9 @@ def evaluate(
         find_method(method, source)
 
     def scorable(graph: "Graph") -> "Graph":
+        graph = source.architecture.conform(graph)
         scoring_labels(graph, len(source.architecture.classes), scored_by)
-        return source.architecture.conform(graph)
+        return graph
 
     graphs = read_graphs(paths, source.architecture.vocabulary, scorable, labels=True)
     domains = [(graph_name(path), graph) for path, graph in zip(paths, graphs, strict=True)]
@@ -220,7 +221,8 @@ def _run_domain(
     report = stream.advance(graph, settings, stream.usable_name(name)).report
     if graph.y is None or (graph.y == NO_LABEL).all():
         return _DomainResult(name, report)
-    stream.set_labels(None, Labels(graph.y, np.full(len(graph.y), selected)).linked_by(graph))
+    labels = Labels(graph.of_items(graph.y), np.full(graph.num_items, selected))
+    stream.set_labels(None, labels.linked_by(graph))
     held, metric = stream.held(), stream.source.metric
     measured = held.measured(metric), held.measured(metric, selected=True)
     return _DomainResult(name, report, *measured, stream.rerun().report)

@@ -1,6 +1,6 @@
 """``regraft fit``"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ import click
 from regraft.cli import options
 
 if TYPE_CHECKING:
-    from regraft.schemas import Metric
+    from regraft.schemas import Inputs, Metric
 
 # A bundle holds the mean features of each half of a class, and the mean of one node is that node.
 _FEWEST_CONCEALED = 4
@@ -28,6 +28,12 @@ _FEWEST_CONCEALED = 4
     "lore-cia or lore-cia-masked; for whole graphs also vivace (inspired by VIVACE).",
 )
 @click.option("--directed", is_flag=True, help="Messages pass only from source to target.")
+@click.option("--multigraph", is_flag=True, help="Every listed edge counts, repeats too.")
+@click.option(
+    "--missing",
+    type=click.Choice(["allow"]),
+    help="Take missing values later, though the source has none.",
+)
 @click.option(
     "--memory",
     help="How past graphs are remembered: random (the default) or kcenter, which keep real "
@@ -53,6 +59,8 @@ def fit(
     backbone: str | None,
     objective: str,
     directed: bool,
+    multigraph: bool,
+    missing: str | None,
     memory: str | None,
     metric: "Metric",
     positive: str | None,
@@ -66,19 +74,20 @@ def fit(
     from regraft.errors import naming
     from regraft.files import write_atomically
     from regraft.graphs.classes import numbered
-    from regraft.graphs.conform import conform
     from regraft.graphs.formats.objects import as_graphs
     from regraft.graphs.vocabulary import listed
     from regraft.models.devices import resolve_device
     from regraft.schemas import metric_name
     from regraft.training import fit as training
-    from regraft.training.split import check_source, source_columns
+    from regraft.training.split import check_source
 
     refuse_overwriting(out, paths)
     settings = training.FitSettings(
         backbone,
         positive,
         objective,
+        multigraph,
+        missing,
         directed=directed,
         memory=memory,
         source_sample=not no_source_sample,
@@ -86,9 +95,10 @@ def fit(
         metric=metric,
     )
     graphs = as_graphs(paths)
-    for path, graph in zip(paths, graphs, strict=True):
+    sources = training.conformed(graphs, settings)
+    for path in paths:
         with naming(path):
-            check_source(conform(graph, *source_columns(graphs), directed))
+            check_source(graph := next(sources))
         show_warnings(path, graph)
     notes: list[str] = []
     epochs = training.most_epochs(graphs)
@@ -112,6 +122,22 @@ def fit(
         show(note)
     for column, values in architecture.categories.items():
         show(f"The column {column!r} is text, with a feature for each of {listed(values)}.")
+    show(*_input_notes(architecture.inputs))
+
+
+def _input_notes(inputs: "Inputs") -> Iterator[str]:
+    from regraft.graphs.vocabulary import listed
+
+    if inputs.edge_features:
+        names = inputs.edge_feature_names
+        yield f"It reads the edge features {listed(names) if names else 'in edge_attr'}."
+    for unit, types in (("edge", inputs.edge_types), ("node", inputs.node_types)):
+        if types:
+            yield f"It reads the {unit} types {listed(types)}."
+    if inputs.classified_types:
+        yield f"It classifies only nodes of the type {listed(inputs.classified_types)}."
+    if inputs.missing:
+        yield "It takes missing values."
 
 
 def _warn_of_tiny_classes(sizes: Iterable[tuple[str, float]]) -> None:

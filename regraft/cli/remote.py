@@ -159,7 +159,9 @@ def _checked_domains(
     graphs = read_graphs(
         paths,
         Vocabulary.of(view),
-        lambda g: conform(for_task(g, view.task), view.features, view.feature_names, view.directed),
+        lambda g: conform(
+            for_task(g, view.task), view.features, view.feature_names, view.directed, view.inputs
+        ),
     )
     for path, graph in zip(paths, graphs, strict=True):
         with naming(path):

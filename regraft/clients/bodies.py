@@ -44,11 +44,14 @@ def of_bundle(bundle: BundleLike) -> Body:
 
 def unlabelled(given: "GraphLike", describe_model: Callable[[], Model]) -> "Graph":
     from regraft.graphs.formats.objects import as_graph
+    from regraft.graphs.inputs import match_inputs
     from regraft.graphs.vocabulary import Vocabulary
 
     vocabulary = None if _is_arrays(given) else Vocabulary.of(describe_model())
     with needing_table_libraries():
-        return as_graph(given, labels=False, vocabulary=vocabulary)
+        graph = as_graph(given, labels=False, vocabulary=vocabulary)
+    # The server would never learn of a field that could not be read.
+    return match_inputs(graph, describe_model().inputs) if graph.faults else graph
 
 
 @contextmanager

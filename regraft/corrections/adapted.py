@@ -48,13 +48,13 @@ class AdaptedClassifier(Classifier):
         """A part gets the profile of its whole, which its own statistics might miss."""
         if part_of is not None:
             return self.router.choose(part_of.signature, part_of.nodes)
-        if not self._is_compared(scaled.num_nodes):
+        if not self._is_compared(nodes := scaled.classified.num_nodes):
             return self.router.latest
-        return self.router.choose(self.landmarks.sign(scaled), scaled.num_nodes)
+        return self.router.choose(self.landmarks.sign(scaled), nodes)
 
     def whole(self, scaled: Graph) -> Whole:
         """Of a graph that is known to be all of a domain."""
-        return Whole(self.landmarks.sign(scaled), scaled.num_nodes)
+        return Whole(self.landmarks.sign(scaled), scaled.classified.num_nodes)
 
     def profile_named(self, name: str) -> Profile | None:
         """None for the source."""
@@ -133,7 +133,9 @@ class AdaptedClassifier(Classifier):
     @cached_property
     def fitted(self) -> "AdaptedClassifier":
         network = self.fitted_network or self.network
-        return AdaptedClassifier(self.architecture, self.scaling, network, self.landmarks)
+        return AdaptedClassifier(
+            self.architecture, self.scaling, network, self.landmarks, encoder=self.encoder
+        )
 
     def unlabelled(self, scaled: Graph, profile: Profile | None) -> np.ndarray:
         """The log-probabilities that owe nothing to late labels."""

@@ -50,7 +50,9 @@ class Calibration:
 class Assessment:
     calibration: Calibration
     graph: Graph  # with scaled features
-    items: Graph  # a row for each answer: `graph` itself, or the hidden vectors of whole graphs
+    items: (
+        Graph  # a row for each answer: the classified nodes, or the hidden vectors of whole graphs
+    )
     fitted_log_p: np.ndarray
     moments: MomentEstimate
     correction: Correction  # of features and edges; it leaves the class shares as the source's
@@ -79,8 +81,9 @@ def assess(
     mixes = None if given_mix is None else Mixes.certain(given_mix)
     if fitted.task.items_are_nodes:
         # A repair needs class shares, and only the moments can give those before it is made.
-        items, outlyingness, bounds = scaled, 1.0, calibration.ranges.bounds(scaled.x)
-        found = moments.estimate(known, summary.shares, clipped(scaled.x, bounds))
+        items, outlyingness = scaled.classified, 1.0
+        bounds = calibration.ranges.bounds(items.x)
+        found = moments.estimate(known, summary.shares, clipped(items.x, bounds))
         mix = mixes.mean if mixes else label_shift.shrunk(found.shares, summary.shares, found.error)
         repair = _repair(known, mix, scaled, bounds, distances)
     else:
@@ -89,7 +92,8 @@ def assess(
         found = moments.estimate(known, summary.shares, rows.x)
 
     scores = _scores(calibration, fitted, scaled, repair)
-    mixes = mixes or _mixes(calibration, found, scores, is_linked=items.num_edges > 0)
+    is_linked = fitted.task.items_are_nodes and scaled.num_edges > 0
+    mixes = mixes or _mixes(calibration, found, scores, is_linked)
     # Drift towards a class passes for more of it in the moments, and is then left in. The
     # estimators are not asked again, since they would only echo the second repair.
     if mix is not None and repair.centre.any() and total_variation(mixes.mean, mix) > _OUTVOTED:
@@ -101,6 +105,7 @@ def assess(
     if scores.correction.edge_trust == 1 and edges_can_tell(summary, items.edge_index):
         edges = EdgeEvidence(items.edge_index, posterior.classes(scores.calibrated))
     drift = found.misfit * known.mostly_counts
+    repaired = repair.scaled(scaled).classified
     return Assessment(
         calibration,
         scaled,
@@ -111,7 +116,7 @@ def assess(
         scores.calibrated,
         scores.lone,
         posterior,
-        ScoreEstimator(summary, repair.scaled(scaled), posterior, edges, drift, outlyingness),
+        ScoreEstimator(summary, repaired, posterior, edges, drift, outlyingness),
         mix_is_given=given_mix is not None,
     )
 
@@ -124,7 +129,7 @@ def _repair(
     distances: SourceDistances | None,
 ) -> Repair:
     """A graph of other classes, or of another part of the population, is ruined by recentring."""
-    repair = fit_repair(known, mix, clipped(scaled.x, bounds), bounds)
+    repair = fit_repair(known, mix, clipped(scaled.classified.x, bounds), bounds)
     if distances and distances.is_moved_away(scaled, repair.scaled(scaled)):
         scaled.of_features.forget(repair)
         return Repair.of_nothing(scaled.num_features, bounds)
@@ -147,7 +152,7 @@ def _scores(
     linked = fitted.uncorrected(repaired)
     is_linked = fitted.task.items_are_nodes and scaled.num_edges
     lone = centred(fitted.uncorrected(repaired.without_edges()) if is_linked else linked)
-    trust = fit_edge_trust(summary, lone, repaired)
+    trust = fit_edge_trust(summary, lone, repaired.classified)
     spread = lone.var(axis=0).sum() / max(summary.lone_scores.variance, 1e-12)
     rescoring = calibration.rescoring.tempered(np.clip(spread, 0.1, 10) ** -_TEMPERING)
     views = weighted_views(trust, scaled)

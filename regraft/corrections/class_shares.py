@@ -39,7 +39,9 @@ def _linkage(graph: Graph) -> np.ndarray:
         directions = (graph.edge_index, graph.edge_index[::-1])
         heard = sum(np.bincount(ends, alone[others], len(alone)) for ends, others in directions)
         alone = share * (alone + heard)
-    return np.column_stack([np.interp(alone, _KNOTS, knot) for knot in np.eye(LINKAGES)])
+    return np.column_stack(
+        [np.interp(graph.of_items(alone), _KNOTS, knot) for knot in np.eye(LINKAGES)]
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ def judge_restandardising(
     distances: SourceDistances, fitted: AdaptedClassifier, scaled: Graph
 ) -> CandidateReport | None:
     """None where it is not even tried."""
-    if scaled.num_nodes < FEWEST_NODES or (remoteness := distances.remoteness(scaled)) < _REMOTE:
+    if scaled.num_items < FEWEST_NODES or (remoteness := distances.remoteness(scaled)) < _REMOTE:
         return None
     landmarks = fitted.landmarks
     repair = restandardising(landmarks.sign(scaled).moments, landmarks.source.moments)

@@ -93,6 +93,7 @@ class Landmarks:
         return cls(directions, Signature.of(scaled, directions))
 
     def sign(self, scaled: Graph) -> Signature:
+        scaled = scaled.classified
         sign = partial(Signature.of, scaled, self.directions)
         return scaled.of_features.get((self, scaled.of_edges), sign)
 

@@ -10,6 +10,7 @@ from regraft.diagnostics import two_sample
 from regraft.diagnostics.categories import unknown_values
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.kinds.report import NamedShift, is_thinned_sample, name_shift
+from regraft.diagnostics.missing import missing_values
 from regraft.diagnostics.two_sample import Difference
 from regraft.estimation.posterior import MOST_NODES
 from regraft.graphs.sampling import sampled_rows
@@ -46,8 +47,13 @@ def measure_shift(
     graph, fitted_log_p = assessment.graph, assessment.fitted_log_p
     summary = assessment.calibration.summary
     mix, calibration = assessment.posterior.mixes.mean, assessment.calibration
-    named = name_shift(graph, mix, assessment.mix_is_given, calibration, reference)
-    named = named.with_columns(list(unknown_values(fitted, graph, summary.log_degrees.nodes)))
+    shape = fitted.architecture
+    names = (*(shape.feature_names or [None] * shape.features), *shape.derived)
+    named = name_shift(
+        graph.classified, mix, assessment.mix_is_given, calibration, reference, names
+    )
+    unknown = unknown_values(fitted, graph.classified, summary.log_degrees.nodes)
+    named = named.with_columns([*unknown, *missing_values(fitted, graph)])
     warnings = [*graph.warnings, *named.warnings]
     rows = np.arange(graph.num_items)
     if graph.num_items > MOST_EXACT_NODES:
@@ -91,7 +97,7 @@ def _tested(
     if _is_shift(of_w1) and w1 < two_sample.no_shift_score(summary, items)[0]:
         of_w1 = Difference(1, large=False)
         warnings.append(f"w1 is under its baseline: {_SURER}")
-    if is_thinned_sample(assessment.graph, summary):
+    if is_thinned_sample(assessment.graph.classified, summary):
         of_w1 = Difference(1, large=False)
         tests = {f: test for f, test in tests.items() if test[1] is not two_sample.of_degrees}
         warnings.append(_THINNED)

@@ -55,7 +55,7 @@ def of_features(assessment: Assessment) -> Difference:
 
 
 def of_degrees(assessment: Assessment) -> Difference:
-    usual, graph = assessment.calibration.summary.log_degrees, assessment.graph
+    usual, graph = assessment.calibration.summary.log_degrees, assessment.graph.classified
     degrees, count = log_degrees(graph), graph.num_items
     variance = degrees.var() / count + usual.variance * (1 / count + 1 / usual.nodes)
     change = abs(degrees.mean() - usual.mean)

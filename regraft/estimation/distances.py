@@ -30,7 +30,7 @@ class SourceDistances:
 
     def __init__(self, fitted: Classifier, sample: Graph, moments: np.ndarray) -> None:
         assert sample.y is not None
-        self._fitted, self._sample, self._y = fitted, sample, sample.y
+        self._fitted, self._sample, self._y = fitted, sample, sample.of_items(sample.y)
         self._means, self._columns = moments[0], np.flatnonzero(moments[1] > CONSTANT)
         self._nodes = self._rows(sample, _MOST_VALUES // sample.num_features)
 
@@ -51,9 +51,9 @@ class SourceDistances:
 
         Those are a changed class mix or population, which centring the graph would hide.
         """
-        if graph.num_nodes < FEWEST_NODES:
+        if graph.num_items < FEWEST_NODES:
             return None
-        own = np.array(column_moments(graph.x))
+        own = np.array(column_moments(graph.classified.x))
         move = (self._means - own[0])[self._columns]
         return None if self._leads_away(self._rows(graph), move) else own
 
@@ -70,7 +70,7 @@ class SourceDistances:
     def _mixes(self) -> tuple["_Mixes", "_Mixes"]:
         labelled = np.flatnonzero(self._y != NO_LABEL)
         rows = labelled[sampled_rows(len(labelled), _COMPARED)]
-        features = dense_columns(self._sample.x[rows], self._columns)
+        features = dense_columns(self._sample.classified.x[rows], self._columns)
         scores = centred(self._fitted.uncorrected(self._sample)[rows])
         return _Mixes(features, self._y[rows]), _Mixes(scores, self._y[rows])
 
@@ -84,7 +84,8 @@ class SourceDistances:
         return np.log(np.partition(distances, nth, axis=1)[:, nth] + _SAME)
 
     def _rows(self, graph: Graph, most: int = _COMPARED) -> np.ndarray:
-        return dense_columns(graph.x[sampled_rows(graph.num_nodes, max(most, 2))], self._columns)
+        x = graph.classified.x
+        return dense_columns(x[sampled_rows(x.shape[0], max(most, 2))], self._columns)
 
 
 class _Mixes:

@@ -5,6 +5,7 @@ Each error names the field, the place and the cause.
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import repeat
 from operator import is_
@@ -25,7 +26,7 @@ _INTEGER_WIDTH = 21  # characters that NumPy sets aside for one
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
-def numbers(field: str, value: Any) -> np.ndarray:
+def numbers(field: str, value: Any, gaps: bool = False) -> np.ndarray:
     """``value`` as an array of booleans, integers or floats."""
     if isinstance(value, np.ndarray) or _only_numbers(value):
         array = _regular(field, value)
@@ -33,6 +34,8 @@ def numbers(field: str, value: Any) -> np.ndarray:
             return array
     else:
         array = _objects(field, value)
+    if gaps and array.dtype == object:
+        array = np.where(_of_type(array, type(None)), np.nan, array)
     if (place := first_place(~_are_numbers(array))) is not None:
         item = array.item(place)
         cause = "too large for float32" if isinstance(item, int | float) else "not a number"
@@ -40,11 +43,21 @@ def numbers(field: str, value: Any) -> np.ndarray:
     return np.zeros(array.shape) if array.size == 0 else array.astype(np.float64)
 
 
-def finite_floats(field: str, value: Any) -> np.ndarray:
-    array = numbers(field, value)
+def finite_floats(field: str, value: Any, dtype: type = np.float32) -> np.ndarray:
+    return _floats(field, numbers(field, value), dtype, lambda floats: ~np.isfinite(floats))
+
+
+def features(field: str, value: Any) -> np.ndarray:
+    """Floats that are finite or missing. None becomes NaN."""
+    return _floats(field, numbers(field, value, gaps=True), np.float32, np.isinf)
+
+
+def _floats(
+    field: str, array: np.ndarray, dtype: type, are_faults: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
-        floats = array.astype(np.float32, copy=False)
-    if not np.isfinite(floats).all() and (place := first_place(~np.isfinite(floats))) is not None:
+        floats: np.ndarray = array.astype(dtype, copy=False)
+    if (place := first_place(are_faults(floats))) is not None:
         cause = "too large for float32" if np.isfinite(array[place]) else "but must be finite"
         shown = "NaN" if np.isnan(array[place]) else array[place]
         raise InvalidGraphError(f"{_at(field, place)} is {shown}, {cause}")

@@ -155,8 +155,19 @@ def _rows_and_classes(
         raise InvalidInputError(f"{wrong[0]}: the model classifies {graph.unit}s; give {key}")
     values = _class_numbers(late.labels, names)
     if ids is None:
+        if graph.batch is None and len(values) == graph.num_nodes:
+            values = graph.of_items(values)
         unit = f"{graph.unit}, unless {key} names some"
         return np.arange(graph.num_items), checks.one_each("labels", values, graph.num_items, unit)
     checks.one_each("labels", values, len(ids), f"entry of {key}")
     named = checks.unique_names(key, ids, len(values), "label")
-    return checks.rows_of(key, named, graph.ids), values
+    if graph.predict_mask is None:
+        return checks.rows_of(key, named, graph.ids), values
+    rows = checks.rows_of(key, named, graph.node_names)
+    counts = graph.predict_mask[rows]
+    if (place := checks.first_place(~counts & (values != NO_LABEL))) is not None:
+        raise InvalidInputError(
+            f"{key}[{place[0]}] is {quoted(named.item(place))}, which is not classified: it is "
+            "outside the predict_mask, or of a type that had no labels in the source"
+        )
+    return graph.predict_mask.cumsum()[rows[counts]] - 1, values[counts]

@@ -6,18 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from regraft.errors import InvalidGraphError, quoted
+from regraft.errors import InvalidGraphError
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.features import compact
 from regraft.graphs.graph import FIELDS, Graph
-from regraft.schemas import Classified
+from regraft.graphs.inputs import lacks_a_type, match_inputs, with_absent
+from regraft.graphs.vocabulary import column_order
+from regraft.schemas import PLAIN, Classified, Inputs
 
 
 def conform(
-    graph: Graph, features: int, feature_names: Sequence[str] | None, directed: bool
+    graph: Graph,
+    features: int,
+    feature_names: Sequence[str] | None,
+    directed: bool,
+    inputs: Inputs = PLAIN,
 ) -> Graph:
     """``graph`` with its columns in the model's order and its edges simplified."""
-    return simplify_edges(match_columns(graph, features, feature_names), directed)
+    return simplify_edges(
+        matched(graph, features, feature_names, inputs), directed, inputs.multigraph
+    )
+
+
+def matched(
+    graph: Graph, features: int, feature_names: Sequence[str] | None, inputs: Inputs
+) -> Graph:
+    """All of ``conform`` but for the edges' order."""
+    graph, given = match_inputs(graph, inputs), graph.feature_names
+    is_partial = inputs.missing and given and feature_names and len(given) < len(feature_names)
+    if is_partial and lacks_a_type(graph.node_type, graph.node_type_names, inputs.node_types):
+        x, names = with_absent(graph.x, given or (), feature_names or ())
+        graph = replace(graph, x=x, feature_names=names)
+    return match_columns(graph, features, feature_names)
 
 
 def for_task(graph: Graph, task: Classified) -> Graph:
@@ -27,7 +47,7 @@ def for_task(graph: Graph, task: Classified) -> Graph:
     if graph.y is not None and graph.num_nodes > (1 if graph.batch is None else graph.num_items):
         raise InvalidGraphError(f"y: it labels each {graph.unit}, but the model classifies {task}")
     if task == "graphs":
-        return replace(graph, batch=np.zeros(graph.num_nodes, dtype=np.int64))
+        return replace(graph, batch=np.zeros(graph.num_nodes, dtype=np.int64), predict_mask=None)
     warnings = (*graph.warnings, "batch is ignored: the model classifies nodes")
     of_set: dict[str, Any] = {name: None for name in FIELDS if FIELDS[name].per == "graph"}
     return replace(graph, batch=None, warnings=warnings, **of_set)
@@ -36,22 +56,10 @@ def for_task(graph: Graph, task: Classified) -> Graph:
 def match_columns(graph: Graph, features: int, feature_names: Sequence[str] | None) -> Graph:
     expected, given = tuple(feature_names or ()), graph.feature_names
     if expected and given and expected != given:
-        order = np.array(_column_order(expected, given))
+        order = np.array(column_order("feature_names", expected, given))
         graph = replace(graph, x=compact(graph.x[:, order]), **graph.entries("column", order))
     if graph.num_features != features:
         raise InvalidGraphError(
             f"x: nodes have {graph.num_features} features, but the model takes {features}"
         )
     return graph if given == (expected or None) else replace(graph, feature_names=expected or None)
-
-
-def _column_order(expected: tuple[str, ...], given: tuple[str, ...]) -> list[int]:
-    column = {name: at for at, name in enumerate(given)}
-    for names, fault in (
-        (set(expected) - set(given), "is missing"),
-        (set(given) - set(expected), "is not a feature of the model"),
-    ):
-        if names:
-            others = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
-            raise InvalidGraphError(f"feature_names: {quoted(min(names))} {fault}{others}")
-    return [column[name] for name in expected]

@@ -46,6 +46,17 @@ def row_blocks(x: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(len(x), 1), step))
 
 
+def first_gap(x: Features) -> tuple[int, int] | None:
+    """The row and the column of the first missing value."""
+    values = x if isinstance(x, np.ndarray) else x.data
+    if not (values.size and np.isnan(values.min())):
+        return None
+    at = int(np.isnan(values).argmax())
+    if isinstance(x, np.ndarray):
+        return divmod(at, x.shape[1])
+    return int(x.indptr.searchsorted(at, side="right")) - 1, int(x.indices[at])
+
+
 def dense_columns(x: Features, columns: np.ndarray) -> np.ndarray:
     return x[:, columns] if isinstance(x, np.ndarray) else x[:, columns].toarray()
 
@@ -64,6 +75,13 @@ def column_moments(x: Features, squared: bool = False) -> tuple[np.ndarray, np.n
         squares += np.bincount(x.indices, values * values, x.shape[1])
     means = sums / x.shape[0]
     return means, np.maximum(squares / x.shape[0] - means**2, 0)
+
+
+def widened(x: Features, columns: np.ndarray) -> Features:
+    """With more columns after its own."""
+    if isinstance(x, np.ndarray):
+        return compact(np.hstack([x, columns], dtype=np.float32))
+    return compact(sparse.hstack([x, sparse.csr_array(columns)], format="csr"))
 
 
 def stacked(parts: Sequence[Features]) -> Features:

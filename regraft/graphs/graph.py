@@ -18,11 +18,14 @@ from regraft.graphs.derived import Derived
 from regraft.graphs.features import Features, compact, stacked
 
 NO_LABEL = -1
+NO_TYPE = -1
 MOST_CLASSES = 1000
+MOST_TYPES = 256
 
-Axis: TypeAlias = Literal["node", "edge", "graph", "item", "column", "class"]
-# Finite float32; int64; booleans; unique strings or integers, each as sent; a tuple of unique text.
-Kind: TypeAlias = Literal["floats", "integers", "mask", "ids", "names"]
+Axis: TypeAlias = Literal["node", "edge", "graph", "item", "column", "edge column", "class", "type"]
+# Finite float32; the same, with NaN for a missing value; finite float64; int64; booleans; unique
+# strings or integers, each as sent; a tuple of unique text.
+Kind: TypeAlias = Literal["floats", "features", "times", "integers", "mask", "ids", "names"]
 
 
 class Bounds(NamedTuple):
@@ -46,6 +49,12 @@ class Field:
     union: Literal["joined", "first", "dropped"] = "joined"
     fill: float | None = None  # joined for a graph that lacks it; with None, all must have it
     titles: tuple[str, ...] = ()  # of its column in a table, for a mask or single floats
+    names_of: str | None = None  # the field whose columns or values it names
+    # A model may have no use for it. So a fault in it waits in `Graph.faults` until that is known.
+    ignorable: bool = False
+
+
+_TYPES = Bounds(NO_TYPE, MOST_TYPES - 1, f"types run from 0 to {MOST_TYPES - 1}, with -1 for none")
 
 
 def _declare(per: Axis, holds: Kind, description: str, **traits: Any) -> Any:
@@ -56,10 +65,11 @@ def _declare(per: Axis, holds: Kind, description: str, **traits: Any) -> Any:
 class Graph:
     """N nodes with F features, and E edges. Its arrays are shared and never written to.
 
-    An item is what gets a class: a node, or with ``batch`` a whole graph.
+    An item is what gets a class: a node in ``predict_mask``, or with ``batch`` a whole graph.
+    Answers have a row for each item. A field that is declared per item has one for every node.
     """
 
-    x: Features  # [N, F] float32, finite, in the layout that `compact` chooses
+    x: Features  # [N, F] float32, finite or NaN, in the layout that `compact` chooses
     edge_index: np.ndarray  # [2, E] int64 row numbers: sources, then targets
 
     # The bytes of stored graphs follow this order.
@@ -96,17 +106,54 @@ class Graph:
         "node", "integers", "[N] groups for CIA, negative for none.",
         label=True, in_sets=False, union="dropped",
     )  # fmt: skip
+    edge_attr: np.ndarray | None = _declare(
+        "edge", "features", "[E, D] features of the edges.",
+        matrix=True, fill=np.nan, ignorable=True,
+    )  # fmt: skip
+    edge_feature_names: tuple[str, ...] | None = _declare(
+        "edge column", "names", "[D], unique.",
+        hashed=False, union="first", names_of="edge_attr", ignorable=True,
+    )  # fmt: skip
+    edge_type: np.ndarray | None = _declare(
+        "edge", "integers", "[E] type numbers.", bounds=_TYPES, fill=NO_TYPE, ignorable=True
+    )
+    edge_type_names: tuple[str, ...] | None = _declare(
+        "type", "names", "The name of each number in edge_type.",
+        union="first", names_of="edge_type", ignorable=True,
+    )  # fmt: skip
+    node_type: np.ndarray | None = _declare(
+        "node", "integers", "[N] type numbers.", bounds=_TYPES, fill=NO_TYPE, ignorable=True
+    )
+    node_type_names: tuple[str, ...] | None = _declare(
+        "type", "names", "The name of each number in node_type.",
+        union="first", names_of="node_type", ignorable=True,
+    )  # fmt: skip
+    predict_mask: np.ndarray | None = _declare(
+        "node", "mask", "[N] the nodes that are classified. The others only pass messages.",
+        in_sets=False, fill=True, titles=("predict_mask",),
+    )  # fmt: skip
+    time: np.ndarray | None = _declare(
+        "node", "times", "[N], for cutting a stream.", hashed=False, ignorable=True
+    )
+    edge_time: np.ndarray | None = _declare(
+        "edge", "times", "[E], for cutting a stream.", hashed=False, ignorable=True
+    )
 
     warnings: tuple[str, ...] = ()
     # The values of each text column, which has become one feature for each of them.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    edge_categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    faults: Mapping[str, str] = field(
+        default_factory=dict
+    )  # of ignorable fields that it then lacks
     # A copy made by `replace` shares each of these, unless the arrays behind it have changed.
     of_features: Derived = field(default_factory=Derived, repr=False)
     of_edges: Derived = field(default_factory=Derived, repr=False)
 
     def __post_init__(self) -> None:
         by_edge = (getattr(self, name) for name in EDGE_FIELDS)
-        edges = self.of_edges.following(self.num_nodes, self.edge_index, self.batch, *by_edge)
+        by_node = self.batch, self.predict_mask, self.node_type
+        edges = self.of_edges.following(self.num_nodes, self.edge_index, *by_node, *by_edge)
         object.__setattr__(self, "of_features", self.of_features.following(self.x))
         object.__setattr__(self, "of_edges", edges)
 
@@ -131,7 +178,7 @@ class Graph:
     @property
     def num_items(self) -> int:
         if (batch := self.batch) is None:
-            return self.num_nodes
+            return self.num_nodes if self.predict_mask is None else int(self.predict_mask.sum())
         return self.of_edges.get("graphs", lambda: int(batch.max()) + 1)
 
     @property
@@ -142,12 +189,39 @@ class Graph:
     def ids(self) -> np.ndarray:
         """What the caller knows each item by: its id, or else its number."""
         if self.batch is None:
-            return self.node_names
+            return self.of_items(self.node_names)
         return np.arange(self.num_items) if self.graph_ids is None else self.graph_ids
 
     @property
     def node_names(self) -> np.ndarray:
         return np.arange(self.num_nodes) if self.node_ids is None else self.node_ids
+
+    @property
+    def classified(self) -> "Graph":
+        """The nodes in ``predict_mask`` and the edges among them: what statistics are taken of."""
+        if (mask := self.predict_mask) is None:
+            return self
+
+        def part() -> Graph:
+            unnamed = replace(self.unmasked().without_labels(), node_ids=None)
+            return unnamed.subgraph(np.flatnonzero(mask))
+
+        return self.of_features.get(("classified", self.of_edges), part)
+
+    def unmasked(self) -> "Graph":
+        return self if self.predict_mask is None else replace(self, predict_mask=None)
+
+    def of_items(self, values: np.ndarray) -> np.ndarray:
+        """Without the rows of nodes that are not classified."""
+        return values if self.predict_mask is None else values[self.predict_mask]
+
+    def of_nodes(self, by_item: np.ndarray, fill: float) -> np.ndarray:
+        """The reverse of ``of_items``."""
+        if self.predict_mask is None:
+            return by_item
+        values = np.full((self.num_nodes, *by_item.shape[1:]), fill, by_item.dtype)
+        values[self.predict_mask] = by_item
+        return values
 
     def present(self, *axes: str) -> dict[str, Any]:
         """The fields that it has: all of them, or those with an entry per one of ``axes``."""
@@ -247,11 +321,10 @@ def weights_or_ones(graph: Graph) -> np.ndarray:
 
 
 def _united(graphs: Sequence[Graph], name: str) -> Any:
-    declared = FIELDS[name]
-    if declared.union != "joined":
-        return getattr(graphs[0], name) if declared.union == "first" else None
-    parts = [getattr(graph, name) for graph in graphs]
+    declared, parts = FIELDS[name], [getattr(graph, name) for graph in graphs]
     given = [part for part in parts if part is not None]
+    if declared.union != "joined":
+        return given[0] if given and declared.union == "first" else None
     if not given or (len(given) < len(parts) and declared.fill is None):
         return None
     like = max(given, key=len)  # with no edges, a matrix has no width

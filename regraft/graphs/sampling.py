@@ -41,8 +41,23 @@ def local_sample(graph: Graph, size: int, most_edges: int, rng: np.random.Genera
     if graph.batch is not None:
         return first_that_fit(graph, rng.permutation(graph.num_items), size, most_edges)
     is_huge = graph.num_nodes > _MOST_DIVIDED_NODES
-    nodes = _grown(graph, size, rng) if is_huge else local_order(graph, rng)[:size]
+    if graph.predict_mask is not None:
+        nodes = with_context(graph, rng.permutation(graph.num_items), size)
+    else:
+        nodes = _grown(graph, size, rng) if is_huge else local_order(graph, rng)[:size]
     return bounded_subgraph(graph, np.sort(nodes), most_edges, rng)
+
+
+def with_context(graph: Graph, order: np.ndarray, size: int) -> np.ndarray:
+    """At most ``size`` rows: the items in ``order``, each with its unclassified neighbours."""
+    if graph.predict_mask is None:
+        return order[:size]
+    turn = np.full(graph.num_nodes, np.inf)
+    turn[np.flatnonzero(graph.predict_mask)[order]] = np.arange(len(order))
+    for ends, others in (graph.edge_index, graph.edge_index[::-1]):
+        heard = graph.predict_mask[ends] & ~graph.predict_mask[others]
+        np.minimum.at(turn, others[heard], turn[ends[heard]] + 0.5)
+    return np.argsort(turn, stable=True)[:size]
 
 
 def _grown(graph: Graph, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -58,17 +58,19 @@ def add_edges(graph: Graph, rng: Generator, directed: bool) -> Transformed:
     """Half as many again, between unlinked nodes. Each has the fields of some existing edge."""
     nodes, edges = graph.num_nodes, graph.num_edges
     pairs = nodes * (nodes - 1) // (1 if directed else 2)
-    wanted = min(round(STRENGTH * edges), pairs - edges)
-    taken = graph.edge_index[0] * nodes + graph.edge_index[1]
-    while missing := edges + wanted - len(taken):
+    taken = np.unique(graph.edge_index[0] * nodes + graph.edge_index[1])
+    linked = len(taken)
+    wanted = max(min(round(STRENGTH * edges), pairs - linked), 0)
+    while missing := linked + wanted - len(taken):
         ends = rng.integers(nodes, size=(2, 16 + 2 * missing * pairs // (pairs - len(taken))))
         source, target = ends if directed else np.sort(ends, axis=0)
         new = np.setdiff1d((source * nodes + target)[source != target], taken)
         taken = np.concatenate([taken, rng.permutation(new)[:missing]])
+    edge_index = np.hstack([graph.edge_index, np.divmod(taken[linked:], nodes)])
     if graph.present("edge"):
         graph = graph.with_edges(np.concatenate([np.arange(edges), rng.choice(edges, wanted)]))
-    grown = replace(graph, edge_index=np.array(np.divmod(taken, nodes)))
-    return _with_all_nodes(simplify_edges(grown, directed))
+    grown = replace(graph, edge_index=edge_index)
+    return _with_all_nodes(simplify_edges(grown, directed, multigraph=True))
 
 
 def add_noise(graph: Graph, rng: Generator, directed: bool) -> Transformed:

@@ -1,7 +1,8 @@
 """Named arrays or lists, from any format, become a ``Graph`` or a clear error."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -11,7 +12,17 @@ from scipy import sparse
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs import checks
 from regraft.graphs.features import Features, compact
-from regraft.graphs.graph import FIELDS, LABEL_FIELDS, MOST_CLASSES, NO_LABEL, Field, Graph, Kind
+from regraft.graphs.graph import (
+    FIELDS,
+    LABEL_FIELDS,
+    MOST_CLASSES,
+    MOST_TYPES,
+    NO_LABEL,
+    NO_TYPE,
+    Field,
+    Graph,
+    Kind,
+)
 from regraft.limits import check_limit, claim_memory
 
 CSR_KEYS = ("x_data", "x_indices", "x_indptr", "x_shape")
@@ -26,8 +37,8 @@ class Key(NamedTuple):
 
 
 KEYS: dict[str, Key | Field] = {
-    "x": Key("floats", "[N, F] features.", matrix=True),
-    "x_data": Key("floats", "Instead of x: the entries of a CSR matrix."),
+    "x": Key("features", "[N, F] features. A missing value is null.", matrix=True),
+    "x_data": Key("features", "Instead of x: the entries of a CSR matrix."),
     "x_indices": Key("integers", "The column of each entry."),
     "x_indptr": Key("integers", "[N + 1] where each row's entries start."),
     "x_shape": Key("integers", "[N, F]"),
@@ -36,15 +47,21 @@ KEYS: dict[str, Key | Field] = {
     **FIELDS,
 }
 
-_UNUSABLE_STRUCTURE = ("edge_attr", "edge_type", "node_type")
 _OTHER_NAMES = {
     **dict.fromkeys(("weight", "weights", "edge_w"), "edge_weight"),
     **dict.fromkeys(("id", "ids"), "node_ids"),
 }
 
 MOST_FEATURES = 2**22
+MOST_EDGE_FEATURES = 2**12
 _PER_SPARSE_ENTRY = 12  # bytes
-_NUMBER_CHECKS = {"floats": checks.finite_floats, "integers": checks.integers, "mask": checks.mask}
+_NUMBER_CHECKS: dict[Kind, Callable[[str, Any], np.ndarray]] = {
+    "floats": checks.finite_floats,
+    "features": checks.features,
+    "times": partial(checks.finite_floats, dtype=np.float64),
+    "integers": checks.integers,
+    "mask": checks.mask,
+}
 
 
 def graph_from_fields(
@@ -77,22 +94,29 @@ def graph_from_fields(
             warnings = (*warnings, "batch is ignored: y has a label for each node")
         else:
             found["batch"], counts["graph"] = batch, graphs
-    is_set = "batch" in found
+    is_set, faults = "batch" in found, {}
     for name, value in unread.items():
         declared = FIELDS[name]
         unit = declared.per if declared.per != "item" else "graph" if is_set else "node"
-        if unit in counts and (declared.in_sets or not is_set):
-            found[name] = _read(name, value, counts[unit], unit)
+        try:
+            if declared.names_of in found:
+                found[name] = _read_names(name, value, found[declared.names_of])
+            elif unit in counts and (declared.in_sets or not is_set):
+                found[name] = _read(name, value, counts[unit], unit)
+        except InvalidGraphError as fault:
+            if not declared.ignorable:
+                raise
+            faults[name] = str(fault)
     if "y" in found and (classes := counts["class"]):
         checks.within("y", found["y"], NO_LABEL, classes - 1, f"class_names has {classes} names")
-    return Graph(x, edge_index, warnings=warnings, **found)
+    return Graph(x, edge_index, warnings=warnings, faults=faults, **found)
 
 
 def check_shape(name: str, shape: tuple[int, ...], count: int, unit: str) -> None:
     """The field must have ``count`` entries, one per ``unit``."""
     if not FIELDS[name].matrix:
-        checks.check_length(name, shape, count, unit)
-    elif shape[:-1] != (count,) and not (count == 0 and shape == (0,)):
+        checks.check_length(name, shape[:1] if shape == (count, 1) else shape, count, unit)
+    elif (count,) not in (shape, shape[:-1]):
         raise InvalidGraphError(
             f"{name}: expected {count} rows, one per {unit}, but its shape is {list(shape)}"
         )
@@ -154,12 +178,12 @@ def sort_names(names: list[str], labels: bool) -> tuple[list[str], tuple[str, ..
         if name in KEYS:
             if labels or name not in LABEL_FIELDS:
                 keys.append(name)
-        elif name in _UNUSABLE_STRUCTURE:
-            warnings.append(f"{name} is ignored: the model uses only edges and their weights")
         elif name == "test_mask" and labels and "y" in names and "train_mask" not in names:
             warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
         elif meant := near_miss(name):
-            raise InvalidGraphError(f"unknown array {quoted(name)}; did you mean {meant}?")
+            if meant not in FIELDS or not (FIELDS[meant].ignorable or meant == "predict_mask"):
+                raise InvalidGraphError(f"unknown array {quoted(name)}; did you mean {meant}?")
+            warnings.append(f"{quoted(name)} is ignored; did you mean {meant}?")
     return keys, tuple(warnings)
 
 
@@ -172,19 +196,39 @@ def near_miss(name: str) -> str | None:
 def _read(name: str, value: Any, count: int, unit: str) -> Any:
     declared = FIELDS[name]
     if declared.holds in ("ids", "names"):
-        names = checks.unique_names(name, value, count, unit)
+        names = checks.names(name, value)
+        names = checks.unique_names(
+            name, names[:, 0] if names.shape == (count, 1) else names, count, unit
+        )
         return names if declared.holds == "ids" else tuple(map(str, names.tolist()))
     array = _NUMBER_CHECKS[declared.holds](name, value)
     check_shape(name, array.shape, count, unit)
     if declared.bounds:
         checks.within(name, array, *declared.bounds)
-    return array.reshape(0, 0) if declared.matrix and not count else array
+    if not declared.matrix:
+        return array.reshape(count)
+    if count and not 1 <= (columns := array.size // count) <= MOST_EDGE_FEATURES:
+        raise InvalidGraphError(
+            f"{name}: it has {columns} columns, but needs from 1 to {MOST_EDGE_FEATURES}"
+        )
+    return array.reshape(count, -1 if count else 0)
+
+
+def _read_names(name: str, value: Any, named: np.ndarray) -> tuple[str, ...]:
+    """Of a matrix's columns, or of the numbers in a list of types."""
+    field, count = FIELDS[name].names_of or "", checks.names(name, value).size
+    if named.ndim == 2:
+        return _read(name, value, named.shape[1] if len(named) else count, f"column of {field}")
+    if count > MOST_TYPES:
+        raise InvalidGraphError(f"{name}: it has {count} names, and the most is {MOST_TYPES}")
+    checks.within(field, named, NO_TYPE, count - 1, f"{name} has {count} names")
+    return _read(name, value, count, "type")
 
 
 def _features(given: Mapping[str, Any]) -> Features:
     if "x" not in given:
         return compact(_sparse_features(given), claim_memory)
-    x = checks.finite_floats("x", given["x"])
+    x = checks.features("x", given["x"])
     check_features("x", x.shape)
     return compact(x, claim_memory)
 
@@ -196,7 +240,7 @@ def _sparse_features(given: Mapping[str, Any]) -> sparse.csr_array:
     checks.one_each("x_indptr", indptr, rows + 1, "node and one more")
     if indptr[0] != 0 or (indptr[1:] < indptr[:-1]).any():
         raise InvalidGraphError("x_indptr: must start at 0 and never decrease")
-    data = checks.finite_floats("x_data", given["x_data"])
+    data = checks.features("x_data", given["x_data"])
     indices = checks.integers("x_indices", given["x_indices"])
     for field, array in (("x_data", data), ("x_indices", indices)):
         checks.one_each(field, array, int(indptr[-1]), "entry that x_indptr counts")
@@ -208,7 +252,7 @@ def _sparse_features(given: Mapping[str, Any]) -> sparse.csr_array:
         claim_memory(copy + 16 * int(np.diff(indptr).max()))  # each row is sorted in a buffer
         x = x.copy()
         x.sum_duplicates()
-        if not np.isfinite(x.data).all():
+        if np.isinf(x.data).any():
             raise InvalidGraphError("x_data: repeated entries add up to more than float32 holds")
     return x
 

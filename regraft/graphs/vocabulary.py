@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
-from regraft.errors import quoted
+from regraft.errors import InvalidGraphError, quoted
+from regraft.schemas import PLAIN, Inputs
 
 _MOST_LISTED = 8
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")  # what autocorrection has bent
@@ -20,6 +21,8 @@ class _Described(Protocol):
     def feature_names(self) -> Sequence[str] | None: ...
     @property
     def categories(self) -> Mapping[str, Sequence[str]]: ...
+    @property
+    def inputs(self) -> Inputs: ...
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Vocabulary:
     classes: tuple[str, ...] = ()  # none before a model is fitted
     feature_names: tuple[str, ...] | None = None
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by text column
+    inputs: Inputs = PLAIN
 
     @classmethod
     def of(cls, model: _Described) -> Self:
@@ -35,6 +39,7 @@ class Vocabulary:
             tuple(model.classes),
             None if model.feature_names is None else tuple(model.feature_names),
             {column: tuple(values) for column, values in model.categories.items()},
+            model.inputs,
         )
 
     @property
@@ -76,6 +81,19 @@ def positions(names: Iterable[str], known: Sequence[str]) -> list[int | None]:
     counts = Counter(map(folded, known))
     loose = {folded(name): at for name, at in exact.items() if counts[folded(name)] == 1}
     return [exact.get(name, loose.get(folded(name))) for name in names]
+
+
+def column_order(field: str, expected: Sequence[str], given: Sequence[str]) -> list[int]:
+    """Where each expected column is. There must be no other."""
+    column = {name: at for at, name in enumerate(given)}
+    for names, fault in (
+        (set(expected) - set(given), "is missing"),
+        (set(given) - set(expected), "is not a feature of the model"),
+    ):
+        if names:
+            others = f" (and {len(names) - 1} more)" if len(names) > 1 else ""
+            raise InvalidGraphError(f"{field}: {quoted(min(names))} {fault}{others}")
+    return [column[name] for name in expected]
 
 
 def listed(names: Sequence[str]) -> str:

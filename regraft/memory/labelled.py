@@ -63,7 +63,8 @@ class Labels:
     def linked_by(self, graph: Graph) -> Self:
         if graph.batch is not None:
             return self
-        links = graph.edge_index[:, self.given[graph.edge_index].all(axis=0)]
+        edges = graph.classified.edge_index
+        links = edges[:, self.given[edges].all(axis=0)]
         return replace(self, links=links[:, sampled_rows(links.shape[1], _MOST_EDGES)])
 
     @property
@@ -166,8 +167,10 @@ def take_sample(
     if is_wide(fitted.architecture):
         room = _room(max(seen.x.size / seen.num_nodes, answers))
         # A third of the room, so that their neighbours fit in too.
-        items = np.sort(nearest_first(seen, labelled[: room // 3], rng)[:room])
-        graph = replace(bounded_subgraph(seen, items, _MOST_EDGES, rng), feature_names=None)
+        rows_of_items = seen.of_items(np.arange(seen.num_nodes))
+        nodes = np.sort(nearest_first(seen, rows_of_items[labelled[: room // 3]], rng)[:room])
+        graph = replace(bounded_subgraph(seen, nodes, _MOST_EDGES, rng), feature_names=None)
+        items = rows_of_items.searchsorted(graph.of_items(nodes))
     else:
         rows = learners_rows(fitted, seen)
         graph = rows.subgraph(items := labelled[: _room(max(rows.num_features, answers))])

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from regraft.corrections.adapted import AdaptedClassifier
-from regraft.graphs.graph import Graph
+from regraft.graphs.graph import FIELDS, Graph
 from regraft.graphs.sampling import local_sample
 from regraft.memory import MEMORY_KINDS
 from regraft.memory.snapshot import Snapshot
@@ -30,7 +30,7 @@ def remember(pool: Pool, classifier: Classifier, scaled: Graph, kind: str) -> Po
     """``pool`` with a memory of one more graph. A pool's first memory is the source's."""
     room = max(_MOST_VALUES * scaled.num_nodes // max(scaled.x.size, 1), _FEWEST_NODES)
     graph = MEMORY_KINDS[kind](classifier, scaled, min(MEMORY_NODES, room, scaled.num_nodes))
-    graph = classifier.architecture.conform(graph)
+    graph = classifier.architecture.simplified(graph)
     if graph.num_edges > _MOST_EDGES:
         graph = graph.with_edges(np.sort(torch.randperm(graph.num_edges)[:_MOST_EDGES].numpy()))
     graph = _anonymous(graph)
@@ -70,4 +70,5 @@ def admit(pool: Pool, snapshot: Snapshot, most: int) -> Pool:
 
 
 def _anonymous(graph: Graph) -> Graph:
-    return replace(graph.without_labels(), feature_names=None, warnings=())
+    nameless = dict.fromkeys(name for name in FIELDS if FIELDS[name].holds == "names")
+    return replace(graph.without_labels(), warnings=(), **nameless)  # type: ignore[arg-type]

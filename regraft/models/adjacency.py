@@ -14,6 +14,7 @@ from regraft.models.learnable_adjacency import ATTENTION_SLOPE, EdgeScore, Learn
 from regraft.models.sparse import SparseMatrix
 
 _TINY = 1e-30
+_LARGEST = float(np.finfo(np.float32).max)
 _ENTRY_TYPES = (np.float32, np.int32, np.int32)
 
 
@@ -106,9 +107,9 @@ class SparseAdjacency:
 
     @cached_property
     def _learnable(self) -> LearnableAdjacency:
-        logs = np.broadcast_to(np.log(self._weights), self._source.shape)
-        matrix = self._matrix(logs, logs, np.zeros(self._nodes))
-        return LearnableAdjacency(matrix.pattern, matrix.values)
+        weights = np.broadcast_to(self._weights, self._source.shape)
+        matrix = self._matrix(weights, weights, np.ones(self._nodes))  # which adds up repeats
+        return LearnableAdjacency(matrix.pattern, matrix.values.clamp_max(_LARGEST).log())
 
     def _received(self) -> np.ndarray:
         weights = None if np.isscalar(self._weights) else self._weights

@@ -8,9 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from regraft.errors import quoted
 from regraft.graphs.conform import conform, for_task
-from regraft.graphs.graph import Graph
-from regraft.graphs.validation import MOST_CLASSES, MOST_FEATURES
+from regraft.graphs.edges import simplify_edges
+from regraft.graphs.graph import MOST_TYPES, Graph
+from regraft.graphs.validation import MOST_CLASSES, MOST_EDGE_FEATURES, MOST_FEATURES
 from regraft.graphs.vocabulary import Vocabulary, category_feature
+from regraft.layout import Layout
 from regraft.models.backbones import BACKBONES
 from regraft.models.backbones.base import Backbone
 from regraft.models.composites import COMPOSITES
@@ -18,7 +20,7 @@ from regraft.models.composites.base import Composite
 from regraft.models.network import Network, Weights
 from regraft.models.wrapped.blueprint import Blueprint
 from regraft.models.wrapped.network import Wrapped
-from regraft.schemas import Classified
+from regraft.schemas import PLAIN, Classified, Inputs
 
 WRAPPED = "wrapped"
 _UNWEIGHTED = "edge_weight is ignored: the wrapped module does not take edge weights"
@@ -36,6 +38,10 @@ class Architecture(BaseModel):
     categories: dict[str, tuple[str, ...]] = {}  # each text column's values
     module: Blueprint | None = None
     objective: str = Field(default="plain", pattern="^[a-z][a-z0-9-]{0,39}$")
+    inputs: Inputs = PLAIN
+    layout: Layout | None = None
+    derived: tuple[str, ...] = ()  # the names of the columns that its encoder adds
+    channels: int = Field(default=0, ge=0, le=4 * MOST_TYPES)  # along which edges pass messages
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
@@ -47,7 +53,20 @@ class Architecture(BaseModel):
         encoded = [category_feature(c, v) for c, values in self.categories.items() for v in values]
         if len(set(encoded).intersection(names or ())) < len(encoded):
             raise ValueError("categories must each have a feature of their own")
+        inputs, names = self.inputs, self.inputs.edge_feature_names
+        if names is not None and not len(names) == len(set(names)) == inputs.edge_features:
+            raise ValueError("edge_feature_names must name each edge feature once")
+        types = max(len(inputs.edge_types), len(inputs.node_types))
+        if inputs.edge_features > MOST_EDGE_FEATURES or types > MOST_TYPES:
+            raise ValueError("it has too many edge features or types")
+        if not set(inputs.classified_types) <= set(inputs.node_types):
+            raise ValueError("classified_types must be node types")
         return self
+
+    @property
+    def width(self) -> int:
+        """Of scaled features."""
+        return self.features + len(self.derived)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -55,22 +74,34 @@ class Architecture(BaseModel):
 
     def conform(self, graph: Graph) -> Graph:
         graph = conform(
-            for_task(graph, self.task), self.features, self.feature_names, self.directed
+            for_task(graph, self.task),
+            self.features,
+            self.feature_names,
+            self.directed,
+            self.inputs,
         )
         if self.module and not self.module.takes_weights and graph.edge_weight is not None:
             return replace(graph, warnings=tuple(dict.fromkeys([*graph.warnings, _UNWEIGHTED])))
         return graph
 
+    def simplified(self, graph: Graph) -> Graph:
+        """Its edges as ``conform`` leaves them."""
+        return simplify_edges(graph, self.directed, self.inputs.multigraph)
+
     def new_backbone(self) -> Backbone | Composite:
-        backbone, sizes = BACKBONES[self.backbone], (self.features, len(self.classes))
+        backbone, sizes = BACKBONES[self.backbone], (self.width, len(self.classes))
         composite = COMPOSITES.get(self.objective)
-        return composite(backbone, *sizes) if composite else backbone(*sizes)
+        network = composite(backbone, *sizes) if composite else backbone(*sizes)
+        for part in list(network.modules()) if self.channels else ():
+            if isinstance(part, Backbone) and part.last.weight.requires_grad:
+                part.add_channels(self.channels)
+        return network
 
     def network(self, weights: Weights, device: torch.device) -> Network:
         """A network with its own copy of ``weights``, in evaluation mode."""
         copies = {name: value.to(device, copy=True) for name, value in weights.items()}
         if self.module:
-            return Wrapped(self.module, self.features, copies).to(device).eval()
+            return Wrapped(self.module, self.features, self.width, copies).to(device).eval()
         with torch.device("meta"):
             network = self.new_backbone()
         network.load_state_dict(copies, assign=True)

@@ -1,15 +1,20 @@
 """A network with the scaling that its input needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
 
 from regraft.errors import NumericalError
+from regraft.graphs.features import Features
 from regraft.graphs.graph import Graph
+from regraft.models.adjacency import SparseAdjacency
 from regraft.models.architecture import Architecture
+from regraft.models.encoding import Encoder
 from regraft.models.network import Network
 from regraft.models.scaling import FeatureScaling
+from regraft.models.sparse import SparseMatrix
 from regraft.models.tensors import GraphTensors, on_device
 from regraft.tasks import TASKS, PredictionTask
 
@@ -23,6 +28,7 @@ class Classifier:
     architecture: Architecture
     scaling: FeatureScaling
     network: Network
+    encoder: Encoder | None = field(default=None, kw_only=True)
 
     @property
     def task(self) -> PredictionTask:
@@ -33,14 +39,22 @@ class Classifier:
         return next(self.network.parameters()).device
 
     def scale(self, graph: Graph) -> Graph:
-        scaled = self.scaling.scaled(graph)
-        if self.architecture.module:
-            # Undoing the scaling would round, and a module's own answers must come out exactly.
+        scaled = self.scaling.scaled(self.encoder.encoded(graph) if self.encoder else graph)
+        if self.architecture.module or self.encoder:
             scaled.of_features.get(_AS_SENT, lambda: graph.x)
         return scaled
 
+    def as_sent(self, scaled: Graph) -> Features | None:
+        """Its features with their gaps and without rounding, if they are kept and still hold."""
+        return scaled.of_features.get(_AS_SENT, lambda: None)
+
     def tensors(self, scaled: Graph) -> GraphTensors:
-        return GraphTensors.of(scaled, self.architecture.directed, self.device)
+        tensors = GraphTensors.of(scaled, self.architecture.directed, self.device)
+        if not (self.encoder and self.architecture.channels):
+            return tensors
+        build = partial(_edge_tensors, self.encoder, scaled, self.device)
+        adjacency, channels = scaled.of_edges.get((self.encoder, self.device), build)
+        return replace(tensors, adjacency=adjacency, channels=channels)
 
     def prepare(self, graph: Graph) -> GraphTensors:
         return self.tensors(self.scale(graph))
@@ -52,7 +66,7 @@ class Classifier:
     def uncorrected(self, scaled: Graph) -> np.ndarray:
         """The network's own log-probabilities."""
         tensors = self.tensors(scaled)
-        if (as_sent := scaled.of_features.get(_AS_SENT, lambda: None)) is not None:
+        if self.architecture.module and (as_sent := self.as_sent(scaled)) is not None:
             tensors = replace(tensors, as_sent=on_device(as_sent, self.device))
         log_p = self.task.outputs(self.network.evaluate(tensors)).cpu().numpy()
         if not np.isfinite(log_p).all():
@@ -63,3 +77,11 @@ class Classifier:
     def hidden(self, scaled: Graph) -> np.ndarray:
         """``[N, width]`` vectors that enter the last layer."""
         return self.network.eval().hidden_and_logits(self.tensors(scaled))[0].cpu().numpy()
+
+
+def _edge_tensors(
+    encoder: Encoder, graph: Graph, device: torch.device
+) -> tuple[SparseAdjacency, SparseMatrix]:
+    edges, directed = encoder.edges, encoder.directed
+    channels = SparseMatrix.from_scipy(edges.channels(graph, directed), device)
+    return SparseAdjacency(edges.weighted(graph), directed, device), channels

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from regraft.graphs.checks import text_width
-from regraft.graphs.features import SPARSE_BELOW
+from regraft.graphs.features import SPARSE_BELOW, first_gap
 from regraft.graphs.graph import Graph
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.base import HIDDEN
 from regraft.models.composites import COMPOSITES
+from regraft.models.encoding.edge_columns import MOST_CHANNELS
+from regraft.models.encoding.imputation import MOST_REGRESSED
 from regraft.models.learners import MOST_TABLE_COLUMNS, is_wide
 from regraft.models.scaling import FeatureScaling
 
@@ -37,6 +39,10 @@ _TABLE_COPIES = 7  # of the dense features, while the learners' rows are made
 _PER_ROW_IN_LEARNERS = 2**14
 _ROWS_IN_LEARNERS = 2048  # at once
 _PER_EDGE_IN_LEARNERS = 80
+_PER_IMPUTED = 160  # cell of a column that has gaps, or helps to fill them
+_PER_DERIVED = 32
+_PER_MESSAGE = 240  # along an edge, both ways, on one channel
+_PER_EDGE_VALUE = 32
 _PER_OPINION = 24  # of an expert on a node and a class
 
 
@@ -66,13 +72,14 @@ def working_bytes(
     """
     nodes, edges, classes = graph.num_nodes, graph.num_edges, len(architecture.classes)
     filled = int(np.count_nonzero(np.any([scaling.centre, *also_filled], axis=0)))
-    copy, scaling_step, widest_row = _feature_bytes(graph, filled)
+    copy, scaling_step, widest_row = _feature_bytes(graph, filled, len(architecture.derived))
     # The features scaled and repaired; for a report also cut off, and repaired by a correction.
     copies = (4 if shift else 2) + (graph.feature_names is not None) + extras.restandardises
     held = (
         copies * copy
+        + _encoding_bytes(architecture, graph)
         + (_PER_CONFORMED_EDGE + _PER_EDGE_IN_LEARNERS * bool(extras.experts)) * edges
-        + _PER_FEATURE_AND_CLASS * (architecture.features + classes) * (classes + 2)
+        + _PER_FEATURE_AND_CLASS * (architecture.width + classes) * (classes + 2)
     )
     scores = _PER_SCORE_IN_NETWORK * nodes * classes
     steps = [
@@ -82,14 +89,36 @@ def working_bytes(
         scaling_step // 2 + (_PER_EDGE_AND_CLASS * classes + 48) * edges + scores,
         _PER_SCORE * nodes * classes + (0 if shift else _id_bytes(graph)),
         (copy + 4 * widest_row * min(edges, _EDGES_COMPARED) + scores) if shift else 0,
-        (3 * copy + _PER_BANDED_FEATURE * architecture.features * (classes + 4)) if shift else 0,
+        (3 * copy + _PER_BANDED_FEATURE * architecture.width * (classes + 4)) if shift else 0,
     ]
     return _BASE + held + max(steps)
 
 
 def learners_columns(architecture: Architecture) -> int:
     """The features that learners make dense, however sparse they came."""
-    return architecture.features if architecture.features <= MOST_TABLE_COLUMNS else 0
+    return architecture.width if architecture.width <= MOST_TABLE_COLUMNS else 0
+
+
+def _encoding_bytes(architecture: Architecture, graph: Graph) -> int:
+    """For filling gaps, for the edges' fields with their copies, and for the channels."""
+    inputs, classes, total = architecture.inputs, len(architecture.classes), _edge_bytes(graph)
+    if inputs.missing and first_gap(x := graph.x):
+        gaps = x.size if isinstance(x, np.ndarray) else int(np.isnan(x.data).sum())
+        total += _PER_IMPUTED * graph.num_nodes * min(gaps + MOST_REGRESSED, graph.num_features)
+    if inputs.fields:
+        messages = 1 + min(inputs.edge_features, MOST_CHANNELS)
+        total += graph.num_edges * (
+            _PER_MESSAGE * messages + _PER_EDGE_VALUE * inputs.edge_features
+        )
+        total += graph.num_nodes * (_PER_DERIVED * len(architecture.derived))
+        total += graph.num_nodes * architecture.channels * 4 * (classes + 2)
+    return total
+
+
+def _edge_bytes(graph: Graph) -> int:
+    """Of the copies that sorting makes of fields other than the weights."""
+    fields = graph.present("edge")
+    return 4 * sum(fields[name].nbytes for name in fields if name != "edge_weight")
 
 
 def _ensemble_bytes(architecture: Architecture, nodes: int, edges: int, experts: int) -> int:
@@ -118,7 +147,7 @@ def storing_bytes(graph: Graph) -> int:
     """For conforming ``graph``, its digest and its ``.npz``."""
     x, names, edges = graph.x, graph.feature_names, graph.num_edges
     features = x.nbytes if isinstance(x, np.ndarray) else 16 * x.nnz + 8 * graph.num_nodes
-    held = _PER_CONFORMED_EDGE * edges
+    held = _PER_CONFORMED_EDGE * edges + _edge_bytes(graph)
     if names is not None:
         held += features + len(names) * (_PER_ID + 12 * max(map(len, names)))
     # The archive grows in a buffer that may be moved, so it can be there twice.
@@ -126,9 +155,10 @@ def storing_bytes(graph: Graph) -> int:
     return _BASE + held + max(_PER_EDGE_IN_SORTING * edges, archive + _id_bytes(graph))
 
 
-def _feature_bytes(graph: Graph, filled: int) -> tuple[int, int, int]:
+def _feature_bytes(graph: Graph, filled: int, derived: int) -> tuple[int, int, int]:
     """Of one copy of the scaled features, of making one, and of their costliest row."""
-    x, nodes, features = graph.x, graph.num_nodes, graph.num_features
+    x, nodes, features = graph.x, graph.num_nodes, graph.num_features + derived
+    filled += derived
     dense = (4 * nodes * features, 21 * nodes * features, 4 * features)
     if isinstance(x, np.ndarray):
         return dense

@@ -147,7 +147,7 @@ class WideLearners(Learners):
             for name in ("own", "sent", "bias")
         )
         logits = graph.x @ own + neighbourhood(graph.x @ sent, graph.adjacency) + bias
-        return logits.chunk(len(kinds), dim=1)
+        return graph.of_items(logits).chunk(len(kinds), dim=1)
 
     def answer(
         self, graph: GraphTensors, fitted: Network, units: np.ndarray, kinds: Sequence[Kind]
@@ -156,7 +156,7 @@ class WideLearners(Learners):
 
 
 def is_wide(architecture: Architecture) -> bool:
-    return architecture.task == "nodes" and architecture.features > MOST_TABLE_COLUMNS
+    return architecture.task == "nodes" and architecture.width > MOST_TABLE_COLUMNS
 
 
 def restored_learners(architecture: Architecture, state: Weights) -> Learners:
@@ -164,7 +164,7 @@ def restored_learners(architecture: Architecture, state: Weights) -> Learners:
     classes, width = len(architecture.classes), state.get("centre", torch.empty(0)).numel() // 2
     with torch.device("meta"):
         learners = (
-            WideLearners(architecture.features, classes)
+            WideLearners(architecture.width, classes)
             if is_wide(architecture)
             else TableLearners(max(width, 1), classes, architecture.task == "graphs")
         )
@@ -194,7 +194,8 @@ def table_rows(graph: GraphTensors, fitted: Network) -> Tensor:
         own = [graph.pooled(dense_copy(graph.x))] if features <= MOST_TABLE_COLUMNS else []
         return torch.cat([*own, hidden], dim=1)
     x = graph.x if isinstance(graph.x, Tensor) else dense_copy(graph.x)
-    return torch.cat([x, x - neighbourhood(x, graph.adjacency), graph.adjacency.log_degrees()], 1)
+    parts = [x, x - neighbourhood(x, graph.adjacency), graph.adjacency.log_degrees()]
+    return graph.of_items(torch.cat(parts, dim=1))
 
 
 def _inverse(spreads: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """A graph in the form that backbones read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,22 +21,33 @@ class GraphTensors:
     adjacency: Adjacency
     pooling: Pooling | None = None  # of a set of graphs
     as_sent: Tensor | SparseMatrix | None = None  # `x` before scaling, for a wrapped module
+    channels: SparseMatrix | None = None  # as `EdgeColumns.channels` gives them
+    classified: Tensor | None = None  # the rows of a predict_mask
 
     @property
     def num_nodes(self) -> int:
         return (self.x if isinstance(self.x, Tensor) else self.x.pattern).shape[0]
 
     def pooled(self, rows: Tensor) -> Tensor:
-        return self.pooling.mean(rows) if self.pooling else rows
+        """From a row for each node to a row for each item."""
+        return self.pooling.mean(rows) if self.pooling else self.of_items(rows)
+
+    def of_items(self, rows: Tensor) -> Tensor:
+        return rows if self.classified is None else rows.index_select(0, self.classified)
+
+    def unmasked(self) -> "GraphTensors":
+        return self if self.classified is None else replace(self, classified=None)
 
     @classmethod
     def of(cls, graph: Graph, directed: bool, device: torch.device) -> "GraphTensors":
         """``graph`` has simplified edges and scaled features. Each goes to the device once."""
         adjacency = partial(SparseAdjacency, graph, directed, device)
+        rows = None if graph.predict_mask is None else np.flatnonzero(graph.predict_mask)
         return cls(
             graph.of_features.get(device, partial(on_device, graph.x, device)),
             graph.of_edges.get((device, directed), adjacency),
             task_of(graph).pooling(graph, device),
+            classified=None if rows is None else torch.as_tensor(rows, device=device),
         )
 
 

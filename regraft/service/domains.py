@@ -73,6 +73,7 @@ class Domains:
             nodes=graph.num_nodes,
             edges=graph.num_edges,
             graphs=None if graph.batch is None else graph.num_items,
+            classified=None if graph.predict_mask is None else graph.num_items,
             created_at=now(),
             warnings=list(graph.warnings),
         )
@@ -136,7 +137,7 @@ class Domains:
                 raise ConflictError(
                     f"the domain {name!r} is {domain.view.status}; ask for labels once it is done"
                 )
-            items, classes = domain.view.graphs or domain.view.nodes, len(state.model.view.classes)
+            items, classes = domain.view.answered, len(state.model.view.classes)
             claim_memory(
                 _COPIES_OF_A_STORED_GRAPH * domain.graph_bytes + _PER_ANSWER * items * classes
             )

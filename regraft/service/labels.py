@@ -14,7 +14,7 @@ from regraft.uncertainty.answers import Answers
 
 def stored_labels(state: ModelState, domain: Domain) -> Labels:
     data = state.labels(domain.name)
-    return Labels(**_arrays(data)) if data else Labels.none(domain.graphs or domain.nodes)
+    return Labels(**_arrays(data)) if data else Labels.none(domain.answered)
 
 
 def decode_answers(data: bytes) -> Answers:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from regraft.errors import ConflictError, InvalidBundleError, NotFoundError, quoted
 from regraft.schemas import (
+    PLAIN,
     Alias,
     AliasChange,
     Event,
@@ -141,10 +142,12 @@ def _view(record: VersionRecord) -> Version:
 
 
 def _require_alike(model: Model, retrained: Model) -> None:
-    for field in sorted(_FIXED):
-        if (ours := getattr(model, field)) != (theirs := getattr(retrained, field)):
+    ours, theirs = (one.inputs.model_copy(update={"missing": False}) for one in (model, retrained))
+    # The stored graphs of a plain model have no field that another could misread.
+    for field in sorted(_FIXED | ({"inputs"} if ours not in (PLAIN, theirs) else set())):
+        if (has := getattr(model, field)) != (given := getattr(retrained, field)):
             raise InvalidBundleError(
-                f"{field}: the bundle has {quoted(theirs)}, but the model has {quoted(ours)}; "
+                f"{field}: the bundle has {quoted(given)}, but the model has {quoted(has)}; "
                 "upload it as a model of its own"
             )
 

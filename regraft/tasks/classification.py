@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.sampling import with_context
 from regraft.graphs.sets import first_that_fit
 from regraft.tasks.base import PredictionTask
 from regraft.tasks.metrics import TILTS
@@ -32,10 +33,12 @@ class NodeClassification(Classification):
         return None
 
     def as_nodes(self, graph: Graph, by_item: np.ndarray) -> tuple[Graph, np.ndarray]:
-        return graph, by_item
+        return graph.classified, by_item
 
     def select(self, graph: Graph, order: np.ndarray, most_nodes: int) -> Graph:
-        return replace(graph.subgraph(np.sort(order[:most_nodes])), node_ids=None)
+        return replace(
+            graph.subgraph(np.sort(with_context(graph, order, most_nodes))), node_ids=None
+        )
 
 
 class GraphClassification(Classification):

@@ -9,8 +9,9 @@ from regraft.corrections.signatures import Landmarks
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.errors import InvalidInputError, check_choice
 from regraft.graphs.graph import NO_LABEL, disjoint_union
-from regraft.graphs.sampling import bounded_subgraph, local_order
+from regraft.graphs.sampling import bounded_subgraph, local_order, with_context
 from regraft.graphs.sets import first_that_fit
+from regraft.layout import Layout
 from regraft.memory import MEMORY_KINDS
 from regraft.memory.pool import remember
 from regraft.models.classifier import Classifier
@@ -32,6 +33,7 @@ class SourceSettings:
     source_sample: bool = True
     seed: int = 0
     metric: Metric = "accuracy"
+    layout: Layout | None = None
 
     def __post_init__(self) -> None:
         check_choice("memory", self.memory_kind, MEMORY_KINDS)
@@ -62,6 +64,7 @@ def assemble(
         sample=_sample(labelled, rng) if settings.source_sample else None,
         memory_kind=settings.memory_kind,
         reference=_reference(classifier, labelled, settings.seed),
+        encoder=classifier.encoder,
     )
     return Bundle(source, Version(weights, memory))
 
@@ -85,9 +88,21 @@ def _sample(source: Sample, rng: np.random.Generator) -> Sample:
         sides = (source.training_labels, source.held_out_labels)
         orders = (rng.permutation(np.flatnonzero(labels != NO_LABEL)) for labels in sides)
         return Sample(disjoint_union([first_that_fit(graph, order, *room) for order in orders]))
-    order = local_order(graph, rng)
-    first = np.zeros(graph.num_nodes, dtype=bool)
+    order = local_order(graph.classified, rng)
+    first = np.zeros(graph.num_items, dtype=bool)
     for labels in (source.training_labels, source.held_out_labels):
         first[order[labels[order] != NO_LABEL][: SAMPLE_NODES // 8]] = True
-    nodes = np.concatenate([order[first[order]], order[~first[order]]])[:SAMPLE_NODES]
+    order = np.concatenate([order[first[order]], order[~first[order]]])
+    if graph.predict_mask is not None:  # so few may fit that each side must be met at once
+        order = _sides_in_turn(order, source)
+    nodes = with_context(graph, order, SAMPLE_NODES)
     return Sample(bounded_subgraph(graph, np.sort(nodes), _SAMPLE_EDGES, rng))
+
+
+def _sides_in_turn(order: np.ndarray, source: Sample) -> np.ndarray:
+    """Training and held-out items alternate while both last, and unlabelled ones come after."""
+    turns = np.full(len(order), len(order))
+    for labels in (source.training_labels, source.held_out_labels):
+        own = labels[order] != NO_LABEL
+        turns[own] = np.arange(own.sum())
+    return order[np.argsort(turns, stable=True)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import Field, StrictInt, ValidationError
 from safetensors import SafetensorError
@@ -25,18 +25,21 @@ from regraft.memory.labelled import MOST_LABELLED_DOMAINS, LabelledSample
 from regraft.memory.pool import MOST_MEMORIES
 from regraft.memory.snapshot import Snapshot
 from regraft.models.architecture import Architecture
+from regraft.models.encoding import Encoder
 from regraft.models.scaling import FeatureScaling
 from regraft.training.bundle_checks import check_lists, check_parts, check_stored_graph
 from regraft.training.encoding import decode_record, decode_version, encode_record, encode_version
 
-# Format 2 adds profiles, the ensemble and the labelled memory. A bundle with none of them is still
-# written as format 1, so that earlier releases can read it.
-FORMAT = 2
+# Format 2 adds profiles, the ensemble and the labelled memory, and format 3 the richer inputs. A
+# bundle is written in the earliest format that holds it, so that earlier releases can read it.
+FORMAT = 3
+_SINCE_FORMAT_3 = ("inputs", "layout", "derived", "channels")
 
 Part = TypeVar("Part")
 
 _MANIFEST = "manifest.json"
 _SCALING = "scaling.safetensors"
+_ENCODER = "encoder.safetensors"
 _LANDMARKS = "landmarks.safetensors"
 _CALIBRATION = "calibration.safetensors"
 _KINDS = "kinds.safetensors"
@@ -79,8 +82,14 @@ class Bundle:
         fitted, current = map(encode_version, (Version(source.fitted_weights, ()), self.version))
         # Who keeps real records out of a bundle would not expect labelled ones in it.
         labelled = () if source.memory_kind == "generated" else self.version.labelled
+        usual = {
+            n
+            for n in _SINCE_FORMAT_3
+            if getattr(source.architecture, n) == Architecture.model_fields[n].default
+        }
+        has_learnt = bool(self.version.profiles or self.version.ensemble)
         manifest = _Manifest(
-            format=FORMAT if self.version.profiles or self.version.ensemble else 1,
+            format=3 if len(usual) < len(_SINCE_FORMAT_3) else 2 if has_learnt else 1,
             architecture=source.architecture,
             calibration=source.calibration.summary,
             memory_kind=source.memory_kind,
@@ -90,10 +99,11 @@ class Bundle:
             has_kinds=source.reference is not None,
             labelled=len(labelled),
         )
-        unsaid = set() if labelled else {"labelled"}
+        unsaid: dict[str, Any] = {"architecture": usual} | ({} if labelled else {"labelled": True})
         members = {
             _MANIFEST: manifest.model_dump_json(indent=1, exclude=unsaid).encode(),
             _SCALING: encode_record(source.scaling),
+            **({_ENCODER: encode_record(source.encoder)} if source.encoder else {}),
             _LANDMARKS: encode_record(source.landmarks),
             _CALIBRATION: encode_record(source.calibration),
             **({_KINDS: encode_record(source.reference)} if source.reference else {}),
@@ -131,6 +141,7 @@ def _read(archive: Zip) -> tuple[Source, Version]:
 
     claim_memory(_reading_bytes(archive))
     manifest = member(_MANIFEST, _read_manifest)
+    shape, inputs = manifest.architecture, manifest.architecture.inputs
     if denied := sorted(manifest.denied_members.intersection(archive.sizes)):
         raise _damaged(f"it holds {denied[0]}, and {_MANIFEST} says that it does not")
     names = [_MEMORY.format(at) for at in range(manifest.memories)]
@@ -143,8 +154,8 @@ def _read(archive: Zip) -> tuple[Source, Version]:
     def stored(name: str, decode: Callable[[ArrayArchive], Part]) -> Part:
         with _naming(name):
             # Labelled samples may hold the learners' rows, whose width is checked with those.
-            features = None if name in labelled_names else manifest.architecture.features
-            check_stored_graph(graphs[name], features)
+            features = shape.features if name == _SAMPLE else shape.width
+            check_stored_graph(graphs[name], None if name in labelled_names else features)
             return decode(graphs[name])
 
     memory = tuple(stored(name, Snapshot.from_archive) for name in names)
@@ -152,6 +163,7 @@ def _read(archive: Zip) -> tuple[Source, Version]:
     read_version = partial(
         decode_version, architecture=manifest.architecture, memory=memory, labelled=labelled
     )
+    read_encoder = partial(decode_record, Encoder, inputs=inputs, directed=shape.directed)
     fitted = member(_FITTED, read_version)
     source = Source(
         architecture=manifest.architecture,
@@ -164,6 +176,7 @@ def _read(archive: Zip) -> tuple[Source, Version]:
         sample=Sample(stored(_SAMPLE, from_archive)) if manifest.has_sample else None,
         memory_kind=manifest.memory_kind,
         reference=member(_KINDS, partial(decode_record, Reference)) if manifest.has_kinds else None,
+        encoder=member(_ENCODER, read_encoder) if inputs.fields or inputs.missing else None,
     )
     return source, member(_ADAPTED, read_version) if manifest.adapted else fitted
 

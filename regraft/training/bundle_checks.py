@@ -7,7 +7,7 @@ raises ValueError or InvalidGraphError with the cause.
 
 import math
 import re
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import chain
 from typing import Any
 
@@ -25,14 +25,17 @@ from regraft.diagnostics.kinds.effect_sizes import BAND_ENDS
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.errors import quoted
 from regraft.graphs import checks
+from regraft.graphs.features import first_gap
 from regraft.graphs.formats.archives import ArrayArchive
 from regraft.graphs.formats.npz import extent_of
-from regraft.graphs.graph import NO_LABEL, Graph
+from regraft.graphs.graph import NO_LABEL, NO_TYPE, Graph
 from regraft.graphs.transforms import OUTPUTS
 from regraft.graphs.validation import MOST_CLASSES
 from regraft.memory import MEMORY_KINDS
 from regraft.models.architecture import Architecture
 from regraft.models.devices import CPU
+from regraft.models.encoding.edge_columns import MOST_CHANNELS
+from regraft.models.encoding.imputation import MOST_REGRESSED
 from regraft.models.ensemble import UNTAUGHT
 from regraft.models.learners import TableLearners, is_wide, table_rows
 from regraft.models.network import Weights
@@ -42,6 +45,7 @@ from regraft.schemas import NAME, SOURCE
 # Both are far beyond anything that fitting or adapting makes, and keep every result finite.
 _LARGEST = 1e9
 _SHARPEST = 50
+_NAMES = ("classes", "feature_names", "edge_feature_names", "derived")
 MOST_STORED_NODES = 2**16
 MOST_STORED_EDGES = 2**19
 # Scaling fills only columns that were over half full in the source, and so about doubles them.
@@ -53,9 +57,10 @@ def check_parts(source: Source, version: Version) -> None:
     """Raises ValueError or InvalidGraphError with the cause."""
     architecture, scaling = source.architecture, source.scaling
     classes = len(architecture.classes)
+    _check_encoder(source)
     for weights in (source.fitted_weights, version.weights):
         _check_weights(architecture, weights)
-    features, calibration = architecture.features, source.calibration
+    features, calibration = architecture.width, source.calibration
     means, summary, landmarks = calibration.feature_means, calibration.summary, source.landmarks
     _check_scaling("scaling", scaling, features, largest=math.inf)  # raw columns have any size
     _check_signature(landmarks.source, features)
@@ -93,12 +98,60 @@ def check_parts(source: Source, version: Version) -> None:
     _require(source.memory_kind in MEMORY_KINDS, "the kind of memory is unknown")
     for memory in version.memory:
         _check_graph(architecture, memory.graph)
+        _require(first_gap(memory.graph.x) is None, "a memory has a missing value")
         _require(memory.log_p.shape[1] == classes, "a memory's answers do not fit the classes")
     if source.reference:
         _check_reference(source.reference, features, classes)
     if source.sample:
         _check_sample(architecture, source.sample)
         check_filling(source.sample.graph, scaling)
+
+
+def _check_encoder(source: Source) -> None:
+    shape, inputs = source.architecture, source.architecture.inputs
+    if (encoder := source.encoder) is None:
+        return _require(not (shape.derived or shape.channels), "it has no encoder for its columns")
+    gaps, edges, features, width = (
+        encoder.imputer,
+        encoder.edges,
+        shape.features,
+        inputs.edge_features,
+    )
+    for columns in (gaps.regressed, gaps.telling):
+        usable = columns.dtype == np.int64 and columns.ndim == 1 and (np.diff(columns) > 0).all()
+        _require(
+            usable and ((columns >= 0) & (columns < features)).all(), "encoder: no such column"
+        )
+    regressed, projected, types = (
+        len(gaps.regressed),
+        min(width, MOST_CHANNELS),
+        len(inputs.edge_types),
+    )
+    for mask, size in (
+        (gaps.has, (len(inputs.node_types) + 1, features)),
+        (edges.measured, (width,)),
+    ):
+        _require((mask.dtype, mask.shape) == (bool, size), "encoder: a mask has the wrong shape")
+    for array, sizes in (
+        (gaps.counts, (2, features)),
+        (gaps.centre, (features,)),
+        (gaps.spread, (min(regressed, MOST_REGRESSED),)),
+        (gaps.precision, (2 * regressed, 2 * regressed)),
+        (edges.centre, (width,)),
+        (edges.spread, (width,)),
+        (edges.counts, (2, width)),
+        (edges.projection, (width, projected)),
+        (edges.type_shares, (types,)),
+        (edges.agreement, (1 + projected + types if edges.agreement.size else 0,)),
+    ):
+        _check_shape("encoder", sizes, array, largest=math.inf)
+    scales = np.r_[gaps.spread, edges.spread, edges.mean_affinity, 1 - edges.chance]
+    amounts = np.r_[gaps.counts.ravel(), edges.counts.ravel(), edges.type_shares]
+    _require((scales > 0).all() and (amounts >= 0).all(), "encoder: a scale or a count is too low")
+    one = replace(_one_node(shape), x=np.ones((1, features), np.float32))
+    fits = len(encoder.derived(one)) == len(shape.derived)
+    fits &= shape.channels in (0, edges.channel_count(shape.directed))
+    return _require(fits, "encoder: its columns are not those of the model")
 
 
 def _check_profiles(version: Version, features: int) -> None:
@@ -132,21 +185,21 @@ def _check_learning(source: Source, version: Version) -> None:
     _require((ensemble.weights >= 0).all() and ensemble.weights.any(), "no expert has a weight")
     for name, value in ensemble.learners.state_dict().items():
         _check_shape(f"learners' {name}", tuple(value.shape), value.numpy())
-    width, fitted = shape.features, source.fitted(CPU)
+    width, fitted = shape.width, source.fitted(CPU)
     if isinstance(ensemble.learners, TableLearners):
         width = table_rows(fitted.tensors(_one_node(shape)), fitted.network).shape[1]
         _require(ensemble.learners.centre.shape[-1] == width, "the learners do not fit the model")
     _check_names([sample.name for sample in version.labelled])
     for sample in version.labelled:
-        graph, rows, classes = sample.graph, sample.graph.num_nodes, len(shape.classes)
-        _check_moments(sample.units, shape.features)
+        graph, rows, classes = sample.graph, sample.graph.num_items, len(shape.classes)
+        _check_moments(sample.units, shape.width)
         _check_shape("labelled answers", (rows, classes), sample.served)
         heard = experts if len(sample.record) == experts else len(UNTAUGHT)
         _check_shape("labelled record", (heard, rows, classes), sample.record.astype(np.float32))
         if sample.weights is not None:
             _check_shape("labels' weights", (rows,), sample.weights)
             _require((sample.weights >= 0).all(), "a label's weight is negative")
-        fits = graph.num_features == width and graph.batch is None
+        fits = graph.num_features == width and graph.batch is None and not first_gap(graph.x)
         fits &= (sample.classes.dtype, sample.selected.dtype) == (np.int64, bool)
         fits &= sample.classes.shape == sample.selected.shape == (rows,)
         fits = fits and sample.classes.min() >= NO_LABEL and 0 <= sample.classes.max() < classes
@@ -158,7 +211,7 @@ def _check_learning(source: Source, version: Version) -> None:
 
 def _one_node(architecture: Architecture) -> Graph:
     batch = np.zeros(1, dtype=np.int64) if architecture.task == "graphs" else None
-    x = np.ones((1, architecture.features), dtype=np.float32)
+    x = np.ones((1, architecture.width), dtype=np.float32)
     return Graph(x, np.zeros((2, 0), dtype=np.int64), batch=batch)
 
 
@@ -231,6 +284,7 @@ def _check_weights(architecture: Architecture, weights: Weights) -> None:
 def _check_sample(architecture: Architecture, sample: Sample) -> None:
     graph = sample.graph
     _check_graph(architecture, graph)
+    architecture.conform(replace(graph, edge_attr=None))
     complete = all(part is not None for part in (graph.y, graph.train_mask, graph.val_mask))
     _require(complete, "the source sample lacks its labels or masks")
     for labels in (sample.training_labels, sample.held_out_labels):
@@ -239,9 +293,20 @@ def _check_sample(architecture: Architecture, sample: Sample) -> None:
 
 
 def _check_graph(architecture: Architecture, graph: Graph) -> None:
-    simple = np.array_equal(architecture.conform(graph).edge_index, graph.edge_index)
+    inputs, simple = architecture.inputs, architecture.simplified(graph).edge_index
+    fits = not graph.faults and graph.num_items > 0
+    if graph.edge_attr is not None and graph.num_edges:
+        fits &= graph.edge_attr.shape[1] == inputs.edge_features
+    for types, names in (
+        (graph.edge_type, inputs.edge_types),
+        (graph.node_type, inputs.node_types),
+    ):
+        fits &= types is None or types.max(initial=NO_TYPE) < len(names)
+    _require(fits, "a stored graph's fields do not fit the model")
     _require(f"{graph.unit}s" == architecture.task, "a stored graph does not fit the task")
-    _require(simple, "a stored graph's edges are not in canonical form")
+    _require(
+        np.array_equal(simple, graph.edge_index), "a stored graph's edges are not in canonical form"
+    )
 
 
 def _require(condition: object, fault: str) -> None:
@@ -252,16 +317,16 @@ def _require(condition: object, fault: str) -> None:
 def check_lists(section: dict[str, Any]) -> None:
     """Of the manifest, before Pydantic builds an error for each wrong item of a long list."""
     for key, value in section.items():
-        if key == "categories" and isinstance(value, dict):
+        if key in ("categories", "edge_categories") and isinstance(value, dict):
             if not all(isinstance(values, list) for values in value.values()):
                 raise ValueError("categories: expected a list for each column")
             check_lists({"feature_names": list(chain(value, *value.values()))})
         elif isinstance(value, dict):
             check_lists(value)
         elif isinstance(value, list):
-            if key != "feature_names" and len(value) > MOST_CLASSES:
+            if key not in _NAMES[1:] and len(value) > MOST_CLASSES:
                 raise ValueError(f"the list {quoted(key[:100])} has {len(value)} items")
-            if key in ("feature_names", "classes"):
+            if key in _NAMES:
                 if not set(map(type, value)) <= {str}:
                     raise ValueError(f"{key}: expected a list of strings")
                 checks.names(key, value)

@@ -40,14 +40,14 @@ def calibrate(
 ) -> Calibration:
     if not classifier.task.items_are_nodes:
         return _calibrate_on_graphs(classifier, source, metric, rng)
-    classes, order = len(classifier.architecture.classes), local_order(source.graph, rng)
+    classes, order = len(classifier.architecture.classes), local_order(source.graph.classified, rng)
     unseen = source.resampled(classifier, order)
     rows = order[source.labels[order] != NO_LABEL]
     y, held_out = source.labels[rows], int((source.held_out_labels != NO_LABEL).sum())
     # With fewer edges too, so that a source that has no lone nodes still shows what they score.
     kept = min(0.5, 0.8 * unseen.num_nodes / max(unseen.num_edges, 1))
     views = (unseen, unseen.with_edges(rng.random(unseen.num_edges) < kept), unseen.without_edges())
-    log_p, thinned, lone = (classifier.log_probabilities(v).astype(np.float64) for v in views)
+    log_p, thinned, lone = (classifier.uncorrected(v).astype(np.float64) for v in views)
     rescoring = _recalibration(
         centred(np.vstack([log_p[rows], thinned[rows], lone[rows]])),
         np.vstack([linkage(view)[rows] for view in views]),
@@ -56,23 +56,24 @@ def calibrate(
         evidence=len(views) * held_out,
     )
     scaled = classifier.scale(source.graph)
+    items = scaled.classified
     summary = _summary(
         Sample(scaled),
         metric,
         log_p[order],
         source.labels[order],
         rng,
-        edge_kappa=label_kappa(source.graph, source.labels),
-        lone_scores=_lone_scores(centred(lone), unseen.edge_index),
+        edge_kappa=label_kappa(items, source.labels),
+        lone_scores=_lone_scores(centred(lone), items.edge_index),
     )
-    means = FeatureMeans.learn(scaled.x[rows], y, classes, rng)
+    means = FeatureMeans.learn(items.x[rows], y, classes, rng)
     return Calibration(
         summary,
         rescoring,
         Clusters.learn(log_p[rows], y),
         Clusters.learn(lone[rows], y),
         means,
-        Ranges.learn(scaled.x),
+        Ranges.learn(items.x),
     )
 
 
@@ -109,7 +110,10 @@ def _summary(
     scored, y = log_p[labels != NO_LABEL], labels[labels != NO_LABEL]
     counts = np.bincount(scaled.labels[scaled.labels != NO_LABEL], minlength=log_p.shape[1])
     shares, chance = counts / counts.sum(), 1 / np.count_nonzero(counts)
-    degrees, held_out = log_degrees(scaled.graph), int((scaled.held_out_labels != NO_LABEL).sum())
+    degrees, held_out = (
+        log_degrees(scaled.graph.classified),
+        int((scaled.held_out_labels != NO_LABEL).sum()),
+    )
     return Summary(
         metric=metric,
         class_shares=tuple(shares),
@@ -119,7 +123,7 @@ def _summary(
         score=score(metric, scored, y) or 0,
         skill=((score("balanced_accuracy", scored, y) or 0) - chance) / (1 - chance),
         lone_scores=lone_scores,
-        feature_likeness=feature_homophily(scaled.graph)[0],
+        feature_likeness=feature_homophily(scaled.graph.classified)[0],
         log_degrees=LogDegrees(
             mean=degrees.mean(), variance=degrees.var(), nodes=scaled.graph.num_items
         ),
@@ -131,6 +135,17 @@ def _summary(
 def label_kappa(graph: Graph, labels: np.ndarray) -> float | None:
     edges = graph.edge_index[:, (labels[graph.edge_index] != NO_LABEL).all(axis=0)]
     return edge_kappa(labels, edges) if edges.shape[1] >= _FEWEST_LABELLED_EDGES else None
+
+
+def weighted_kappa(graph: Graph, labels: np.ndarray) -> float | None:
+    """Of edges drawn by their weight, as messages are."""
+    if (kappa := label_kappa(graph, labels)) is None or graph.edge_weight is None:
+        return kappa
+    known = (labels[graph.edge_index] != NO_LABEL).all(axis=0)
+    ends, weights = labels[graph.edge_index[:, known]], graph.edge_weight[known].astype(float)
+    shares = np.bincount(ends.ravel(), np.tile(weights, 2)) / (2 * weights.sum())
+    agreement = np.average(ends[0] == ends[1], weights=weights)
+    return float((agreement - shares @ shares) / max(1 - shares @ shares, 1e-6))
 
 
 def _recalibration(

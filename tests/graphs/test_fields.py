@@ -14,6 +14,7 @@ from regraft.graphs.edges import simplify_edges
 from regraft.graphs.formats import from_json, from_npz, to_npz
 from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import EDGE_FIELDS, FIELDS, LABEL_FIELDS, disjoint_union
+from regraft.graphs.inputs import require_readable
 from regraft.graphs.sampling import local_sample
 from regraft.graphs.sets import chosen_graphs
 from regraft.graphs.transforms import add_edges
@@ -35,6 +36,7 @@ X[:, 0] = np.arange(NODES)  # so that a node is known wherever it ends up
 def keys(is_set):
     """A graph, or a set, with every field that it can have. Neighbouring entries differ."""
     counts = {"node": NODES, "edge": EDGES.shape[1], "column": FEATURES, "class": CLASSES}
+    counts |= {"edge column": 2, "type": CLASSES}
     counts |= {"item": GRAPHS, "graph": GRAPHS} if is_set else {"item": NODES}
     given = {"x": X, "edge_index": EDGES}
     for name, field in FIELDS.items():
@@ -42,8 +44,12 @@ def keys(is_set):
             at = np.arange(counts[field.per])
             values = {
                 "floats": (1 + at) / 64,
+                "features": (1 + at) / 64,
+                "times": 1.7e9 + at,
                 "integers": at % CLASSES,
-                "mask": (at % 2 == 0) != (name == "val_mask"),
+                "mask": at != 9
+                if name == "predict_mask"
+                else (at % 2 == 0) != (name == "val_mask"),
                 "ids": np.char.add(name, at.astype(str)),
                 "names": np.char.add(name, at.astype(str)),
             }[field.holds]
@@ -110,7 +116,14 @@ def test_a_wrong_length_is_refused_by_name(read, name, is_set):
     values = keys(is_set)[name]
     for wrong in (values[:-1], np.concatenate([values, values[:1]])):
         with pytest.raises(InvalidGraphError, match=name):
-            read(keys(is_set) | {name: wrong}, labels=True)
+            require_readable(read(keys(is_set) | {name: wrong}, labels=True), [name])
+
+
+@every_field
+def test_a_trailing_axis_of_one_is_accepted(name, is_set):
+    if (values := keys(is_set)[name]).ndim == 1:
+        graph = from_npz(npz(**keys(is_set) | {name: values[:, None]}))
+        np.testing.assert_array_equal(getattr(graph, name), values)
 
 
 @every_field
@@ -179,10 +192,18 @@ def test_it_follows_its_edges_however_they_are_listed(name):
 
 
 @pytest.mark.parametrize("name", EDGE_FIELDS)
-def test_one_edge_with_two_values_is_refused(name):
-    graph = parse(x=[[1], [2]], edges=[[0, 1], [1, 0]], **{name: keys(False)[name][:2].tolist()})
-    with pytest.raises(InvalidGraphError, match=f"{name}: the edge from node 0 to node 1 has two"):
-        simplify_edges(graph, directed=False)
+def test_two_values_make_two_edges_unless_they_are_weights(name):
+    values = keys(False)[name][:2]
+    graph = parse(
+        x=[[1], [2]], edges=[[0, 1], [1, 0], [0, 1]], **{name: values[[1, 0, 1]].tolist()}
+    )
+    every = simplify_edges(graph, directed=False, multigraph=True)
+    assert sorted(getattr(every, name).tolist()) == values[[0, 1, 1]].tolist()
+    if name == "edge_weight":
+        with pytest.raises(InvalidGraphError, match=r"node 0 to node 1 has two.*--multigraph"):
+            simplify_edges(graph, directed=False)
+    else:
+        assert sorted(getattr(simplify_edges(graph, False), name).tolist()) == values.tolist()
 
 
 @every_field_but_batch
@@ -233,10 +254,13 @@ def fitted():
 @pytest.mark.parametrize("name", [n for n in keys(False) if n in FIELDS])
 def test_a_bundles_sample_keeps_it_unless_unions_drop_it(fitted, name):
     sample = fitted.source.sample.graph
-    if FIELDS[name].union == "dropped":
+    if FIELDS[name].union == "dropped" or FIELDS[name].holds == "times":
         assert getattr(sample, name) is None
     else:
-        assert_follows(name, sample, whole(is_set=False))
+        source = fitted.source.architecture.conform(whole(is_set=False))
+        assert_follows(
+            name, sample, replace(source, val_mask=source.val_mask & source.predict_mask)
+        )
 
 
 def test_all_but_labels_pass_through_the_client_into_the_store(fitted, tmp_path):
@@ -247,6 +271,6 @@ def test_all_but_labels_pass_through_the_client_into_the_store(fitted, tmp_path)
         client.submit("m", "may", given)
         [blob] = set(tmp_path.glob("blobs/*/*")) - before
     stored = from_npz(blob.read_bytes()).present()
-    assert stored.keys() == given.keys() - {"x", "edge_index", *LABEL_FIELDS}
+    assert stored.keys() == given.keys() - {"x", "edge_index", "time", "edge_time", *LABEL_FIELDS}
     for name, values in stored.items():
         np.testing.assert_array_equal(values, given[name])

@@ -69,7 +69,7 @@ def _retrained(problem: Problem, correction: Correction, mix: np.ndarray) -> Wei
     )
     source = LabelledSource(problem) if problem.source.sample else None
     replay_weight = _REPLAY_WEIGHT * min(len(problem.version.memory), 3)
-    pseudo_labels = torch.empty(0)
+    pseudo_labels, among_items = torch.empty(0), problem.among_items
 
     def loss(network: Network, turn: int) -> Tensor:
         nonlocal pseudo_labels
@@ -77,7 +77,7 @@ def _retrained(problem: Problem, correction: Correction, mix: np.ndarray) -> Wei
             # Gconda: transport the predictions, smoothed over the graph, to the class shares.
             p = (factor * network.evaluate(graph) + offset).softmax(dim=1)
             if current.task.items_are_nodes:
-                p = propagate(p, graph.adjacency, teleport_for(summary.edge_kappa))
+                p = propagate(p, among_items, teleport_for(summary.edge_kappa))
             log_p = p.clamp_min(1e-30).log().cpu().numpy()
             pseudo_labels = p.new_tensor(soft_pseudo_labels(log_p, mix, _REGULARISATION))
         scores = factor * network.train()(graph) + offset

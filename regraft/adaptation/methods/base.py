@@ -16,6 +16,7 @@ from regraft.corrections.profiles import Correction
 from regraft.graphs.graph import NO_LABEL, Graph
 from regraft.graphs.sampling import local_sample
 from regraft.memory.replay import Replay
+from regraft.models.adjacency import Adjacency
 from regraft.models.averaging import MovingAverage
 from regraft.models.network import Network, Weights
 from regraft.models.tensors import GraphTensors
@@ -45,6 +46,11 @@ class Problem:
     @cached_property
     def graph(self) -> GraphTensors:
         return self.current.tensors(self.training)
+
+    @cached_property
+    def among_items(self) -> Adjacency:
+        """The edges between the classified nodes."""
+        return self.current.tensors(self.training.classified).adjacency
 
     @cached_property
     def replay(self) -> Replay:

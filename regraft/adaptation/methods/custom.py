@@ -36,7 +36,7 @@ class Task:
     @cached_property
     def edge_index(self) -> Tensor:
         """``[2, E]`` rows of the logits. An undirected edge is listed both ways."""
-        edges, _ = self._problem.graph.adjacency.edge_list(self_loops=False)
+        edges, _ = self._problem.among_items.edge_list(self_loops=False)
         return edges if self._problem.current.task.items_are_nodes else edges[:, :0]
 
     @property

@@ -47,11 +47,15 @@ class NamedShift(NamedTuple):
         return self._replace(kinds=scores | {k: max(scores[k] or 0, score) for k in kinds})
 
     def with_columns(self, moved: list[MovedFeature]) -> "NamedShift":
-        """Text columns, whose new values no single feature shows."""
+        """Those whose gaps or new values no single feature shows."""
         if not moved:
             return self
         named = self.flagging(["features"], max(column.score for column in moved))
-        said = [f"{quoted(one.name)} has unknown or empty values more often" for one in moved]
+        said = [
+            f"{quoted(one.name)} has unknown or empty values "
+            f"{'more' if one.mean_change < 0 else 'less'} often"
+            for one in moved[:_MOST_MOVED]
+        ]
         if evidence := self.evidence:
             features = [*moved, *evidence.moved_features][:_MOST_MOVED]
             evidence = evidence.model_copy(update={"moved_features": features})
@@ -76,6 +80,7 @@ def name_shift(
     mix_is_given: bool,
     calibration: Calibration,
     reference: Reference | None,
+    names: Sequence[str | None] | None = None,
 ) -> NamedShift:
     """``mix`` is ``[C]``: the graph's class shares, as estimated or as the caller gave them."""
     if scaled.num_nodes < FEWEST_NODES:
@@ -84,11 +89,11 @@ def name_shift(
     share = sampled_share(scaled, calibration.summary)
     comparison = reference.compare(nodes, mix, share) if reference else None
     class_mix = _class_mix(scaled, mix, mix_is_given, calibration, reference, comparison)
-    return described(comparison, class_mix, scaled.feature_names)
+    return described(comparison, class_mix, names)
 
 
 def described(
-    comparison: Comparison | None, class_mix: float | None, names: Sequence[str] | None
+    comparison: Comparison | None, class_mix: float | None, names: Sequence[str | None] | None
 ) -> NamedShift:
     """Each kind has the largest of its finer scores."""
     kinds = {"features": None, "structure": None, "class_mix": class_mix}
@@ -131,7 +136,7 @@ def _class_mix(
     return min(score, class_mix_score(nearest, columns.shares, items, columns.sizes.sum()))
 
 
-def _evidence(comparison: Comparison, names: Sequence[str] | None) -> KindEvidence:
+def _evidence(comparison: Comparison, names: Sequence[str | None] | None) -> KindEvidence:
     columns, like = comparison.columns, comparison.resemblances
     moved = [
         MovedFeature(

@@ -88,7 +88,7 @@ def _refuse_excess(headers: Mapping[str, Header], extent: Extent) -> None:
     """Refuse arrays that are longer than the graph has a use for. Shorter ones cost little."""
     most = {"edge": extent.edges, "column": extent.features}
     for name, header in headers.items():
-        if (declared := FIELDS.get(name)) and declared.per != "class":
+        if (declared := FIELDS.get(name)) and declared.per != "class" and not declared.ignorable:
             unit = "node" if declared.per == "item" else declared.per
             count = most.get(unit, extent.nodes)
             length = prod(header.shape[:-1]) if declared.matrix else header.size
@@ -111,7 +111,7 @@ def checking_bytes(key: str, header: Header) -> int:
     if dtype.kind in "SU":
         # Masks over its characters, then a native copy without spare padding.
         return header.size * 24 + header.nbytes * (6 if dtype.kind == "S" else 2)
-    if holds == "floats":
+    if holds in ("floats", "features"):
         copies = (dtype != np.float32) + header.fortran_order
         return header.size * (4 * copies + 2)
     rounding = 2 * dtype.itemsize + 8 * (holds in ("ids", "names")) if dtype.kind in "uf" else 0

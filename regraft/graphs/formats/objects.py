@@ -9,10 +9,12 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from regraft.errors import InvalidGraphError, naming
 from regraft.graphs.classes import match_classes, shared_classes, with_rare_classes_told
 from regraft.graphs.formats.arrays import data_fields, is_frame, of_mapping
+from regraft.graphs.formats.hetero import hetero_fields, is_hetero
 from regraft.graphs.formats.json_text import from_document, load_object, refuse_archive
 from regraft.graphs.formats.npz import from_npz
 from regraft.graphs.graph import Graph
 from regraft.graphs.tables.draft import Draft, learn
+from regraft.graphs.validation import graph_from_fields
 from regraft.graphs.vocabulary import Vocabulary
 
 Result = TypeVar("Result")
@@ -87,11 +89,9 @@ def _read(given: Any, labels: bool) -> Draft:
         return Draft(given if labels else given.without_labels())
     if isinstance(given, str | os.PathLike):
         return _read_path(Path(given), labels)
-    if hasattr(given, "node_types") and hasattr(given, "to_homogeneous"):
-        raise InvalidGraphError(
-            "a HeteroData has several types of node, and a model reads one; "
-            "pass data.to_homogeneous(), or a Data of the nodes to classify"
-        )
+    if is_hetero(given):
+        fields, warnings = hetero_fields(given, labels)
+        return Draft(graph_from_fields(fields, labels=labels, warnings=warnings))
     if hasattr(given, "is_multigraph"):
         from regraft.graphs.tables.networks import of_networkx
 

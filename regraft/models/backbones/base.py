@@ -72,12 +72,18 @@ class Backbone(Network):
     def __init__(self, first: nn.Module, last: Layer) -> None:
         super().__init__()
         self.first, self.last = first, last
+        self.of_channels: nn.Parameter | None = None
+
+    def add_channels(self, count: int) -> None:
+        """The last layer also hears the neighbours on each channel, through weights of its own."""
+        hidden, outputs = self.last.weight.shape
+        self.of_channels = nn.Parameter(torch.zeros(hidden, count * outputs))
 
     def forward(self, graph: GraphTensors) -> Tensor:
         if not self.training:
             return self.classify(self.embed(graph), graph)
         hidden = _ReluThenDropHalf.apply(self.first(graph.x, graph.adjacency))
-        return graph.pooled(self.last(hidden, graph.adjacency))
+        return self._logits(hidden, graph)
 
     def hidden_and_logits(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
         return graph.pooled(hidden := self.embed(graph)), self.classify(hidden, graph)
@@ -87,8 +93,13 @@ class Backbone(Network):
         return self.first(graph.x, graph.adjacency).relu_()
 
     def classify(self, hidden: Tensor, graph: GraphTensors) -> Tensor:
-        hidden = drop_half(hidden) if self.training else hidden
-        return graph.pooled(self.last(hidden, graph.adjacency))
+        return self._logits(drop_half(hidden) if self.training else hidden, graph)
+
+    def _logits(self, hidden: Tensor, graph: GraphTensors) -> Tensor:
+        logits = self.last(hidden, graph.adjacency)
+        if self.of_channels is not None and graph.channels:
+            logits = logits + graph.channels @ (hidden @ self.of_channels).view(-1, logits.shape[1])
+        return graph.pooled(logits)
 
     def suit_edges(self, edge_kappa: float | None) -> None:
         """Before training, set whatever depends on how far the source's labels follow its edges."""

@@ -20,7 +20,7 @@ class Masked(Composite):
         self.masker = backbone(features, _KEY_WIDTH, _HIDDEN).requires_grad_(False)
 
     def edge_logits(self, graph: GraphTensors) -> EdgeScore:
-        return products(self.masker(graph))
+        return products(self.masker(graph.unmasked()))
 
     def hidden_and_logits(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
         logits = self.edge_logits(graph)

@@ -50,7 +50,8 @@ class Mixture(Composite):
         raise NotImplementedError
 
     def hidden_and_logits(self, graph: GraphTensors) -> tuple[Tensor, Tensor]:
-        return self.routed(graph, self.router(graph))
+        hidden, logits = self.routed(graph.unmasked(), self.router(graph))
+        return graph.of_items(hidden), graph.of_items(logits)
 
     def routed(self, graph: GraphTensors, routes: Tensor) -> tuple[Tensor, Tensor]:
         return (hidden := mixed(routes, self.outputs(graph))), self.last(hidden, graph.adjacency)

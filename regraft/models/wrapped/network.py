@@ -29,12 +29,13 @@ class Wrapped(Network):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, blueprint: Blueprint, features: int, weights: Weights) -> None:
-        """Takes ``weights`` as its own."""
+    def __init__(self, blueprint: Blueprint, features: int, width: int, weights: Weights) -> None:
+        """Takes ``weights`` as its own. The module reads ``features`` of the ``width`` columns."""
         super().__init__()
         self.blueprint, self.module = blueprint, blueprint.build()
-        self.register_buffer("centre", torch.zeros(features))
-        self.register_buffer("scale", torch.ones(features))
+        self._features = features
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
         try:
             self.load_state_dict(weights, assign=blueprint.builder in STOCK)
         except RuntimeError as fault:
@@ -51,10 +52,14 @@ class Wrapped(Network):
         return self
 
     def forward(self, graph: GraphTensors) -> Tensor:
-        return as_logits(self.output(graph), self.blueprint.output)
+        return graph.of_items(as_logits(self.output(graph), self.blueprint.output))
 
     def output(self, graph: GraphTensors) -> Any:
-        x = self._unscaled(graph.x) if graph.as_sent is None else dense_copy(graph.as_sent)
+        x = (
+            self._unscaled(graph.x)[:, : self._features]
+            if graph.as_sent is None
+            else dense_copy(graph.as_sent)
+        )
         edge_index, weights = graph.adjacency.edge_list(self.blueprint.self_loops)
         extra = {"edge_weight": weights} if self.blueprint.takes_weights else {}
         try:
@@ -81,7 +86,7 @@ class Wrapped(Network):
                 if any(weight.ndim == 2 for weight in layer.parameters(recurse=False)):
                     hooks.enter_context(layer.register_forward_pre_hook(note))
             logits = self(graph)
-        return entering[0] if entering else logits, logits
+        return graph.of_items(entering[0]) if entering else logits, logits
 
     def evaluate(self, graph: GraphTensors) -> Tensor:
         """One graph at a time, since a module may keep what it is working on in itself."""

@@ -8,6 +8,8 @@ from regraft.graphs.validation import KEYS
 _NAME = ["string", "integer"]
 _TYPES = {
     "floats": "number",
+    "features": ["number", "null"],
+    "times": "number",
     "integers": "integer",
     "mask": "boolean",
     "ids": _NAME,

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from regraft.corrections.profiles import Profile
-from regraft.graphs.conform import for_task, match_columns
+from regraft.graphs.conform import for_task, matched
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
 from regraft.models.footprint import learners_columns, working_bytes
@@ -18,6 +18,7 @@ from regraft.uncertainty.postprocessing import USUAL, Outputs, Postprocessor
 # Light work takes some milliseconds.
 _LIGHT_NODES = 4096
 _LIGHT_ENTRIES = 2**20
+_ENCODING = 16  # times the work on an entry, where gaps are filled and edges summed up
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Predictor:
             classifier.profile_named(self.pinned) if self.pinned else classifier.profile_for(scaled)
         )
         mask = classifier.edge_mask(scaled, graph.edge_index, profile) if edge_mask else None
-        answer = self._answer(scaled, classifier.answer_as(scaled, profile), profile)
+        answer = self._answer(scaled, classifier.answer_as(scaled.unmasked(), profile), profile)
         return replace(answer, edge_mask=mask)
 
     @property
@@ -70,12 +71,16 @@ class Predictor:
     def predict_together(self, graphs: Sequence[Graph]) -> list[Answer]:
         """As ``predict`` for each, in one pass. One bad graph fails them all."""
         shape, sizes = self.version.source.architecture, np.array([g.num_nodes for g in graphs])
-        graphs = [for_task(graph, shape.task) for graph in graphs]
-        union = disjoint_union(
-            [match_columns(g, shape.features, shape.feature_names) for g in graphs]
-        )
+        graphs = [
+            matched(for_task(graph, shape.task), shape.features, shape.feature_names, shape.inputs)
+            for graph in graphs
+        ]
+        if any(graph.predict_mask is not None for graph in graphs):  # each is routed by its own
+            return list(map(self.predict, graphs))
+        union = disjoint_union(graphs)
         self._claim_memory(union, shift=False)
-        scaled, classifier = self.version.scale(union), self.version.classifier
+        classifier = self.version.classifier
+        scaled = classifier.scale(shape.simplified(union))
         if self.pinned:
             profiles = [classifier.profile_named(self.pinned)] * len(graphs)
             log_p = classifier.answer_as(scaled, profiles[0])
@@ -96,7 +101,9 @@ class Predictor:
         per_node = np.count_nonzero(self.version.filled_columns) * (1 + extras.restandardises)
         per_node += classes + extras.experts * (learners_columns(source.architecture) + classes)
         entries = nodes * per_node + sum(graph.x.size + graph.num_edges for graph in graphs)
-        entries += len(graphs) * source.architecture.features  # for their signatures
+        entries += len(graphs) * source.architecture.width  # for their signatures
+        if source.encoder:
+            entries *= _ENCODING
         on_host = self.version.classifier.device.type == "cpu"
         is_small = nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES
         return bool(on_host and is_small and self.can_batch)

@@ -172,4 +172,4 @@ class _History:
 
 
 def _is_small(domain: DomainRecord) -> bool:
-    return is_small(domain.view.graphs or domain.view.nodes)
+    return is_small(domain.view.answered)

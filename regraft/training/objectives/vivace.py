@@ -76,7 +76,7 @@ class _Training:
         network, shape = lesson.classifier.network, lesson.classifier.architecture
         assert isinstance(network, InvariantPart)
         self._lesson, self._network, y = lesson, network, np.asarray(lesson.graphs.y)
-        self.variant = _Variant(shape.backbone, shape.features, len(shape.classes))
+        self.variant = _Variant(shape.backbone, shape.width, len(shape.classes))
         self.variant.to(lesson.classifier.device)
         self._members = [np.flatnonzero(y == label) for label in np.unique(y)]
         self._each = max(BATCH // len(self._members), 2)

@@ -13,7 +13,7 @@ from regraft.service.http.inputs import documented_body
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
-DATATYPE_OF_KIND = {"floats": "FP32", "integers": "INT64", "mask": "BOOL"}
+DATATYPE_OF_KIND = {"floats": "FP32", "features": "FP32", "integers": "INT64", "mask": "BOOL"}
 OPTIONAL_INPUTS = {
     name: field
     for name, field in FIELDS.items()

@@ -40,13 +40,17 @@ def as_triton_config(name: str, architecture: Architecture) -> dict[str, Any]:
 
 
 def _inputs(architecture: Architecture) -> list[_Tensor]:
+    unused = {name for name, field in OPTIONAL_INPUTS.items() if field.ignorable}
+    unused -= set(architecture.inputs.fields)
+    unused |= {"batch"} if architecture.task == "nodes" else set()
+    unused |= set() if architecture.inputs.classified_types else {"predict_mask"}
     return [
         ("x", "FP32", [_ANY_LENGTH, architecture.features]),
         ("edge_index", "INT64", [2, _ANY_LENGTH]),
         *(
             (name, DATATYPE_OF_KIND[field.holds], [_ANY_LENGTH] * (1 + field.matrix))
             for name, field in OPTIONAL_INPUTS.items()
-            if name != "batch" or architecture.task == "graphs"
+            if name not in unused
         ),
     ]
 
