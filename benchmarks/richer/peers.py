@@ -1,4 +1,4 @@
-"""PyG's GINE and R-GCN, trained as their examples are and stopped by held-out nodes as we are."""
+"""PyG's GINE and R-GCN, with the width and the stopping rule of our default model."""
 
 import copy
 
@@ -10,7 +10,7 @@ from torch_geometric.nn import GINEConv, RGCNConv
 
 from regraft.graphs.graph import Graph
 
-_HIDDEN, _MOST_EPOCHS, _PATIENCE = 64, 300, 20
+_HIDDEN, _MOST_EPOCHS, _PATIENCE = 128, 300, 20
 
 
 class Peer(nn.Module):

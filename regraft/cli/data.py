@@ -30,7 +30,6 @@ def data(name: str, out: Path, folder: Path | None) -> None:
     from regraft.files import write_atomically
     from regraft.graphs.datasets import DATASETS
     from regraft.graphs.datasets.streams import STREAMS
-    from regraft.graphs.datasets.streams.stream import Period
     from regraft.graphs.edges import simplify_edges
     from regraft.graphs.formats import to_npz
 
@@ -38,15 +37,11 @@ def data(name: str, out: Path, folder: Path | None) -> None:
         raise InvalidInputError(f"the dataset {quoted(name)} is not one of {', '.join(DATASETS)}")
     stream = STREAMS.get(name)
     with progress(f"Reading {name}"):
-        if stream:
-            domains = dict(stream.read(folder))
-        else:
-            domains = {domain: Period(graph) for domain, graph in DATASETS[name](folder)}
+        domains = dict(DATASETS[name](folder))
     out.mkdir(parents=True, exist_ok=True)
     rows = []
-    for domain, period in domains.items():
-        path, graph = out / f"{domain}.npz", period.graph
-        write_atomically(path, to_npz(graph, **period.extra))
+    for domain, graph in domains.items():
+        write_atomically(path := out / f"{domain}.npz", to_npz(graph))
         edges = simplify_edges(graph, directed=False).num_edges
         count = 1 if graph.batch is None else graph.num_items
         rows.append((path, count, graph.num_nodes, edges, graph.num_features))

@@ -70,10 +70,10 @@ def test_bad_json_is_refused(data, message):
         from_json(data)
 
 
-def test_unknown_arrays_are_ignored_unread_and_unusable_structure_is_warned_of():
-    extra = {"year": [1, 2], "test_mask": [1, 0], "notes": np.array([{}]), "edge_attr": [[1]]}
+def test_unknown_arrays_are_ignored_unread_and_a_near_miss_of_an_optional_one_is_warned_of():
+    extra = {"year": [1, 2], "test_mask": [1, 0], "notes": np.array([{}]), "edge_types": [1]}
     [warning] = from_npz(npz(**ARRAYS, **extra)).warnings
-    assert warning.startswith("edge_attr is ignored")
+    assert warning == "'edge_types' is ignored; did you mean edge_type?"
 
 
 @pytest.mark.parametrize(

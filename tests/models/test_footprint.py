@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from benchmarks.richer import generated
 from regraft.api.model import Model
 from regraft.graphs.formats import to_npz
 from regraft.graphs.graph import Graph
@@ -14,6 +15,7 @@ from regraft.models.backbones import BACKBONES
 from regraft.models.devices import CPU
 from regraft.models.footprint import Extras, storing_bytes, working_bytes
 from regraft.models.scaling import FeatureScaling
+from regraft.training.fit import FitSettings, fit
 from tests.hostile import peak_of
 from tests.support import steady
 
@@ -84,3 +86,14 @@ def test_the_estimate_covers_storing(bundle, last_id):
         return conformed.digest(), to_npz(conformed)
 
     assert peak_of(store) < storing_bytes(graph)
+
+
+@pytest.mark.parametrize("shift", [False, True])
+@pytest.mark.parametrize("make", [generated.edge_features, generated.payments])
+def test_the_estimate_covers_edge_features_types_and_gaps(make, shift):
+    bundle, graph = fit([make(100, 0)], FitSettings(missing="allow")), make(5000, 1)
+    graph.x[::3, 0], model, source = np.nan, Model(bundle, CPU), bundle.source
+    estimate = working_bytes(source.architecture, source.scaling, graph, shift=shift)
+    assert (
+        estimate / 10 < peak_of(lambda: (model.shift if shift else model.predict)(graph)) < estimate
+    )

@@ -141,7 +141,7 @@ def test_a_bundle_is_weights_and_settings_with_no_code(bundle):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (manifest(format=3), "has format 3, and this release reads formats 1 to 2"),
+        (manifest(format=4), "has format 4, and this release reads formats 1 to 3"),
         (manifest(format="2"), "manifest.json: format: Input should be a valid integer"),
         (manifest(memory_kind="other"), "kind of memory"),
         (manifest("architecture", backbone="os.system"), "backbone 'os.system' is unknown"),

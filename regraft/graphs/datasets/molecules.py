@@ -16,7 +16,7 @@ _URL = (
     "ffe88439c882e6637366baae767ab5c99df39890/dataset/ogbg_mol{}/"
 )
 _SPLITS = ("train", "valid", "test")
-# Each of an atom's codes, and how many values it has. Every value becomes a feature.
+# Each code of an atom or a bond, and how many values it has. Every value becomes a feature.
 _ATOM_CODES = {
     "element": 119,
     "chirality": 5,
@@ -28,9 +28,11 @@ _ATOM_CODES = {
     "aromatic": 2,
     "in_ring": 2,
 }
+_BOND_CODES = {"bond": 5, "stereo": 6, "conjugated": 2}
 _SHA256 = {
     "bace": {
         "edge": "014e9475134c9c20300fda5d8115bd0c5f192185cd74c6f8921afc28f6359ce7",
+        "edge-feat": "089c1ee7c5561a0e81623780d0808e10feb2aa789a48b1fef260ad3f3494013b",
         "graph-label": "a93fed4e7bf6ef1fe8b6bd79e5a4eb984d9a5ccaa4f51d6cb1accecff836b632",
         "node-feat": "bd031b6fd3d699c2ee4527e778e298bc0ae52439b9b720311789f83803a6025a",
         "num-edge-list": "78e201ed1abfd581096a3e5ba32a18ccca8e872f89c05bec1f9e52f25a7a5f76",
@@ -41,6 +43,7 @@ _SHA256 = {
     },
     "bbbp": {
         "edge": "1b5843cd8221fda188809da6e60c1c27b4831cc01c568ecbe362e3532b1ccb25",
+        "edge-feat": "63c88ff2aa95429411dce45f9cba68a7e06bbc793524a9bc4ec13179a5cea125",
         "graph-label": "99ae33f3f36ac7fed4a755c4912a170c0f1810e0688e6fba76d75831d4686f4f",
         "node-feat": "90b47004f3ce80a6495c8add546ae360d4c6e7356f5360664c0b041eac07df34",
         "num-edge-list": "552429af844e8d806155bb5e8bd59308528dc8d7d34d6a3f19a27e0d910fc87f",
@@ -53,7 +56,7 @@ _SHA256 = {
 
 
 def load(name: str, folder: Path | None) -> Iterator[tuple[str, Graph]]:
-    """Bonds become plain edges. A molecule's id is its row in the published files."""
+    """A molecule's id is its row in the published files."""
     if folder and (folder / "molecules").is_dir():
         folder /= "molecules"
 
@@ -63,19 +66,26 @@ def load(name: str, folder: Path | None) -> Iterator[tuple[str, Graph]]:
         return np.loadtxt(path, delimiter=",").astype(np.int64)
 
     atoms, bonds = table("num-node-list"), table("num-edge-list")
-    widths = np.array(list(_ATOM_CODES.values()))
-    columns = table("node-feat") + widths.cumsum() - widths
-    starts = np.arange(0, columns.size + 1, len(widths))
-    x = sparse.csr_array(
-        (np.ones(columns.size), columns.ravel(), starts), (len(columns), sum(widths))
-    )
     molecules = Graph(
-        x=compact(x),
+        x=compact(_one_hot(table("node-feat"), _ATOM_CODES)),
         edge_index=table("edge").T + np.repeat(atoms.cumsum() - atoms, bonds),
-        feature_names=tuple(f"{c}_{at}" for c, width in _ATOM_CODES.items() for at in range(width)),
+        feature_names=_names(_ATOM_CODES),
+        edge_attr=_one_hot(table("edge-feat"), _BOND_CODES).toarray(),
+        edge_feature_names=_names(_BOND_CODES),
         batch=np.repeat(np.arange(len(atoms)), atoms),
         graph_ids=np.arange(len(atoms)),
         y=table("graph-label"),
     )
     for split in _SPLITS:
         yield split, chosen_graphs(molecules, table(split))
+
+
+def _one_hot(codes: np.ndarray, sizes: dict[str, int]) -> sparse.csr_array:
+    widths = np.array(list(sizes.values()))
+    columns, starts = codes + widths.cumsum() - widths, np.arange(0, codes.size + 1, len(widths))
+    ones = np.ones(codes.size, np.float32)
+    return sparse.csr_array((ones, columns.ravel(), starts), (len(codes), sum(widths)))
+
+
+def _names(sizes: dict[str, int]) -> tuple[str, ...]:
+    return tuple(f"{code}_{at}" for code, size in sizes.items() for at in range(size))

@@ -86,10 +86,11 @@ def test_after_an_old_domains_rerun_the_latest_still_speaks_for_the_model(
     latest = adapt("latest", steady(3, nodes=60), method="none")
     label(api, "harmed", graph.y), label(api, "old", steady(1, nodes=30).y)
     assert ("alarm", "harmed") in found(api)
+    estimate = status_of(api)["estimated_accuracy"]  # of the latest, corrected by those labels
 
     assert rerun(api, worker, "old")["version"] == latest["version"] + 1
     assert ("alarm", "harmed") in found(api)
-    assert status_of(api)["estimated_accuracy"] == latest["estimated_accuracy_after"]
+    assert status_of(api)["estimated_accuracy"] == estimate
     assert gauge(api, 'w1{model="m"}') == latest["shift"]["w1"]
     report = api.get(f"{M}/forgetting").json()
     assert [domain["name"] for domain in report["domains"]] == ["source", "old", "harmed", "latest"]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regraft.graphs.datasets.files import checked_file, finite, parsing
-from regraft.graphs.datasets.streams.stream import Period, Stream
+from regraft.graphs.datasets.streams.stream import Stream
 from regraft.graphs.features import compact
 from regraft.graphs.graph import Graph
 
@@ -24,13 +24,13 @@ _LAGS = (1, 2, _DAY)
 _PERIODS = range(4, 33)
 
 
-def build(folder: Path | None) -> Iterator[Period]:
+def build(folder: Path | None) -> Iterator[Graph]:
     x, y = _read(checked_file(folder, "electricity", "elec.csv", BASE_URL))
     for first, end in pairwise((0, *_PERIODS, _PERIODS.stop)):
         rows = slice(first * _PERIOD, end * _PERIOD)
         nodes = np.arange(len(y[rows]))
         edges = np.hstack([np.stack([nodes[:-lag], nodes[lag:]]) for lag in _LAGS])
-        yield Period(Graph(x=compact(x[rows]), edge_index=edges, y=y[rows]))
+        yield Graph(x=compact(x[rows]), edge_index=edges, y=y[rows])
 
 
 def _read(path: Path) -> tuple[np.ndarray, np.ndarray]:

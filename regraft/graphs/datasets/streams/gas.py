@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from regraft.graphs.datasets.files import checked_file, finite, parsing
 from regraft.graphs.datasets.streams.neighbours import NO_EDGES, joined_to_nearest
-from regraft.graphs.datasets.streams.stream import Period, Stream
+from regraft.graphs.datasets.streams.stream import Stream
 from regraft.graphs.features import compact
 from regraft.graphs.graph import Graph, disjoint_union
 
@@ -25,7 +25,7 @@ _GASES = ("1", "2", "3", "4", "5", "6")
 _NEIGHBOURS = 5
 
 
-def build(folder: Path | None) -> Iterator[Period]:
+def build(folder: Path | None) -> Iterator[Graph]:
     batches = [
         _read(checked_file(folder, "gas", f"batch{number}.dat", BASE_URL))
         for number in (*_SOURCE, *_PERIODS)
@@ -40,8 +40,8 @@ def build(folder: Path | None) -> Iterator[Period]:
         )
         for x, y in batches
     ]
-    yield Period(disjoint_union(graphs[: len(_SOURCE)]))
-    yield from map(Period, graphs[len(_SOURCE) :])
+    yield disjoint_union(graphs[: len(_SOURCE)])
+    yield from graphs[len(_SOURCE) :]
 
 
 def _read(path: Path) -> tuple[np.ndarray, np.ndarray]:

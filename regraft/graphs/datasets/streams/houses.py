@@ -9,7 +9,7 @@ import pandas as pd
 
 from regraft.graphs.datasets.files import checked_file, finite, parsing
 from regraft.graphs.datasets.streams.neighbours import NO_EDGES, joined_to_nearest
-from regraft.graphs.datasets.streams.stream import Period, Stream
+from regraft.graphs.datasets.streams.stream import Stream
 from regraft.graphs.features import compact
 from regraft.graphs.graph import Graph
 
@@ -26,7 +26,7 @@ _PRICE_YEAR = 1993
 _NEIGHBOURS = 8
 
 
-def build(folder: Path | None) -> Iterator[Period]:
+def build(folder: Path | None) -> Iterator[Graph]:
     path = checked_file(folder, "houses", "house.rda", BASE_URL)
     with parsing(path):
         sales, places = _read(path)
@@ -42,7 +42,7 @@ def build(folder: Path | None) -> Iterator[Period]:
     names = tuple(map(str, features.columns))
     for sold in ((quarters < _PERIODS[0]).to_numpy(), *later.values()):
         graph = Graph(x=compact(x[sold]), edge_index=NO_EDGES, feature_names=names, y=y[sold])
-        yield Period(joined_to_nearest(graph, places[sold], _NEIGHBOURS))
+        yield joined_to_nearest(graph, places[sold], _NEIGHBOURS)
 
 
 def _read(path: Path) -> tuple[pd.DataFrame, np.ndarray]:

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 from regraft.graphs.datasets.files import checked_file, parsing
-from regraft.graphs.datasets.streams.stream import Period, Stream
+from regraft.graphs.datasets.streams.stream import Stream
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.features import compact
 from regraft.graphs.graph import Graph
@@ -46,7 +46,7 @@ class _Paper(NamedTuple):
     authors: list[str]
 
 
-def build(folder: Path | None) -> Iterator[Period]:
+def build(folder: Path | None) -> Iterator[Graph]:
     papers = sorted(_papers(folder))
     vectorizer = CountVectorizer(stop_words="english", max_features=_WORDS, binary=True)
     x = vectorizer.fit_transform(paper.title for paper in papers)
@@ -60,7 +60,7 @@ def build(folder: Path | None) -> Iterator[Period]:
             y=np.array([papers[row].venue for row in rows], dtype=np.int64),
             class_names=_VENUES,
         )
-        yield Period(simplify_edges(graph, directed=False))
+        yield simplify_edges(graph, directed=False)
 
 
 def _papers(folder: Path | None) -> Iterator[_Paper]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regraft.graphs.datasets.files import checked_file
-from regraft.graphs.datasets.streams.stream import Period, Stream
+from regraft.graphs.datasets.streams.stream import Stream
 from regraft.graphs.features import compact
 from regraft.graphs.graph import NO_LABEL, Graph, disjoint_union
 
@@ -22,20 +22,17 @@ _CLASSES = ("only_positive", "gets_negative")
 _DAY = 86_400
 
 
-def build(folder: Path | None) -> Iterator[Period]:
+def build(folder: Path | None) -> Iterator[Graph]:
     path = checked_file(folder, "ratings", "soc-sign-bitcoinotc.csv.gz", BASE_URL, SHA256)
     ratings = pd.read_csv(path, names=["gave", "got", "score", "time"])
     ratings["quarter"] = pd.to_datetime(ratings["time"], unit="s").dt.to_period("Q")
     ratings["negative"] = ratings["score"] < 0
     source = [_quarter(ratings, quarter) for quarter in _SOURCE]
-    yield Period(
-        replace(disjoint_union([period.graph for period in source]), class_names=_CLASSES),
-        {"edge_attr": np.concatenate([period.extra["edge_attr"] for period in source])},
-    )
+    yield replace(disjoint_union(source), class_names=_CLASSES)
     yield from (_quarter(ratings, quarter) for quarter in _PERIODS)
 
 
-def _quarter(ratings: pd.DataFrame, quarter: pd.Period) -> Period:
+def _quarter(ratings: pd.DataFrame, quarter: pd.Period) -> Graph:
     when = ratings["quarter"]
     now, ever = ratings[when == quarter], ratings[when <= quarter]
     ahead = ratings[when.between(quarter + 1, quarter + _QUARTERS_AHEAD)]
@@ -43,15 +40,16 @@ def _quarter(ratings: pd.DataFrame, quarter: pd.Period) -> Period:
     features = _features(now, ever, traders)
     # A trader whom nobody goes on to rate has no label.
     gets_negative = ahead.groupby("got")["negative"].any().astype(np.int64)
-    graph = Graph(
+    return Graph(
         x=compact(features.to_numpy()),
         edge_index=np.searchsorted(traders, now[["gave", "got"]].to_numpy().T),
         feature_names=tuple(features.columns),
         y=gets_negative.reindex(traders, fill_value=NO_LABEL).to_numpy(),
         class_names=_CLASSES,
+        # Scores can be negative, so they cannot be weights.
+        edge_attr=now[["score"]].to_numpy(np.float32),
+        edge_feature_names=("score",),
     )
-    # Scores can be negative, so they cannot be weights.
-    return Period(graph, {"edge_attr": now[["score"]].to_numpy(np.float32)})
 
 
 def _features(now: pd.DataFrame, ever: pd.DataFrame, traders: np.ndarray) -> pd.DataFrame:

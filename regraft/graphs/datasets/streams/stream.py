@@ -1,28 +1,19 @@
 """What a stream is, and the choice between building it and reading a built copy."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from regraft.errors import InvalidInputError, naming
-from regraft.graphs.formats import from_archive
-from regraft.graphs.formats.archives import ArrayArchive
+from regraft.graphs.formats import from_npz
 from regraft.graphs.graph import Graph
-
-
-@dataclass(frozen=True)
-class Period:
-    graph: Graph
-    extra: dict[str, np.ndarray] = field(default_factory=dict)  # for the file, beside the graph
 
 
 @dataclass(frozen=True)
 class Stream:
     name: str
     periods: tuple[str, ...]  # those after the source
-    build: Callable[[Path | None], Iterator[Period]]  # the source, and then each period
+    build: Callable[[Path | None], Iterator[Graph]]  # the source, and then each period
     credit: str
     terms: str
 
@@ -31,12 +22,9 @@ class Stream:
         """Numbered, so that the files sort in order of time."""
         return [f"{at:02}-{period}" for at, period in enumerate(("source", *self.periods))]
 
-    def read(self, folder: Path | None) -> Iterator[tuple[str, Period]]:
+    def load(self, folder: Path | None) -> Iterator[tuple[str, Graph]]:
         built = self._built_copy(folder) if folder else None
         return zip(self.domains, map(_stored, built) if built else self.build(folder), strict=True)
-
-    def load(self, folder: Path | None) -> Iterator[tuple[str, Graph]]:
-        return ((domain, period.graph) for domain, period in self.read(folder))
 
     def _built_copy(self, folder: Path) -> list[Path] | None:
         for place in (folder / "streams" / self.name, folder / self.name):
@@ -49,8 +37,6 @@ class Stream:
         return None
 
 
-def _stored(path: Path) -> Period:
+def _stored(path: Path) -> Graph:
     with naming(path):
-        archive = ArrayArchive(path.read_bytes())
-        extra = {name: archive.read(name) for name in archive.names if name == "edge_attr"}
-        return Period(from_archive(archive), extra)
+        return from_npz(path.read_bytes())
