@@ -21,6 +21,10 @@ from regraft.adaptation.methods import find_method, name_of
 from regraft.adaptation.methods.custom import MethodFunction
 from regraft.adaptation.stream import Stream
 from regraft.errors import InvalidInputError, check_choice, naming
+from regraft.explanation.embeddings import Embeddings
+from regraft.explanation.explain import explain
+from regraft.explanation.hidden import hidden_vectors
+from regraft.explanation.schemas import USUAL_TOP, Explanation, Question, id_text
 from regraft.files import write_atomically
 from regraft.graphs.formats.objects import GraphLike, as_graph, graph_name
 from regraft.graphs.given_labels import LabelsLike, given_labels
@@ -126,14 +130,10 @@ class Model:
         """
         shape, classifier = self._source.architecture, self._stream.classifier
         outputs = Outputs(bool(calibrated), checked(Coverage, {"coverage": coverage}).coverage)
-        if not isinstance(domain, str | None):
-            raise InvalidInputError("domain: expected a domain's name, or 'source'")
+        pinned = self._pinned(domain)
         given = as_graph(graph, labels=False, vocabulary=shape.vocabulary)
         scaled = classifier.scale(shape.conform(given))
-        if domain is None:
-            profile = classifier.profile_for(scaled)
-        else:
-            profile = classifier.profile_named(self._stream.profile_name(domain))
+        profile = classifier.profile_named(pinned) if pinned else classifier.profile_for(scaled)
         scaled = scaled.unmasked()
         found = self._stream.postprocessor.process(classifier.answer_as(scaled, profile), outputs)
         return Predictions(
@@ -148,6 +148,33 @@ class Model:
             if edge_mask
             else None,
             domain=classifier.domain_of(profile),
+        )
+
+    def explain(
+        self, graph: GraphLike, node: object, *, domain: str | None = None, top: int = USUAL_TOP
+    ) -> Explanation:
+        """The features, edges and neighbours that decided a node's answer, strongest first.
+
+        ``node`` is an id, or a row if there are none. For a model of whole graphs it is a graph's.
+        """
+        question, stream = checked(Question, {"node": id_text(node), "top": top}), self._stream
+        return explain(
+            *(stream.classifier, stream.postprocessor, self._read(graph), question),
+            version=self.version,
+            pinned=self._pinned(domain),
+        )
+
+    def embed(self, graph: GraphLike, *, domain: str | None = None) -> Embeddings:
+        """The network's hidden vector for each node, or for each graph."""
+        classifier, pinned = self._stream.classifier, self._pinned(domain)
+        scaled = classifier.scale(self._read(graph))
+        profile = classifier.profile_named(pinned) if pinned else classifier.profile_for(scaled)
+        return Embeddings(
+            version=self.version,
+            embeddings=hidden_vectors(classifier, scaled, profile),
+            ids=scaled.unmasked().ids,
+            domain=classifier.domain_of(profile),
+            warnings=scaled.warnings,
         )
 
     def shift(self, graph: GraphLike) -> ShiftReport:
@@ -305,6 +332,11 @@ class Model:
                 stacklevel=2,
             )
         return module_weights(version.weights)
+
+    def _pinned(self, domain: str | None) -> str | None:
+        if not isinstance(domain, str | None):
+            raise InvalidInputError("domain: expected a domain's name, or 'source'")
+        return None if domain is None else self._stream.profile_name(domain)
 
     def _read(self, graph: GraphLike, labels: bool = False) -> Graph:
         shape = self._source.architecture

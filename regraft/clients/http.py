@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from regraft.clients import bodies
 from regraft.clients.bodies import BundleLike
 from regraft.clients.connection import Connection
-from regraft.clients.replies import Reply, predictions, report
+from regraft.clients.replies import Reply, embeddings, predictions, report
 from regraft.errors import NotFoundError, UnavailableError, quoted
+from regraft.explanation.schemas import USUAL_TOP, Explanation, id_text
 from regraft.graphs.given_labels import LabelsLike, given_labels
 from regraft.schemas import (
     CURRENT,
@@ -38,11 +39,12 @@ from regraft.schemas import (
 )
 
 if TYPE_CHECKING:
+    from regraft.explanation.embeddings import Embeddings
     from regraft.graphs.formats.objects import GraphLike
     from regraft.graphs.graph import Graph
     from regraft.graphs.predictions import Predictions
 
-Warned = TypeVar("Warned", ShiftReport, Domain)
+Warned = TypeVar("Warned", ShiftReport, Domain, Explanation)
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _POLL_SECONDS = 1
@@ -171,6 +173,56 @@ class Client:
             "POST", path, bodies.of_graph(sent), query=query, accept=bodies.NPZ, repeatable=True
         )
         return predictions(reply, sent)
+
+    def explain(
+        self,
+        model: str,
+        graph: "GraphLike",
+        node: object,
+        *,
+        version: int | str | None = None,
+        domain: str | None = None,
+        top: int = USUAL_TOP,
+    ) -> Explanation:
+        """The features, edges and neighbours that decided a node's answer, strongest first.
+
+        ``node`` is an id, or a row if there are none. For a model of whole graphs it is a graph's.
+        """
+        query = {"node": id_text(node), "version": version, "domain": domain, "top": top}
+        return self._send_graph(
+            Explanation, "POST", f"{_path(model)}/explain", model, graph, **query
+        )
+
+    def explain_stored(
+        self,
+        model: str,
+        name: str,
+        node: object,
+        *,
+        version: int | str | None = None,
+        domain: str | None = None,
+        top: int = USUAL_TOP,
+    ) -> Explanation:
+        """As ``explain``, on the graph of the domain ``name``. It needs the role submit."""
+        query = {"node": id_text(node), "version": version, "domain": domain, "top": top}
+        path = f"{_domain_path(model, name)}/explain"
+        return self._call(Explanation, "POST", path, query=query, repeatable=True)
+
+    def embed(
+        self,
+        model: str,
+        graph: "GraphLike",
+        *,
+        version: int | str | None = None,
+        domain: str | None = None,
+    ) -> "Embeddings":
+        """The network's hidden vector for each node, or for each graph."""
+        sent, path = self._unlabelled(model, graph), f"{_path(model)}/embed"
+        query = {"version": version, "domain": domain}
+        reply = self._server.send(
+            "POST", path, bodies.of_graph(sent), query=query, accept=bodies.NPZ, repeatable=True
+        )
+        return embeddings(reply, sent)
 
     def shift(
         self, model: str, graph: "GraphLike", *, version: int | str | None = None

@@ -1,6 +1,8 @@
-"""A reply as a report, as predictions, or as an error."""
+"""A reply as a report, as predictions or embeddings, or as an error."""
 
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -9,6 +11,8 @@ from regraft import errors
 from regraft.schemas import ErrorReply
 
 if TYPE_CHECKING:
+    from regraft.explanation.embeddings import Embeddings
+    from regraft.graphs.formats.archives import ArrayArchive
     from regraft.graphs.graph import Graph
     from regraft.graphs.predictions import Predictions
 
@@ -37,27 +41,48 @@ def report(schema: type[Reply], reply: httpx.Response) -> Reply:
 
 
 def predictions(reply: httpx.Response, graph: "Graph") -> "Predictions":
-    """With the graph's own ids, since an archive would turn mixed ones into text."""
-    from regraft.graphs.conform import for_task
-    from regraft.graphs.formats.archives import ArrayArchive
     from regraft.graphs.predictions import Predictions, listed_sets
 
-    try:
-        archive = ArrayArchive(reply.content)
+    with _archive(reply) as archive:
         read, names = archive.read, archive.names
         return Predictions(
-            version=int(read("version")),
             classes=tuple(read("classes").tolist()),
             labels=read("labels"),
             probabilities=read("probabilities"),
-            ids=for_task(graph, "graphs" if "graph_ids" in names else "nodes").ids,
             edge_mask=read("edge_mask") if "edge_mask" in names else None,
-            domain=str(read("domain").item()) if "domain" in names else None,
             sets=listed_sets(read("sets")) if "sets" in names else None,
-            warnings=(*graph.warnings, *read("warnings").tolist()),
+            **_about_rows(archive, graph),
         )
+
+
+def embeddings(reply: httpx.Response, graph: "Graph") -> "Embeddings":
+    from regraft.explanation.embeddings import Embeddings
+
+    with _archive(reply) as archive:
+        return Embeddings(embeddings=archive.read("embeddings"), **_about_rows(archive, graph))
+
+
+@contextmanager
+def _archive(reply: httpx.Response) -> Iterator["ArrayArchive"]:
+    from regraft.graphs.formats.archives import ArrayArchive
+
+    try:
+        yield ArrayArchive(reply.content)
     except errors.InvalidGraphError:
         raise _foreign(reply) from None
+
+
+def _about_rows(archive: "ArrayArchive", graph: "Graph") -> dict[str, Any]:
+    """With the graph's own ids, since an archive would turn mixed ones into text."""
+    from regraft.graphs.conform import for_task
+
+    read, names = archive.read, archive.names
+    return {
+        "version": int(read("version")),
+        "ids": for_task(graph.unmasked(), "graphs" if "graph_ids" in names else "nodes").ids,
+        "domain": str(read("domain").item()) if "domain" in names else None,
+        "warnings": (*graph.warnings, *read("warnings").tolist()),
+    }
 
 
 def refusal(reply: httpx.Response) -> errors.RegraftError:

@@ -13,7 +13,15 @@ from regraft.service.http.budget import MemoryBudget
 from regraft.service.http.errors import install_error_handlers
 from regraft.service.http.keys import Keys
 from regraft.service.http.metrics import Metrics
-from regraft.service.http.routes import dashboard, domains, health, inference, models, versions
+from regraft.service.http.routes import (
+    dashboard,
+    domains,
+    explanations,
+    health,
+    inference,
+    models,
+    versions,
+)
 from regraft.service.http.v2 import routes as v2
 from regraft.service.inference.scheduler import Scheduler
 from regraft.service.periodic import every
@@ -42,7 +50,7 @@ def create_app(service: Service, keys: Keys | None = None, limits: Limits | None
     )
     install_error_handlers(app)
     inference.add_prediction_route(app)
-    for module in (health, dashboard, models, versions, inference, domains, v2):
+    for module in (health, dashboard, models, versions, inference, domains, explanations, v2):
         app.include_router(module.router)
     return app
 

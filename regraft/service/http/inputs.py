@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 from starlette.requests import ClientDisconnect
 
 from regraft import schemas
@@ -87,6 +87,19 @@ class VersionQuery(schemas.Request):
     @property
     def asked(self) -> int | str:
         return number_or_alias(self.version)
+
+
+class DomainQuery(VersionQuery):
+    domain: str | None = Field(
+        None, max_length=128, description="Answer as this domain, or as `source`."
+    )
+
+    @field_validator("domain")
+    @classmethod
+    def _require_name(cls, domain: str | None) -> str | None:
+        if domain == "":
+            raise ValueError("it is empty; in a URL, the name #1 is written %231")
+        return domain
 
 
 def number_or_alias(version: str) -> int | str:

@@ -1,4 +1,4 @@
-"""One version's predictions and shift reports, each with its memory claimed first."""
+"""One version's predictions, explanations and shift reports, each with its memory claimed first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,9 +7,13 @@ from typing import Self
 import numpy as np
 
 from regraft.corrections.profiles import Profile
+from regraft.explanation.explain import explain
+from regraft.explanation.hidden import hidden_vectors
+from regraft.explanation.schemas import Explanation, Question
 from regraft.graphs.conform import for_task, matched
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
+from regraft.models.backbones.base import HIDDEN
 from regraft.models.footprint import learners_columns, working_bytes
 from regraft.schemas import ShiftReport
 from regraft.service.artifacts import LoadedVersion
@@ -19,6 +23,7 @@ from regraft.uncertainty.postprocessing import USUAL, Outputs, Postprocessor
 _LIGHT_NODES = 4096
 _LIGHT_ENTRIES = 2**20
 _ENCODING = 16  # times the work on an entry, where gaps are filled and edges summed up
+_PER_HIDDEN_VALUE = 16  # bytes, while the vectors are made
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,19 @@ class Answer:
     node_ids: np.ndarray | None  # as they were sent
     graph_ids: np.ndarray | None  # of a model that classifies graphs: as sent, or else numbers
     edge_mask: np.ndarray | None = None
+    embeddings: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    """Its other fields are those of an ``Answer``."""
+
+    version: int
+    domain: str | None
+    embeddings: np.ndarray
+    warnings: list[str]
+    node_ids: np.ndarray | None
+    graph_ids: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +67,39 @@ class Predictor:
         self.postprocessor.prepare(self.outputs, len(self.version.source.architecture.classes))
         return self
 
-    def predict(self, graph: Graph, edge_mask: bool = False) -> Answer:
+    def predict(self, graph: Graph, edge_mask: bool = False, embed: bool = False) -> Answer:
         self._claim_memory(graph, shift=False)
         scaled, classifier = self.version.scale(graph), self.version.classifier
-        profile = (
-            classifier.profile_named(self.pinned) if self.pinned else classifier.profile_for(scaled)
-        )
+        profile = self._profile(scaled)
         mask = classifier.edge_mask(scaled, graph.edge_index, profile) if edge_mask else None
         answer = self._answer(scaled, classifier.answer_as(scaled.unmasked(), profile), profile)
-        return replace(answer, edge_mask=mask)
+        vectors = self._hidden_vectors(scaled, profile) if embed else None
+        return replace(answer, edge_mask=mask, embeddings=vectors)
+
+    def embed(self, graph: Graph) -> Embedded:
+        self._claim_memory(graph, shift=False)
+        profile = self._profile(scaled := self.version.scale(graph))
+        return Embedded(
+            self.version.number,
+            self.version.classifier.domain_of(profile),
+            self._hidden_vectors(scaled, profile),
+            [*scaled.warnings, *self.warnings],
+            *_ids(scaled),
+        )
+
+    def explain(self, graph: Graph, question: Question) -> Explanation:
+        self._claim_memory(graph, shift=False)
+        version = self.version
+        found = explain(
+            version.classifier,
+            self.postprocessor,
+            version.source.architecture.conform(graph),
+            question,
+            version=version.number,
+            pinned=self.pinned,
+            footprint=self._footprint,
+        )
+        return found.model_copy(update={"warnings": [*found.warnings, *self.warnings]})
 
     @property
     def can_batch(self) -> bool:
@@ -108,9 +150,22 @@ class Predictor:
         is_small = nodes <= _LIGHT_NODES and entries <= _LIGHT_ENTRIES
         return bool(on_host and is_small and self.can_batch)
 
+    def _profile(self, scaled: Graph) -> Profile | None:
+        classifier = self.version.classifier
+        return (
+            classifier.profile_named(self.pinned) if self.pinned else classifier.profile_for(scaled)
+        )
+
+    def _hidden_vectors(self, scaled: Graph, profile: Profile | None) -> np.ndarray:
+        module = self.version.source.architecture.module
+        claim_memory(
+            _PER_HIDDEN_VALUE * scaled.num_nodes * (module.node_width if module else HIDDEN)
+        )
+        return hidden_vectors(self.version.classifier, scaled, profile)
+
     def _answer(self, graph: Graph, log_p: np.ndarray, profile: Profile | None) -> Answer:
         classes = list(self.version.source.architecture.classes)
-        ids = (graph.node_ids, None) if graph.batch is None else (None, graph.ids)
+        ids = _ids(graph)
         labels, log_p, sets, said = self.postprocessor.process(log_p, self.outputs)
         domain, warnings = (
             self.version.classifier.domain_of(profile),
@@ -119,9 +174,17 @@ class Predictor:
         return Answer(self.version.number, domain, classes, labels, log_p, sets, warnings, *ids)
 
     def _claim_memory(self, graph: Graph, shift: bool) -> None:
+        claim_memory(self._footprint(graph, shift))
+
+    def _footprint(self, graph: Graph, shift: bool = False) -> int:
         source, calibration = self.version.source, self.version.source.calibration
         filled = [self.version.filled_columns]
         if shift and source.architecture.task == "nodes":  # a set's are of its hidden vectors
             filled += [calibration.feature_means.full, calibration.ranges.deviations]
         shape, extras = (source.architecture, source.scaling), self.version.extras
-        claim_memory(working_bytes(*shape, graph, shift=shift, also_filled=filled, extras=extras))
+        return working_bytes(*shape, graph, shift=shift, also_filled=filled, extras=extras)
+
+
+def _ids(graph: Graph) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Of its nodes, or of its graphs."""
+    return (graph.node_ids, None) if graph.batch is None else (None, graph.ids)

@@ -5,9 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from regraft.errors import NotFoundError, RegraftError, UnavailableError, quoted
+from regraft.graphs.graph import Graph
+from regraft.limits import claim_memory
 from regraft.schemas import CURRENT, SOURCE
 from regraft.service.artifacts import Artifacts, LoadedVersion
 from regraft.service.inference.predictor import Predictor
+from regraft.service.store.queueing import require_graph
 from regraft.service.store.records import VersionRecord
 from regraft.service.store.state import ModelState
 from regraft.service.store.store import Store
@@ -15,6 +18,7 @@ from regraft.service.track_records import TrackRecords
 from regraft.uncertainty.postprocessing import USUAL, Outputs, Postprocessor
 
 _STALE = "the store cannot be used, so this answer comes from the last version known to be current"
+_COPIES_OF_A_STORED_GRAPH = 4  # its blob, its arrays, and what checking them makes
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +73,12 @@ class Resolver:
         return replace(
             predictor, pinned=_profile_name(self._store, name, predictor.version, domain)
         )
+
+    def stored_graph(self, model: str, name: str, refusal: str) -> Graph:
+        """A domain's. ``refusal`` says what cannot be done once it has been removed."""
+        blob = require_graph(domain := self._store.read(model).domain(name), refusal)
+        claim_memory(_COPIES_OF_A_STORED_GRAPH * domain.graph_bytes)
+        return self._artifacts.graph(blob)
 
     def _predictor(self, name: str, asked: int | str) -> Predictor:
         last = self._last.get(name)

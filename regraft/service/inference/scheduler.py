@@ -44,6 +44,11 @@ class PredictionRequest(NamedTuple, Generic[Reply]):
     domain: str | None = None  # whose correction it asks for
     edge_mask: bool = False
     outputs: Outputs = USUAL
+    embed: bool = False
+
+    @property
+    def can_share_a_batch(self) -> bool:
+        return self.graph.num_nodes <= _SMALL_NODES and not (self.edge_mask or self.embed)
 
 
 class Scheduler:
@@ -62,7 +67,7 @@ class Scheduler:
         decode: Callable[[], PredictionRequest[Reply]],
     ) -> Reply:
         decoded = _decode_if_cheap(decode) if body_bytes <= _SMALL_BYTES else None
-        if decoded and decoded.graph.num_nodes <= _SMALL_NODES and not decoded.edge_mask:
+        if decoded and decoded.can_share_a_batch:
             answer = await self.batcher.predict(
                 model, decoded.graph, version, decoded.domain, decoded.outputs
             )
@@ -72,7 +77,7 @@ class Scheduler:
         def respond() -> Reply:
             request = decoded or decode()
             predictor = self._resolver.resolve(model, version, request.domain, request.outputs)
-            answer = predictor.predict(request.graph, request.edge_mask)
+            answer = predictor.predict(request.graph, request.edge_mask, request.embed)
             self._on_answer(model, answer)
             return request.encode(answer)
 
@@ -82,6 +87,12 @@ class Scheduler:
         self, model: str, version: int | str, decode: Callable[[], Graph]
     ) -> ShiftReport:
         return await self._on_thread(lambda: self._resolver.resolve(model, version).shift(decode()))
+
+    async def consult(
+        self, model: str, version: int | str, domain: str | None, work: Callable[[Predictor], Reply]
+    ) -> Reply:
+        """For what is never batched. ``work`` decodes and encodes too."""
+        return await self._on_thread(lambda: work(self._resolver.resolve(model, version, domain)))
 
     def close(self) -> None:
         self.batcher.close()

@@ -2,18 +2,15 @@ from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import numpy as np
-import orjson
 from fastapi import APIRouter, FastAPI, Query, Response
 from fastapi import Request as HttpRequest
 from fastapi.datastructures import QueryParams
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError
 from starlette.types import Receive, Scope, Send
 
-from regraft.graphs.formats import JSON, NPZ
-from regraft.graphs.formats.archives import write_arrays
-from regraft.graphs.formats.npz import storable_ids
+from regraft.graphs.formats import NPZ
 from regraft.graphs.predictions import listed_sets
 from regraft.schemas import Prediction, ShiftReport
 from regraft.service.http.admission import open_to, require_role
@@ -21,10 +18,12 @@ from regraft.service.http.inputs import (
     BYTES,
     GRAPH_BODY,
     Body,
+    DomainQuery,
     VersionQuery,
     parse_graph,
     read_body,
 )
+from regraft.service.http.replies import rows_reply, wants_npz
 from regraft.service.inference.predictor import Answer
 from regraft.service.inference.scheduler import PredictionRequest
 from regraft.uncertainty.postprocessing import Outputs
@@ -32,23 +31,12 @@ from regraft.uncertainty.postprocessing import Outputs
 router = APIRouter(prefix="/v1/models/{model}", tags=["inference"])
 
 
-class _PredictionQuery(VersionQuery):
+class _PredictionQuery(DomainQuery):
     edge_mask: bool = Field(False, description="Also return how far each edge took part.")
-    domain: str | None = Field(
-        None, max_length=128, description="Answer as this domain, or as `source`."
-    )
-
     calibrated: bool = Field(False, description="Return calibrated probabilities.")
     coverage: float | None = Field(
         None, gt=0, lt=1, description="Also return sets that hold the true class this often."
     )
-
-    @field_validator("domain")
-    @classmethod
-    def _require_name(cls, domain: str | None) -> str | None:
-        if domain == "":
-            raise ValueError("it is empty; in a URL, the name #1 is written %231")
-        return domain
 
 
 @open_to("predict")
@@ -116,27 +104,13 @@ async def measure_shift(
 
 
 def _encoded(http: HttpRequest, answer: Answer) -> Response:
-    reply: dict[str, Any] = {
-        "version": answer.version,
+    fields: dict[str, Any] = {
         "classes": answer.classes,
         "labels": answer.labels,
         "probabilities": np.exp(answer.log_p),
-        "warnings": answer.warnings,
     }
-    if answer.domain is not None:
-        reply["domain"] = answer.domain
     if answer.edge_mask is not None:
-        reply["edge_mask"] = answer.edge_mask
-    named = {"node_ids": answer.node_ids, "graph_ids": answer.graph_ids}
-    ids = {key: array for key, array in named.items() if array is not None}
-    if NPZ in http.headers.get("accept", "").lower():
-        arrays = {key: np.asarray(value) for key, value in reply.items()}
-        arrays["warnings"] = arrays["warnings"].astype(str)
-        arrays |= {key: storable_ids(array) for key, array in ids.items()}
-        arrays |= {} if answer.sets is None else {"sets": answer.sets}
-        return Response(write_arrays(arrays), media_type=NPZ)
-    reply |= {"domain": answer.domain, "node_ids": None}
-    reply |= {key: array.tolist() for key, array in ids.items()}
+        fields["edge_mask"] = answer.edge_mask
     if answer.sets is not None:
-        reply["sets"] = listed_sets(answer.sets)
-    return Response(orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY), media_type=JSON)
+        fields["sets"] = answer.sets if wants_npz(http) else listed_sets(answer.sets)
+    return rows_reply(http, answer, fields)

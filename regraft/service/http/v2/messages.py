@@ -21,7 +21,7 @@ OPTIONAL_INPUTS = {
 }
 
 InputName: Any = Literal["x", "edge_index", *OPTIONAL_INPUTS]
-OutputName = Literal["labels", "probabilities"]
+OutputName = Literal["labels", "probabilities", "embeddings"]
 Datatype = Literal[
     "FP32", "FP64", "FP16", "BF16", "BOOL",
     "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "UINT64",
@@ -29,6 +29,7 @@ Datatype = Literal[
 
 _Length = Annotated[int, Field(ge=0, le=2**40)]
 _MOST_ITEMS = 16  # each bad item of a list would cost a validation error
+_USUAL_OUTPUTS = ("labels", "probabilities")
 _UNSUPPORTED = {
     "classification": "class_count is not supported; the output labels has each node's class",
     "shared_memory_region": "shared memory is not supported",
@@ -98,7 +99,7 @@ class InferenceRequest(_Message):
         """The outputs that are wanted, in their order."""
         usual = self.parameters.binary_data_output
         own = {output.name: output.parameters.binary_data for output in self.outputs}
-        wanted = own or dict.fromkeys(get_args(OutputName))
+        wanted = own or dict.fromkeys(_USUAL_OUTPUTS)
         return {name: usual if binary is None else binary for name, binary in wanted.items()}
 
 

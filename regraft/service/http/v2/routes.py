@@ -10,6 +10,7 @@ from regraft.graphs.formats import JSON
 from regraft.schemas import CURRENT, NAME, PageRequest
 from regraft.service.http.admission import Endpoint, open_to
 from regraft.service.http.inputs import BYTES, OCTETS, Body, ServiceDep, inflated, number_or_alias
+from regraft.service.http.replies import claim_encoding
 from regraft.service.http.v2 import metadata
 from regraft.service.http.v2.messages import DOCUMENTED_BODY, JSON_LENGTH
 from regraft.service.http.v2.reading import read_request
@@ -97,14 +98,15 @@ def model_ready(service: ServiceDep, model: str, http: Request) -> dict[str, Any
 )
 @open_to("predict")
 async def infer(model: str, body: Body, http: Request) -> Response:
-    """`x`, `edge_index` and optionally `edge_weight` in. `labels` and `probabilities` out."""
+    """A graph's tensors in. `labels` and `probabilities` out, and `embeddings` on request."""
 
     def decode() -> PredictionRequest[Response]:
         plain = inflated(body, http.headers.get("content-encoding", "identity"))
         graph, request = read_request(plain, http.headers.get(JSON_LENGTH))
         request_id = http.state.request_id if request.id is None else request.id
-        encode = partial(_encoded, model, request_id, request.is_binary_by_output())
-        return PredictionRequest(graph, encode, request.parameters.domain)
+        encode = partial(_encoded, model, request_id, wanted := request.is_binary_by_output())
+        domain = request.parameters.domain
+        return PredictionRequest(graph, encode, domain, embed="embeddings" in wanted)
 
     return await http.app.state.scheduler.predict(model, _asked(http), len(body), decode)
 
@@ -115,6 +117,8 @@ def _encoded(
     outputs, buffers = [], []
     for name, is_binary in is_binary_by_output.items():
         datatype, values = _output(name, answer)
+        if name == "embeddings":  # far larger than the scores that a prediction allows for
+            claim_encoding(values, is_binary)
         output: dict[str, Any] = {"name": name, "datatype": datatype, "shape": values.shape}
         if is_binary:
             output["parameters"] = {"binary_data_size": values.nbytes}
@@ -142,4 +146,7 @@ def _encoded(
 def _output(name: str, answer: Answer) -> tuple[str, np.ndarray]:
     if name == "labels":
         return "INT64", answer.labels.astype("<i8", copy=False)
+    if name == "embeddings":
+        assert answer.embeddings is not None
+        return "FP32", answer.embeddings.astype("<f4", copy=False)
     return "FP32", np.exp(answer.log_p).astype("<f4", copy=False)
