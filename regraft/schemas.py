@@ -226,6 +226,12 @@ class Inputs(Report):
     )
     missing: bool = Field(default=False, description="Whether it takes missing values.")
     multigraph: bool = Field(default=False, description="Whether every listed edge counts.")
+    as_listed: bool = Field(
+        default=False, description="Whether self-loops, zero weights and each direction count too."
+    )
+    implied_loops: bool = Field(
+        default=False, description="Whether a node that lists no self-loop is given one."
+    )
 
     @property
     def fields(self) -> list[str]:

@@ -13,6 +13,7 @@ from regraft.graphs.derived import Derived
 from regraft.graphs.features import Features, column_moments, dense_columns
 from regraft.graphs.graph import Graph
 from regraft.models.scaling import LARGEST_SCALED, FeatureScaling
+from regraft.models.wrapped.origin import Origin
 
 LARGEST_GAIN = 4.0
 _OUTLYING = 1.5  # times as far from the median as the source's extremes; worth 0.2 points
@@ -38,10 +39,21 @@ class Repair(FeatureScaling):
         """A step asks many times for the same features under the same repair."""
 
         def repair() -> tuple[Features, Derived]:
-            return (x := self.apply(graph.x)), Derived(x)
+            origin = Origin.of(graph)
+            return (x := self.sparing(origin.codes).apply(graph.x)), origin.noted_in(Derived(x))
 
         x, of_features = graph.of_features.get(self, repair)
         return replace(graph, x=x, of_features=of_features)
+
+    def sparing(self, columns: np.ndarray | None) -> "Repair":
+        if columns is None or not len(columns):
+            return self
+        is_spared = np.isin(np.arange(features := len(self.centre)), columns)
+        return Repair(
+            np.where(is_spared, 0, self.centre),
+            np.where(is_spared, 1, self.scale),
+            np.where(is_spared, _no_bounds(features), self.bounds),
+        )
 
     def _cut_off(self, x: Features) -> Features:
         return clipped(x, self.bounds)

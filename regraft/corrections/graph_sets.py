@@ -73,6 +73,8 @@ def _to_source_moments(fitted: AdaptedClassifier, scaled: Graph) -> Repair | Non
     raw = x[:: 1 + len(x) // 20_000] * scaling.scale + scaling.centre
     is_whole = np.isclose(raw, raw.round(), rtol=0, atol=1e-4).all(axis=0)
     measured = ~is_whole | (np.maximum(usual, variances) < CONSTANT)
+    if module := fitted.architecture.module:
+        measured[module.as_called.code_columns] = False
     # Nodes of one graph may be all alike, so only graphs count as evidence.
     chance = _CHANCE / np.sqrt(scaled.num_items)
     gain = np.sqrt(usual / np.maximum(variances, CONSTANT)).clip(1e-3, LARGEST_GAIN)

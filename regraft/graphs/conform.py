@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regraft.errors import InvalidGraphError
-from regraft.graphs.edges import simplify_edges
+from regraft.graphs.edges import as_listed, simplify_edges
 from regraft.graphs.features import compact
 from regraft.graphs.graph import FIELDS, Graph
 from regraft.graphs.inputs import lacks_a_type, match_inputs, with_absent
@@ -23,9 +23,13 @@ def conform(
     inputs: Inputs = PLAIN,
 ) -> Graph:
     """``graph`` with its columns in the model's order and its edges simplified."""
-    return simplify_edges(
-        matched(graph, features, feature_names, inputs), directed, inputs.multigraph
-    )
+    return canonical_edges(matched(graph, features, feature_names, inputs), directed, inputs)
+
+
+def canonical_edges(graph: Graph, directed: bool, inputs: Inputs) -> Graph:
+    if inputs.as_listed:
+        return as_listed(graph, directed, inputs.implied_loops)
+    return simplify_edges(graph, directed, inputs.multigraph)
 
 
 def matched(

@@ -52,6 +52,52 @@ def simplify_edges(graph: Graph, directed: bool, multigraph: bool = False) -> Gr
     return replace(graph, edge_index=edge_index, **carried)
 
 
+def as_listed(graph: Graph, directed: bool, implied_loops: bool = False) -> Graph:
+    """Sorted, and with nothing lost: ``both_ways`` and ``with_every_loop`` undo what is left out.
+
+    So an ordinary graph comes out as from ``simplify_edges``.
+    """
+    if implied_loops:
+        source, target = graph.edge_index
+        is_loop = source == target
+        is_only_loop = is_loop & (np.bincount(source[is_loop], None, graph.num_nodes) == 1)[source]
+        graph = graph.with_edges(~(is_only_loop & (weights_or_ones(graph) == 1)))
+    return sorted_edges(graph if directed else _without_mirror_images(graph))
+
+
+def sorted_edges(graph: Graph) -> Graph:
+    keys = _pair_numbers(*graph.edge_index, graph.num_nodes)
+    if (keys[1:] > keys[:-1]).all():
+        return graph
+    return graph.with_edges(_order(keys, graph.present("edge")))
+
+
+def both_ways(graph: Graph) -> Graph:
+    """Where all the edges between two nodes go the same way, each gets its mirror image."""
+    (source, target), nodes = graph.edge_index, graph.num_nodes
+    is_one_way = source != target
+    if (source > target).any():
+        forth, back = _pair_numbers(source, target, nodes), _pair_numbers(target, source, nodes)
+        is_one_way &= ~np.isin(back, forth)
+    mirrored = np.flatnonzero(is_one_way)
+    return replace(
+        graph,
+        edge_index=np.hstack([graph.edge_index, graph.edge_index[::-1, mirrored]]),
+        **graph.entries("edge", np.r_[np.arange(graph.num_edges), mirrored]),
+    )
+
+
+def with_every_loop(graph: Graph) -> Graph:
+    """Of a graph whose edges have no field but weights."""
+    (source, target), weights = graph.edge_index, graph.edge_weight
+    lacking = np.flatnonzero(np.bincount(source[source == target], None, graph.num_nodes) == 0)
+    return replace(
+        graph,
+        edge_index=np.hstack([graph.edge_index, [lacking, lacking]]),
+        edge_weight=None if weights is None else np.r_[weights, np.ones_like(lacking, np.float32)],
+    )
+
+
 def spread_edges(edges: np.ndarray) -> np.ndarray:
     """Up to about a million of ``[2, E]`` edges, evenly spaced: enough for any mean over them."""
     return edges[:, :: 1 + edges.shape[1] // _ENOUGH_EDGES]
@@ -63,6 +109,32 @@ def adjacency_matrix(graph: Graph, directed: bool) -> sparse.csr_array:
     size = (graph.num_nodes, graph.num_nodes)
     matrix = sparse.csr_array((weights_or_ones(graph).astype(np.float64), (target, source)), size)
     return matrix if directed else (matrix + matrix.T).tocsr()
+
+
+def _pair_numbers(source: np.ndarray, target: np.ndarray, nodes: int) -> np.ndarray:
+    return source * nodes + target
+
+
+def _without_mirror_images(graph: Graph) -> Graph:
+    """Two nodes' edges go from the lower row to the higher, unless their directions differ."""
+    source, target = graph.edge_index
+    if not (is_back := source > target).any():
+        return graph
+    keys = _pair_numbers(np.minimum(source, target), np.maximum(source, target), graph.num_nodes)
+    carried = graph.present("edge")
+    order = _order(keys, carried) if carried else np.argsort(keys)
+    starts_pair, is_back = np.diff(keys[order], prepend=-1) != 0, is_back[order]
+    del keys
+    # Edges are of one kind if they join the same nodes and have the same fields.
+    starts_kind, later = starts_pair.copy(), np.flatnonzero(~starts_pair)
+    starts_kind[later] = _differ_from_previous(later, _at(carried, order), apart_from=())
+    pair, kinds, signs = starts_pair.cumsum() - 1, np.flatnonzero(starts_kind), 1 - 2 * is_back
+    is_mirrored = np.bincount(pair[kinds], np.add.reduceat(signs, kinds) != 0) == 0
+    goes_only_back = np.bincount(pair, ~is_back) == 0
+    stays = ~(is_back & is_mirrored[pair])
+    kept = graph.with_edges(order[stays])
+    ends = np.where(goes_only_back[pair[stays]], kept.edge_index[::-1], kept.edge_index)
+    return replace(kept, edge_index=ends)
 
 
 def _at(carried: dict[str, Any], index: np.ndarray) -> dict[str, Any]:
@@ -82,13 +154,14 @@ def _order(keys: np.ndarray, carried: dict[str, Any]) -> np.ndarray:
     return order
 
 
-def _differ_from_previous(edges: np.ndarray, carried: dict[str, Any]) -> np.ndarray:
-    """In anything but their weight."""
+def _differ_from_previous(
+    edges: np.ndarray, carried: dict[str, Any], apart_from: tuple[str, ...] = ("edge_weight",)
+) -> np.ndarray:
     differ = np.zeros(len(edges), dtype=bool)
-    for name in carried.keys() - {"edge_weight"}:
+    for name in carried.keys() - apart_from:
         one, other = carried[name][edges], carried[name][edges - 1]
         unequal = (one != other) & ~(np.isnan(one) & np.isnan(other))
-        differ |= unequal.reshape(len(edges), -1).any(axis=1)
+        differ |= unequal.any(axis=1) if unequal.ndim == 2 else unequal
     return differ
 
 

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from regraft.errors import NumericalError
+from regraft.errors import InvalidInputError, NumericalError
 from regraft.graphs.features import Features, compact
 from regraft.graphs.graph import Graph
+from regraft.memory.draws import Draws
 from regraft.models.adjacency import DenseAdjacency
 from regraft.models.backbones.gcn import GCNLayer
 from regraft.models.classifier import Classifier
@@ -98,13 +99,17 @@ def _divided(edges: Tensor, like: GraphTensors) -> tuple[Tensor, Pooling | None]
 class GeneratorObjective:
     """How far a sampled memory is from standing in for ``graph``, as ``network`` sees them."""
 
-    def __init__(self, network: Network, graph: GraphTensors) -> None:
-        self._network, self._graph = network.eval(), graph
-        self._matrices = [
-            weight
-            for name, weight in network.named_parameters()
-            if name.endswith("weight") and weight.ndim == 2 and weight.requires_grad
-        ]
+    def __init__(self, network: Network, graph: GraphTensors, draws: Draws | None = None) -> None:
+        self._network, self._graph, self._draws = network.eval(), graph, draws
+        trained = {k: w for k, w in network.named_parameters() if w.requires_grad and w.ndim > 1}
+        usual = [w for name, w in trained.items() if name.endswith("weight") and w.ndim == 2]
+        # Those of a user's module may all be stacked, or have other names, as an R-GCN's do.
+        self._matrices = usual or list(trained.values())
+        if not self._matrices:
+            raise InvalidInputError(
+                "memory: generating one needs a matrix that can be trained, and the module has "
+                "none; use random or kcenter, with a source sample"
+            )
         hidden, self._real_gradients = self._observe(graph, create_graph=False)
         self._real_mean = hidden.detach().mean(dim=0)
 
@@ -115,6 +120,7 @@ class GeneratorObjective:
         upper = relaxed_edges(logits, torch.rand_like(logits)).triu(diagonal=1)
         upper, pooling = _divided(upper, self._graph)
         memory = GraphTensors(generator.features(z), DenseAdjacency(upper + upper.T), pooling)
+        memory = self._draws.in_tensors(memory) if self._draws else memory
         hidden, gradients = self._observe(memory, create_graph=True)
         # Means, not the paper's sums: summed, K × F divergences drown the other two losses.
         cosine_count = sum(len(gradient) for gradient in gradients)
@@ -133,13 +139,15 @@ class GeneratorObjective:
             create_graph=create_graph,
             materialize_grads=True,  # a user's module may have weights that it never uses
         )
-        return hidden, list(gradients)
+        return hidden, [gradient.flatten(end_dim=-2) for gradient in gradients]
 
 
 def generate_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
-    graph = classifier.tensors(scaled)
-    objective = GeneratorObjective(classifier.network, graph)
-    generator = MemoryGenerator(scaled.x, min(size, MOST_NODES)).to(classifier.device)
+    graph, size = classifier.tensors(scaled), min(size, MOST_NODES)
+    module = classifier.architecture.module
+    draws = Draws(module, scaled, graph, size) if module and module.interface else None
+    objective = GeneratorObjective(classifier.network, graph, draws)
+    generator = MemoryGenerator(scaled.x, size).to(classifier.device)
     parameters = list(generator.parameters())
     optimiser = torch.optim.Adam(parameters, _LEARNING_RATE, fused=True)
     for _ in range(STEPS):
@@ -154,11 +162,12 @@ def generate_memory(classifier: Classifier, scaled: Graph, size: int) -> Graph:
     edges, pooling = _divided(chances.bernoulli().triu(diagonal=1), graph)
     if classifier.architecture.directed:
         edges = edges + edges.T
-    return Graph(
-        x=compact(x.cpu().numpy()),
+    memory = Graph(
+        x=compact((draws.with_codes(x) if draws else x).cpu().numpy()),
         edge_index=edges.nonzero().T.cpu().numpy(),
         batch=pooling.batch.cpu().numpy() if pooling else None,
     )
+    return draws.with_fields(memory) if draws else memory
 
 
 def gradient_distance(memory: Sequence[Tensor], real: Sequence[Tensor]) -> Tensor:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from regraft.errors import quoted
 from regraft.graphs.conform import conform, for_task
-from regraft.graphs.edges import simplify_edges
+from regraft.graphs.edges import simplify_edges, sorted_edges
 from regraft.graphs.graph import MOST_TYPES, Graph
 from regraft.graphs.validation import MOST_CLASSES, MOST_EDGE_FEATURES, MOST_FEATURES
 from regraft.graphs.vocabulary import Vocabulary, category_feature
@@ -19,6 +19,7 @@ from regraft.models.composites import COMPOSITES
 from regraft.models.composites.base import Composite
 from regraft.models.network import Network, Weights
 from regraft.models.wrapped.blueprint import Blueprint
+from regraft.models.wrapped.checking import check_readable
 from regraft.models.wrapped.network import Wrapped
 from regraft.schemas import PLAIN, Classified, Inputs
 
@@ -61,6 +62,14 @@ class Architecture(BaseModel):
             raise ValueError("it has too many edge features or types")
         if not set(inputs.classified_types) <= set(inputs.node_types):
             raise ValueError("classified_types must be node types")
+        if inputs.as_listed and not (self.module and inputs.multigraph):
+            raise ValueError("only a wrapped module of multigraphs takes edges as they are listed")
+        if inputs.implied_loops != bool(
+            inputs.as_listed and self.module and self.module.self_loops
+        ):
+            raise ValueError("implied_loops must be those of the module")
+        if self.module:
+            self.module.as_called.check_fits(self.features, inputs)
         return self
 
     @property
@@ -80,12 +89,17 @@ class Architecture(BaseModel):
             self.directed,
             self.inputs,
         )
-        if self.module and not self.module.takes_weights and graph.edge_weight is not None:
+        if self.module and self.module.interface:
+            check_readable(graph, self.module.interface)
+        is_unweighted = self.module and not self.module.takes_weights
+        if is_unweighted and graph.edge_weight is not None and (graph.edge_weight != 1).any():
             return replace(graph, warnings=tuple(dict.fromkeys([*graph.warnings, _UNWEIGHTED])))
         return graph
 
     def simplified(self, graph: Graph) -> Graph:
-        """Its edges as ``conform`` leaves them."""
+        """Its edges as ``conform`` leaves them, or as they are in any part of such a graph."""
+        if self.inputs.as_listed:
+            return sorted_edges(graph)
         return simplify_edges(graph, self.directed, self.inputs.multigraph)
 
     def new_backbone(self) -> Backbone | Composite:

@@ -16,6 +16,8 @@ from regraft.models.network import Network
 from regraft.models.scaling import FeatureScaling
 from regraft.models.sparse import SparseMatrix
 from regraft.models.tensors import GraphTensors, on_device
+from regraft.models.wrapped.origin import Origin
+from regraft.models.wrapped.preparing import module_tensors
 from regraft.tasks import TASKS, PredictionTask
 
 _AS_SENT = "as sent"
@@ -42,6 +44,8 @@ class Classifier:
         scaled = self.scaling.scaled(self.encoder.encoded(graph) if self.encoder else graph)
         if self.architecture.module or self.encoder:
             scaled.of_features.get(_AS_SENT, lambda: graph.x)
+        if (module := self.architecture.module) and module.interface:
+            Origin(scaled.x, graph.x, module.interface.code_columns).noted_in(scaled.of_features)
         return scaled
 
     def as_sent(self, scaled: Graph) -> Features | None:
@@ -49,6 +53,10 @@ class Classifier:
         return scaled.of_features.get(_AS_SENT, lambda: None)
 
     def tensors(self, scaled: Graph) -> GraphTensors:
+        if self.architecture.module:
+            return module_tensors(
+                scaled, self.architecture, self.scaling, self.encoder, self.device
+            )
         tensors = GraphTensors.of(scaled, self.architecture.directed, self.device)
         if not (self.encoder and self.architecture.channels):
             return tensors

@@ -11,6 +11,7 @@ from regraft.graphs.features import Features
 from regraft.graphs.graph import Graph
 from regraft.models.adjacency import Adjacency, SparseAdjacency
 from regraft.models.sparse import SparseMatrix
+from regraft.models.wrapped.listing import Listing
 from regraft.tasks import task_of
 from regraft.tasks.pooling import Pooling
 
@@ -23,6 +24,11 @@ class GraphTensors:
     as_sent: Tensor | SparseMatrix | None = None  # `x` before scaling, for a wrapped module
     channels: SparseMatrix | None = None  # as `EdgeColumns.channels` gives them
     classified: Tensor | None = None  # the rows of a predict_mask
+    # For a wrapped module: the edges that it reads in place of `adjacency`, the values of its
+    # columns of codes, and the mask of the gaps that it takes.
+    listing: Listing | None = None
+    codes: Tensor | None = None
+    gaps: Tensor | None = None
 
     @property
     def num_nodes(self) -> int:

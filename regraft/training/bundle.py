@@ -27,6 +27,7 @@ from regraft.memory.snapshot import Snapshot
 from regraft.models.architecture import Architecture
 from regraft.models.encoding import Encoder
 from regraft.models.scaling import FeatureScaling
+from regraft.models.wrapped.blueprint import SINCE_FORMAT_3
 from regraft.training.bundle_checks import check_lists, check_parts, check_stored_graph
 from regraft.training.encoding import decode_record, decode_version, encode_record, encode_version
 
@@ -82,14 +83,10 @@ class Bundle:
         fitted, current = map(encode_version, (Version(source.fitted_weights, ()), self.version))
         # Who keeps real records out of a bundle would not expect labelled ones in it.
         labelled = () if source.memory_kind == "generated" else self.version.labelled
-        usual = {
-            n
-            for n in _SINCE_FORMAT_3
-            if getattr(source.architecture, n) == Architecture.model_fields[n].default
-        }
+        is_rich, unused = _use_of_format_3(source.architecture)
         has_learnt = bool(self.version.profiles or self.version.ensemble)
         manifest = _Manifest(
-            format=3 if len(usual) < len(_SINCE_FORMAT_3) else 2 if has_learnt else 1,
+            format=3 if is_rich else 2 if has_learnt else 1,
             architecture=source.architecture,
             calibration=source.calibration.summary,
             memory_kind=source.memory_kind,
@@ -99,7 +96,7 @@ class Bundle:
             has_kinds=source.reference is not None,
             labelled=len(labelled),
         )
-        unsaid: dict[str, Any] = {"architecture": usual} | ({} if labelled else {"labelled": True})
+        unsaid: dict[str, Any] = {"architecture": unused} | ({} if labelled else {"labelled": True})
         members = {
             _MANIFEST: manifest.model_dump_json(indent=1, exclude=unsaid).encode(),
             _SCALING: encode_record(source.scaling),
@@ -130,6 +127,18 @@ class Bundle:
         except (*ZIP_FAULTS, InvalidGraphError) as fault:
             raise _damaged(str(fault)) from None
         return cls(source, version)
+
+
+def _use_of_format_3(architecture: Architecture) -> tuple[bool, dict[str, Any]]:
+    """Whether it needs that format, and the fields to leave out since earlier ones refuse them."""
+    unused: dict[str, Any] = {
+        name: True
+        for name in _SINCE_FORMAT_3
+        if getattr(architecture, name) == Architecture.model_fields[name].default
+    }
+    if len(unused) < len(_SINCE_FORMAT_3) or ((m := architecture.module) and m.needs_format_3):
+        return True, unused
+    return False, unused | ({"module": set(SINCE_FORMAT_3)} if m else {})
 
 
 def _read(archive: Zip) -> tuple[Source, Version]:

@@ -42,12 +42,14 @@ def nothing_allowed(custom, monkeypatch):
     monkeypatch.setenv(allowed.VARIABLE, "")
 
 
-def edited(bundle, builder=None, **arguments):
+def edited(bundle, builder=None, interface=None, **arguments):
     source, out = zipfile.ZipFile(io.BytesIO(bundle)), io.BytesIO()
     manifest = json.loads(source.read("manifest.json"))
     blueprint = manifest["architecture"]["module"]
     blueprint["builder"] = builder or blueprint["builder"]
     blueprint["arguments"] |= arguments
+    if interface:
+        blueprint["interface"] |= interface
     with zipfile.ZipFile(out, "w") as archive:
         for name in source.namelist():
             archive.writestr(

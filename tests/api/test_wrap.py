@@ -1,6 +1,9 @@
 import copy
 import functools
+import io
+import json
 import warnings
+import zipfile
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from torch_geometric.utils import add_self_loops
 import regraft
 from regraft.errors import InvalidInputError, NumericalError
 from tests.nets import SOURCE, Net, as_data, own_answers, trained
+from tests.stored.models import FOLDER
 from tests.support import drifted
 
 pytestmark = pytest.mark.filterwarnings(
@@ -111,11 +115,58 @@ def test_edges_reach_the_module_as_the_source_lists_them(edges):
         assert_same(regraft.wrap(module, [source]), module, domain)  # as a dataset of one graph
 
 
-def test_repeated_edges_that_change_the_answers_get_a_warning():
-    repeated = changed(SOURCE, edge_index=SOURCE.edge_index.repeat(1, 2))
+def with_more_edges(data):
+    """Repeats in both directions and in just one, and self-loops, one of them twice."""
+    edges, loops = data.edge_index, torch.tensor([0, 1, 2, 2]).expand(2, -1)
+    more = [edges, edges[:, :200], edges[:, :100].flip(0), loops]
+    return changed(data, edge_index=torch.cat(more, dim=1))
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("name", ["gin", "gcn"])
+def test_a_later_graphs_repeated_edges_and_self_loops_reach_the_module(name, directed):
+    module, later = trained(STOCK[name], epochs=2), with_more_edges(DOMAIN)
+    model = regraft.load(regraft.wrap(module, SOURCE, directed=directed).to_bytes())
+    assert np.abs(own_answers(module, later) - own_answers(module, DOMAIN)).max() > 0.01
+    assert_same(model, module, later)
+
+
+def test_weights_of_zero_and_weights_that_differ_by_direction_reach_the_module():
+    module, later = trained(STOCK["gcn"], epochs=2), with_more_edges(DOMAIN)
+    later.edge_weight = (2 * later.edge_index[0] + later.edge_index[1]) % 4 / 2
+    model = regraft.wrap(module, with_more_edges(SOURCE))
+    assert_same(model, module, later, edge_weight=later.edge_weight)
+    model.adapt(later, gate="off")
+    model.add_labels(later.y[:100].tolist(), ids=range(100))
+    model.rerun()
+    assert np.isfinite(regraft.load(model.to_bytes()).predict(later).probabilities).all()
+
+
+def test_an_undirected_model_takes_edges_one_way_and_gives_every_node_the_sources_loop():
+    module, (one, other) = trained(STOCK["gin"], epochs=2), DOMAIN.edge_index
+    looped = [changed(d, edge_index=add_self_loops(d.edge_index)[0]) for d in (SOURCE, DOMAIN)]
+    for source, whole in ((SOURCE, DOMAIN), looped):
+        model = regraft.wrap(module, source)
+        for half in (one < other, (one < other) ^ ((one + other) % 2 == 0)):
+            answers = model.predict(changed(DOMAIN, edge_index=DOMAIN.edge_index[:, half]))
+            np.testing.assert_allclose(answers.probabilities, own_answers(module, whole), atol=2e-5)
+
+
+def test_without_multigraph_repeats_are_merged_and_earlier_releases_can_read_the_bundle():
+    module, repeated = trained(STOCK["gin"], epochs=2), with_more_edges(SOURCE)
     with pytest.warns(UserWarning, match="repeats are merged"):
-        regraft.wrap(trained(STOCK["gin"], epochs=2), repeated)
-    regraft.wrap(trained(STOCK["sage"], epochs=2), repeated)  # a mean does not change
+        model = regraft.wrap(module, repeated, multigraph=False)
+    answers = model.predict(with_more_edges(DOMAIN)).probabilities
+    np.testing.assert_allclose(answers, own_answers(module, DOMAIN), atol=2e-5)
+    released = manifest_of((FOLDER / "wrapped.regraft").read_bytes())["architecture"]
+    now = manifest_of(model.to_bytes())
+    assert now["format"] == 1 and now["architecture"].keys() == released.keys()
+    assert now["architecture"]["module"].keys() == released["module"].keys()
+    assert manifest_of(regraft.wrap(module, SOURCE).to_bytes())["format"] == 3
+
+
+def manifest_of(bundle):
+    return json.loads(zipfile.ZipFile(io.BytesIO(bundle)).read("manifest.json"))
 
 
 def test_edge_weights_reach_a_module_that_takes_them_and_are_never_dropped_silently():
@@ -213,7 +264,8 @@ class Odd(nn.Module):
     def forward(self, x, edge_index):
         scores = self.slope * self.layer(x)
         return {
-            "pair": lambda: (scores, x),
+            "pair": lambda: (scores, 2 * scores),
+            "no scores": lambda: {"hidden": x, "loss": x.sum()},
             "pooled": lambda: scores.mean(dim=0, keepdim=True),
             "random": lambda: nn.functional.dropout(scores),
             "sized": lambda: scores + torch.zeros(400, 1),
@@ -236,11 +288,15 @@ def steeper():
         (net, {"arguments": {"hidden": 8}}, "size mismatch for first.bias"),
         (net, {"arguments": {"hidden": torch.ones(1)}}, "stores them as JSON"),
         (net, {"arguments": (12,)}, "expected a dict by keyword"),
-        (lambda: Odd("pair"), {}, "returned a tuple"),
+        (lambda: Odd("pair"), {}, "several of those could be the scores.*name one as output="),
+        (lambda: Odd("pair"), {"output": 2}, "returns a tuple, which has 0, 1, and not 2"),
+        (lambda: Odd("no scores"), {}, r"\[400, 16\] at 'hidden'.*none of those"),
+        (lambda: Odd("none"), {"inputs": {"e": "edge_attr"}}, "forward has no parameter 'e'"),
+        (lambda: Odd("none"), {"inputs": {"x": "y"}}, "inputs: 'y' is not one of x, edge_index"),
         (lambda: Odd("pooled"), {}, r"each of the 400 nodes.*\[1, 3\]"),
         (lambda: Odd("random"), {}, "training=self.training"),
         (lambda: Odd("sized"), {}, "graphs of any size"),
-        (lambda: Odd("narrow"), {}, "classes run from 0 to 1"),
+        (lambda: Odd("narrow"), {}, "classes run from 0 to 1.*name it as no_label="),
         (lambda: Odd("none"), {"classes": ["a", "b"]}, "classes: expected a list of 3"),
         (steeper, {}, "answers differently on .* a setting that was not found"),
         (

@@ -9,6 +9,8 @@ from torch import nn
 STOCK = {f"torch_geometric.nn.{n}": n for n in ("GCN", "GraphSAGE", "GAT", "GIN", "EdgeCNN")}
 
 _Size = Annotated[int, Field(ge=1, le=2**22)]
+_Width = _Size | Literal[-1]  # which the weights then give
+_MOST_LAYERS = 4096  # with the copies that `to_hetero` makes
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,40}$")]
 _Options = dict[_Name, StrictBool | _Size | float | Literal["graph", "node"] | None]
 
@@ -33,7 +35,7 @@ class _LayerArguments(BaseModel):
 
 
 class _Arguments(_LayerArguments):
-    in_channels: _Size
+    in_channels: _Width | tuple[_Width, _Width]
     hidden_channels: _Size
     num_layers: Annotated[int, Field(ge=1, le=128)]
     out_channels: _Size | None = None
@@ -47,19 +49,30 @@ class _Arguments(_LayerArguments):
     bias: bool | None = None
     train_eps: bool | None = None
     v2: bool | None = None
+    edge_dim: _Width | None = None
+    fill_value: float | Literal["add", "sum", "mean", "min", "max", "mul"] = "mean"
 
 
-def stock_path(module: nn.Module) -> str | None:
+def stock_path(builder: object) -> str | None:
     from torch_geometric import nn as pyg
 
-    return next((path for path in STOCK if type(module) is getattr(pyg, STOCK[path])), None)
+    return next((path for path in STOCK if builder is getattr(pyg, STOCK[path])), None)
 
 
-def build_stock(path: str, arguments: dict[str, Any]) -> nn.Module:
+def build_stock(path: str, arguments: dict[str, Any], copies: int = 1) -> nn.Module:
+    """``copies`` will be made of each layer."""
     from torch_geometric import nn as pyg
 
     checked = _Arguments.model_validate(arguments).model_dump(exclude_unset=True)
+    if copies * checked["num_layers"] > _MOST_LAYERS:
+        raise ValueError(f"it would have over {_MOST_LAYERS} layers for all its types")
     return getattr(pyg, STOCK[path])(**checked)
+
+
+def needs_format_3(arguments: dict[str, Any]) -> bool:
+    width = arguments.get("in_channels")
+    is_plain = isinstance(width, int) and width > 0
+    return not is_plain or "edge_dim" in arguments or "fill_value" in arguments
 
 
 def stock_arguments(module: Any, features: int) -> dict[str, Any]:
@@ -90,6 +103,8 @@ def stock_arguments(module: Any, features: int) -> dict[str, Any]:
         arguments["bias"] = (first.lin_l if kind == "GraphSAGE" else first).bias is not None
     if kind == "GAT":
         arguments["v2"] = type(first).__name__ == "GATv2Conv"
+        if first.edge_dim is not None:
+            arguments |= {"edge_dim": first.edge_dim, "fill_value": first.fill_value}
     return arguments
 
 
