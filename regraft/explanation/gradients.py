@@ -32,10 +32,10 @@ _NUDGE = 0.05  # of a scaled feature
 
 
 class Slopes(NamedTuple):
-    """Of the class's log-odds, averaged along the path from the baselines to the features."""
+    """Of the class's log-odds, on the path from the baselines to the features."""
 
-    features: sparse.csr_array  # [n, width], by scaled feature
-    links: sparse.csr_array  # [n, n], by the logarithm of the weight from column to row
+    features: sparse.csr_array  # [n, width], by scaled feature, averaged along it
+    links: sparse.csr_array  # [n, n], by the log of the weight from column to row, near its end
 
     @classmethod
     def flat(cls, scaled: Graph) -> "Slopes":
@@ -65,12 +65,20 @@ def integrated_slopes(
     contrast = np.eye(1, len(log_p), label)[0] - softmax(others)
     terms = [term for term in _terms(classifier, profile, scaled) if term.weight]
     features, links = Slopes.flat(scaled)
-    for share in (np.arange(_STEPS) + 0.5) / _STEPS:
+    for step in range(_STEPS):
+        share = (step + 0.5) / _STEPS
         x = compact(share * scaled.x + (1 - share) * start)
+        # A user's module may take no edge weights.
+        by_link = step == _STEPS - 1 and classifier.architecture.module is None
         for term in terms:
-            found = _slopes_at(classifier, term, x, term.weight / _STEPS * contrast)
-            features, links = features + found.features, links + found.links
+            found = _slopes_at(classifier, term, x, term.weight * contrast, by_link)
+            features, links = features + found.features / _STEPS, links + found.links
     return Slopes(features, links)
+
+
+def count_passes(classifier: AdaptedClassifier, profile: Profile | None, scaled: Graph) -> int:
+    """How often an answer goes over the graph."""
+    return sum(bool(term.weight) for term in _terms(classifier, profile, scaled))
 
 
 def _terms(
@@ -118,7 +126,7 @@ def _learnt(classifier: AdaptedClassifier, units: np.ndarray, graph: GraphTensor
 
 
 def _slopes_at(
-    classifier: AdaptedClassifier, term: _Term, x: Features, contrast: np.ndarray
+    classifier: AdaptedClassifier, term: _Term, x: Features, contrast: np.ndarray, by_link: bool
 ) -> Slopes:
     shape, device = classifier.architecture, classifier.device
     x = term.repair.apply(x) if term.repair else x
@@ -138,17 +146,17 @@ def _slopes_at(
         leaves.append(torch.zeros(len(target), device=device, requires_grad=True))
         return leaves[-1]
 
-    if shape.module is None:  # a user's module may take no edge weights
+    if by_link:
         tensors = replace(tensors, adjacency=tensors.adjacency.reweighted(log_factors))
     score = term.logits(tensors)[0] @ values.new_tensor(contrast)
-    by_value, *by_link = (
+    of_values, *of_links = (
         np.nan_to_num(gradient.cpu().numpy(), posinf=0, neginf=0)
         for gradient in torch.autograd.grad(score, leaves, materialize_grads=True)
     )
     features = sparse.csr_array(
-        by_value if isinstance(x, np.ndarray) else (by_value, x.indices, x.indptr), x.shape
+        of_values if isinstance(x, np.ndarray) else (of_values, x.indices, x.indptr), x.shape
     )
     if term.repair:
         features.data = features.data / term.repair.scale[features.indices]
     size = (x.shape[0], x.shape[0])
-    return Slopes(features, sparse.csr_array((*by_link, tuple(ends)) if ends else size, size))
+    return Slopes(features, sparse.csr_array((*of_links, tuple(ends)) if ends else size, size))

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from regraft.explanation.removal import Input
 from regraft.graphs.edges import adjacency_matrix
 from regraft.graphs.graph import Graph, weights_or_ones
 from regraft.graphs.sets import chosen_graphs
@@ -26,9 +27,9 @@ _BYTES_PER_EDGE, _BYTES_PER_NODE = 120, 80
 class Neighbourhood:
     graph: Graph  # unscaled, with the explained item as its only one
     rows: np.ndarray  # [n]: of each node in the whole graph
+    edge_rows: np.ndarray | None  # [e]: of each edge there; a whole graph needs none
     centre: int | None  # the explained node; a whole graph has none
     nearness: np.ndarray  # [n], positive for its own nodes and 0 for the stand-ins
-    work: float  # of answering it once
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -49,22 +50,28 @@ class Neighbourhood:
     def is_cut(self) -> bool:
         return len(self.nodes) < self.graph.num_nodes
 
+    def in_whole(self, one: Input) -> Input:
+        rows = self.edge_rows if one.kind == "edge" else self.rows
+        assert rows is not None
+        return one._replace(at=int(rows[one.at]))
+
 
 def neighbourhood_of(graph: Graph, item: int, shape: Architecture) -> Neighbourhood:
     """``item`` is the row of a node, or the number of a graph."""
     claim_memory(_BYTES_PER_EDGE * graph.num_edges + _BYTES_PER_NODE * graph.num_nodes)
     if graph.batch is not None:
         part, rows = chosen_graphs(graph, np.array([item])), np.flatnonzero(graph.batch == item)
-        return Neighbourhood(part, rows, None, np.ones(len(rows)), _work(part, shape))
+        return Neighbourhood(part, rows, None, None, np.ones(len(rows)))
     nearness = _nearness(graph, item, shape)
     cut_edges, cut_weights = _edges_to_stand_ins(graph, nearness > 0, shape.directed)
     rows = np.union1d(np.flatnonzero(nearness), graph.edge_index[:, cut_edges])
     edges = np.flatnonzero(nearness[graph.edge_index].all(axis=0))
-    part = graph.part(rows, np.r_[edges, cut_edges], predict_mask=rows == item, node_ids=None)
+    edge_rows = np.r_[edges, cut_edges]
+    part = graph.part(rows, edge_rows, predict_mask=rows == item, node_ids=None)
     if len(cut_edges):
         part = replace(part, edge_weight=np.r_[weights_or_ones(graph)[edges], cut_weights])
     centre = int(rows.searchsorted(item))
-    return Neighbourhood(part, rows, centre, nearness[rows], _work(part, shape))
+    return Neighbourhood(part, rows, edge_rows, centre, nearness[rows])
 
 
 def _nearness(graph: Graph, node: int, shape: Architecture) -> np.ndarray:
@@ -100,7 +107,9 @@ def _edges_to_stand_ins(
     cut = np.flatnonzero(source_inside != target_inside)
     weights, leaves = weights_or_ones(graph)[cut], source_inside[cut]
     groups = 2 * np.where(leaves, *graph.edge_index[:, cut]) + (leaves & directed)
-    order = np.argsort(np.random.default_rng(0).exponential(size=len(cut)) / weights)
+    order = np.argsort(
+        np.random.default_rng(0).exponential(size=len(cut)) / weights.clip(min=1e-30)
+    )
     _, first, group = np.unique(groups[order], return_index=True, return_inverse=True)
     totals = np.bincount(group, weights[order]).clip(max=np.finfo(np.float32).max)
     return cut[order[first]], totals.astype(np.float32)
@@ -115,6 +124,7 @@ def _work_by_part(graph: Graph, shape: Architecture) -> tuple[np.ndarray, float]
     return 1 + values, _PER_ENCODED_EDGE if shape.inputs.fields or shape.module else _PER_EDGE
 
 
-def _work(graph: Graph, shape: Architecture) -> float:
+def work_of(graph: Graph, shape: Architecture) -> float:
+    """Of one pass of the network."""
     of_nodes, per_edge = _work_by_part(graph, shape)
     return float(of_nodes.sum() + per_edge * graph.num_edges)

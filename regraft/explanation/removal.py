@@ -1,40 +1,68 @@
-"""Occlusion (Zeiler and Fergus, 2014): an input is removed, and the version is asked again."""
+"""What it is to remove one of a graph's inputs."""
 
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
 
 from regraft.corrections.adapted import AdaptedClassifier
 from regraft.corrections.profiles import Profile
-from regraft.graphs.features import compact
-from regraft.graphs.graph import Graph, disjoint_union
-from regraft.limits import claim_memory
+from regraft.graphs.features import compact, dense_columns
+from regraft.graphs.graph import Graph
+from regraft.models.architecture import Architecture
 
-_WORK_AT_ONCE = 16_000
+Kind = Literal["feature", "edge", "neighbour"]
 
 
-def scaled_baselines(classifier: AdaptedClassifier, profile: Profile | None) -> np.ndarray:
+class Input(NamedTuple):
+    kind: Kind
+    at: int  # a node's row, or an edge's position
+    column: int = 0  # of a feature
+
+
+def without(graph: Graph, removed: Input, baselines: np.ndarray) -> Graph:
+    """A feature gets its baseline, an edge is deleted, and a neighbour goes with its edges."""
+    if removed.kind == "feature":
+        return _with_value(graph, removed.at, removed.column, baselines[removed.column])
+    if removed.kind == "edge":
+        return graph.with_edges(np.arange(graph.num_edges) != removed.at)
+    return graph.subgraph(np.delete(np.arange(graph.num_nodes), removed.at))
+
+
+def scaled_baselines(
+    classifier: AdaptedClassifier, profile: Profile | None, graph: Graph
+) -> np.ndarray:
     """``[width]``: 0 in a mostly empty column, and else the mean of the source or of the domain.
 
-    Where features have drifted, the source's mean is no typical value, but an extreme one.
+    Where features have drifted, the source's mean is no typical value, but an extreme one. Codes
+    have no mean, and get the graph's commonest.
     """
-    if profile is None or classifier.domain_of(profile) is None:
-        return np.zeros(classifier.architecture.width)
-    return np.where(classifier.scaling.centre != 0, profile.signature.means, 0)
+    scaling, found = classifier.scaling, np.zeros(classifier.architecture.width)
+    if profile and classifier.domain_of(profile):
+        found = np.where(scaling.centre != 0, profile.signature.means, 0)
+    for column in code_columns(classifier.architecture):
+        values = dense_columns(graph.x, np.array([column]))
+        codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        commonest = codes[counts.argmax()] if len(codes) else 0
+        found[column] = (commonest - scaling.centre[column]) / scaling.scale[column]
+    return found
 
 
-def baselines(classifier: AdaptedClassifier, profile: Profile | None) -> np.ndarray:
+def baselines(classifier: AdaptedClassifier, profile: Profile | None, graph: Graph) -> np.ndarray:
     """``[F]``: what takes a removed value's place, in the caller's units."""
-    scaling = classifier.scaling
-    values = scaling.centre + scaling.scale * scaled_baselines(classifier, profile)
-    return values[: classifier.architecture.features].astype(np.float32)
+    scaling, shape = classifier.scaling, classifier.architecture
+    values = scaling.centre + scaling.scale * scaled_baselines(classifier, profile, graph)
+    values[code_columns(shape)] = values[code_columns(shape)].round()
+    return values[: shape.features].astype(np.float32)
 
 
-def with_value(graph: Graph, row: int, column: int, value: float) -> Graph:
+def code_columns(shape: Architecture) -> np.ndarray:
+    """Those whose values name things for a wrapped module, as for an embedding table."""
+    return shape.module.as_called.code_columns if shape.module else np.arange(0)
+
+
+def _with_value(graph: Graph, row: int, column: int, value: float) -> Graph:
     x = graph.x.copy()
     if isinstance(x, np.ndarray):
         x[row, column] = value
@@ -44,40 +72,3 @@ def with_value(graph: Graph, row: int, column: int, value: float) -> Graph:
     if value:
         x = x + sparse.csr_array(([value], ([row], [column])), x.shape, np.float32)
     return replace(graph, x=compact(x))
-
-
-def without_edge(graph: Graph, edge: int) -> Graph:
-    return graph.with_edges(np.arange(graph.num_edges) != edge)
-
-
-def without_node(graph: Graph, row: int) -> Graph:
-    return graph.subgraph(np.delete(np.arange(graph.num_nodes), row))
-
-
-def log_odds(log_p: np.ndarray, label: int) -> np.ndarray:
-    """Unlike a probability, these still move where an answer is all but certain."""
-    log_p = log_p.astype(np.float64)
-    return log_p[..., label] - logsumexp(np.delete(log_p, label, axis=-1), axis=-1)
-
-
-def answers(
-    classifier: AdaptedClassifier,
-    profile: Profile | None,
-    variants: Iterable[Graph],
-    work_of_one: float,
-    footprint: Callable[[Graph], int],
-) -> np.ndarray:
-    """``[variants, C]`` served log-probabilities, of graphs that each have one item."""
-    # A user's module may normalise over all the nodes that it is given.
-    at_once = 1 if classifier.architecture.module else max(int(_WORK_AT_ONCE / work_of_one), 1)
-    found: list[np.ndarray] = []
-    for union in _unions(iter(variants), at_once):
-        if not found:  # no later one is larger, and each is freed before the next
-            claim_memory(footprint(union))
-        found.append(classifier.answer_as(classifier.scale(union), profile))
-    return np.concatenate(found)
-
-
-def _unions(graphs: Iterator[Graph], size: int) -> Iterator[Graph]:
-    while some := list(islice(graphs, size)):
-        yield disjoint_union(some) if len(some) > 1 else some[0]

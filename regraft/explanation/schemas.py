@@ -27,6 +27,7 @@ def id_text(node: object) -> str:
 class Effect(Report):
     effect: float = Field(description="How far the class's log-odds fall without this input.")
     probability_without: float = Field(description="The same, as the class's probability.")
+    exact: bool = Field(description="Whether `predict` would give that, or it is an estimate.")
 
 
 class FeatureEffect(Effect):
@@ -64,14 +65,13 @@ class Drawing(Report):
 
 
 class Basis(Report):
-    """The part of the graph on which the effects were measured."""
+    """The part of the graph on which the inputs were tried, and the estimates made."""
 
     nodes: int
     edges: int
-    exact: bool = Field(description="Whether it holds all that reaches the answer.")
     probability: float = Field(description="Of the class, on that part alone.")
     inputs: int = Field(description="Its feature values, edges and neighbours.")
-    measured: int = Field(description="Those of them that were shortlisted, and removed in turn.")
+    tried: int = Field(description="Those of them that were shortlisted, and removed in turn.")
 
 
 class Explanation(Report):
@@ -89,6 +89,10 @@ class Explanation(Report):
     neighbourhood: Drawing
     basis: Basis
     warnings: list[str]
+
+    @property
+    def has_estimates(self) -> bool:
+        return not all(one.exact for one in (*self.features, *self.edges, *self.neighbours))
 
     def inputs(self) -> list[FeatureEffect | EdgeEffect]:
         """Its features and edges in one ranking. A neighbour is many of those at once."""

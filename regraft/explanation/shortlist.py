@@ -7,7 +7,8 @@ from scipy import sparse
 
 from regraft.corrections.adapted import AdaptedClassifier
 from regraft.explanation.gradients import Slopes
-from regraft.explanation.neighbourhood import Neighbourhood
+from regraft.explanation.neighbourhood import Neighbourhood, work_of
+from regraft.explanation.removal import Input, code_columns
 from regraft.graphs.graph import NO_TYPE, Graph, weights_or_ones
 from regraft.models.encoding import Encoder
 from regraft.models.encoding.imputation import gaps_of
@@ -15,15 +16,13 @@ from regraft.models.encoding.imputation import gaps_of
 AGAINST = 3  # inputs of each kind that are listed though they speak against the class
 
 _SPARE_WORK = 8000  # for each kind of input, so that a small neighbourhood is measured in full
-_WORK_OF_A_REMOVAL, _WORK_OF_A_CALL = 60, 300
+_WORK_OF_A_REMOVAL, _WORK_OF_A_CALL = 60, 150
 _TIE = 1e-6
 
 
 class Shortlist(NamedTuple):
-    cells: np.ndarray  # [k, 2] rows and columns
-    edges: np.ndarray
-    nodes: np.ndarray
-    inputs: int  # that they were chosen from
+    inputs: list[Input]
+    among: int
 
 
 def shortlist(
@@ -37,29 +36,34 @@ def shortlist(
     """Where gradients say nothing, nearness decides."""
     shape, ends = classifier.architecture, near.graph.edge_index
     overhead = _WORK_OF_A_CALL if shape.module else _WORK_OF_A_REMOVAL
-    size = max(top + top // 2, int(_SPARE_WORK / (near.work + overhead)))
+    size = max(top + top // 2, int(_SPARE_WORK / (work_of(near.graph, shape) + overhead)))
     departures = sparse.csr_array(scaled.x) - start
 
     cells, by_cell = _cell_scores(classifier, near, departures, slopes.features)
-    by_node = slopes.features.multiply(departures).sum(axis=1)
     by_edge = _weight_scores(near.graph, slopes.links, shape.directed)
     if classifier.encoder and shape.inputs.fields and near.graph.num_edges:
         by_edge += _summary_scores(classifier, classifier.encoder, near.graph, slopes.features)
-    at_nodes = np.bincount(ends.ravel(), np.tile(by_edge, 2), len(by_node))
-    # An edge also stands for what its far end says, which no weight's gradient may show.
-    far = np.where(np.less(*near.nearness[ends]), *ends)
-    by_edge += by_node[far] + _TIE * near.nearness[ends].prod(axis=0)
-    by_node += at_nodes + _TIE * near.nearness
+    by_node = np.bincount(ends.ravel(), np.tile(by_edge, 2), near.graph.num_nodes).astype(float)
+    if shape.module or shape.channels or near.centre is None:
+        # No weight's gradient shows all that a node says, so its features' attributions are added.
+        said = slopes.features.multiply(departures).sum(axis=1)
+        by_node += said
+        if near.centre is not None:
+            by_edge += said[np.where(np.less(*near.nearness[ends]), *ends)]  # of its far end
+    by_edge += _TIE * near.nearness[ends].prod(axis=0)
+    by_node += _TIE * near.nearness
 
+    # The node's own edges and direct neighbours have places of their own.
     own = near.edges[(ends[:, near.edges] == near.centre).any(axis=0)]
-    edges = np.union1d(*(_strongest(some, by_edge, size) for some in (own, near.edges)))
     others = near.nodes[(near.nodes != near.centre) & (len(near.nodes) > 1)]
-    return Shortlist(
-        cells[_strongest(np.arange(len(cells)), by_cell, size + top // 2)],
-        edges,
-        _strongest(others, by_node, size),
-        len(cells) + len(near.edges) + len(others),
-    )
+    direct = np.intersect1d(others, ends[:, own])
+    edges = np.union1d(*(_strongest(some, by_edge, size) for some in (own, near.edges)))
+    nodes = np.union1d(*(_strongest(some, by_node, size) for some in (direct, others)))
+    chosen_cells = cells[_strongest(np.arange(len(cells)), by_cell, size + top // 2)]
+    inputs = [Input("feature", row, column) for row, column in chosen_cells.tolist()]
+    inputs += [Input("edge", edge) for edge in edges.tolist()]
+    inputs += [Input("neighbour", row) for row in nodes.tolist()]
+    return Shortlist(inputs, len(cells) + len(near.edges) + len(others))
 
 
 def _strongest(among: np.ndarray, scores: np.ndarray, size: int) -> np.ndarray:
@@ -95,7 +99,8 @@ def _cell_scores(
         of_gaps[tells] = _at(slopes, rows[tells], indicators) / classifier.scaling.scale[indicators]
     moved = _at(departures, rows, columns)
     scores = _at(own_slopes, rows, columns) * moved + of_gaps
-    scores += _TIE * near.nearness[rows] * np.abs(moved)
+    is_code = np.isin(columns, code_columns(classifier.architecture))  # which has no gradient
+    scores += near.nearness[rows] * np.where(is_code, 1, _TIE * np.abs(moved))
     return np.column_stack([rows, columns])[is_input], scores[is_input]
 
 
@@ -104,7 +109,7 @@ def _weight_scores(graph: Graph, links: sparse.csr_array, directed: bool) -> np.
     (source, target), weights = graph.edge_index, weights_or_ones(graph).astype(np.float64)
     totals = sparse.csr_array((weights, (target, source)), links.shape)
     slopes = _at(links if directed else links + links.T, target, source)
-    return slopes * weights / _at(totals, target, source)
+    return slopes * weights / _at(totals, target, source).clip(min=1e-30)
 
 
 def _summary_scores(

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from regraft.explanation.neighbourhood import Neighbourhood
+from regraft.explanation.removal import Input
 from regraft.explanation.schemas import Drawing, Id, NearbyNode
 from regraft.graphs.graph import NO_TYPE, Graph
 from regraft.graphs.vocabulary import category_feature
@@ -26,49 +27,55 @@ class Wording:
     whole: Graph
     labels: np.ndarray  # that every node or graph of the whole is given
     near: Neighbourhood
+    baselines: np.ndarray
 
-    def id(self, row: int) -> Id:
-        return self._ids[row]
+    def input(self, one: Input) -> dict[str, Any]:
+        if one.kind == "feature":
+            return self._feature(one.at, one.column)
+        return self._edge(one.at) if one.kind == "edge" else self._node(one.at)
 
-    def node(self, row: int) -> dict[str, Any]:
+    def _node(self, row: int) -> dict[str, Any]:
         whole, at = self.whole, self.near.rows[row]
         is_classified = whole.batch is None and (
             whole.predict_mask is None or whole.predict_mask[at]
         )
         hops = self._paths[0][row]
         return {
-            "node": self.id(row),
+            "node": self._ids[row],
             "type": _type(whole.node_type, at, self.shape.inputs.node_types),
             "label": self.shape.classes[self.labels[at]] if is_classified else None,
             "hops": int(hops) if np.isfinite(hops) else None,
         }
 
-    def feature(self, row: int, column: int, baseline: float) -> dict[str, Any]:
+    def _feature(self, row: int, column: int) -> dict[str, Any]:
         names = self.shape.feature_names
         return {
-            "node": self.id(row),
+            "node": self._ids[row],
             "column": column,
             "name": names[column] if names else None,
             "value": _as_sent(self.near.graph.x[row, column]),
-            "baseline": _as_sent(baseline),
+            "baseline": _as_sent(self.baselines[column]),
         }
 
-    def edge(self, edge: int) -> dict[str, Any]:
+    def _edge(self, edge: int) -> dict[str, Any]:
         graph, is_weighted = self.near.graph, self.whole.edge_weight is not None
-        source, target = map(self.id, graph.edge_index[:, edge])
+        source, target = (self._ids[row] for row in graph.edge_index[:, edge])
         weights = graph.edge_weight if is_weighted else None
         return {
             "source": source,
             "target": target,
             "type": _type(graph.edge_type, edge, self.shape.inputs.edge_types),
             "weight": None if weights is None else _as_sent(weights[edge]),
-            "features": {} if graph.edge_attr is None else self._features(graph.edge_attr[edge]),
+            "features": {} if graph.edge_attr is None else self._edge_values(graph.edge_attr[edge]),
         }
 
-    def drawing(self, named: list[int]) -> Drawing:
+    def drawing(self, listed: list[Input]) -> Drawing:
         near, (hops, towards_centre) = self.near, self._paths
+        edges = [one.at for one in listed if one.kind == "edge"]
+        named = [one.at for one in listed if one.kind != "edge"]
+        named += near.graph.edge_index[:, edges].T.ravel().tolist()
         if near.centre is None:
-            named = named + near.nodes.tolist() * (len(near.nodes) <= _DRAWN_IN_A_GRAPH)
+            named += near.nodes.tolist() * (len(near.nodes) <= _DRAWN_IN_A_GRAPH)
         else:
             direct = near.nodes[hops[near.nodes] == 1]
             nearest = direct[np.argsort(-near.nearness[direct], stable=True)[:_DRAWN_NEIGHBOURS]]
@@ -78,15 +85,16 @@ class Wording:
             while row >= 0 and row not in place:
                 place[row], row = len(place), int(towards_centre[row])
         ends = near.graph.edge_index[:, near.edges]
-        pairs = np.unique(ends[:, np.isin(ends, list(place)).all(axis=0)], axis=1).T.tolist()
+        is_drawn = np.isin(ends, list(place)).all(axis=0) & np.not_equal(*ends)
+        pairs = np.unique(ends[:, is_drawn], axis=1).T.tolist()
         # Where there are too many, those go first that join a node to the centre.
         pairs.sort(key=lambda pair: not (towards_centre[pair] == pair[::-1]).any())
         return Drawing(
-            nodes=[NearbyNode(**self.node(row)) for row in place],
+            nodes=[NearbyNode(**self._node(row)) for row in place],
             links=[(place[one], place[other]) for one, other in pairs[:_MOST_LINKS]],
         )
 
-    def _features(self, values: np.ndarray) -> dict[str, float | None]:
+    def _edge_values(self, values: np.ndarray) -> dict[str, float | None]:
         """Of a text column, only the value that the edge has."""
         inputs = self.shape.inputs
         names = inputs.edge_feature_names or [f"edge_attr[{at}]" for at in range(len(values))]

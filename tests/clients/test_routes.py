@@ -30,6 +30,9 @@ predict(model, graph, *, version=None, domain=None, edge_mask=False, calibrated=
 coverage=None)
 request_labels(model, name, count)
 calibration(model)
+explain(model, graph, node, *, version=None, domain=None, top=10)
+explain_stored(model, name, node, *, version=None, domain=None, top=10)
+embed(model, graph, *, version=None, domain=None)
 shift(model, graph, *, version=None)
 submit(model, name, graph, *, method='auto', gate='on', class_mix='unknown', seed=0)
 rerun(model, name, *, wait=0)
@@ -83,6 +86,12 @@ def tour(client, work, retrained, bundle_file):
     with pytest.raises(errors.InvalidInputError, match="this model has none"):
         client.predict("m", GRAPH, edge_mask=True)
     assert client.shift("m", GRAPH, version=0).w1_current != client.shift("m", GRAPH).w1_current
+    asked = {"version": "fitted", "domain": "source"}
+    found = client.explain("m", drifted(nodes=200), 3, top=2, **asked)
+    assert (found.version, found.id) == (0, 3) and found.features
+    assert client.explain_stored("m", "a", 3, top=2, **asked) == found
+    vectors = client.embed("m", GRAPH, **asked)
+    assert (vectors.version, vectors.embeddings.shape, len(vectors.ids)) == (0, (60, 128), 60)
     assert client.download("m", version="fitted") == client.download("m", version=0)
     assert client.download("m") == client.download("m", version=1) != bundle_file.read_bytes()
     client.remove_alias("m", "fitted")

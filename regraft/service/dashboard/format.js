@@ -14,6 +14,7 @@ const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 export const percent = unlessNull((share, digits = 0) => `${(100 * share).toFixed(digits)}%`);
 export const points = unlessNull((change) => SIGNED.format(100 * change).replace("-", "−"));
 export const decimal = unlessNull((value) => value.toFixed(2));
+export const effect = (logOdds) => `${logOdds < 0 ? "−" : "+"}${Math.abs(logOdds).toFixed(2)}`;
 export const range = unlessNull(({ low, high }) => `${(100 * low).toFixed()}–${percent(high)}`);
 export const interval = unlessNull((estimate) => `${percent(estimate.value)} (${range(estimate)})`);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;

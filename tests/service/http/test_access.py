@@ -13,6 +13,8 @@ SECRETS = {role: f"{role}-0123456789abcdef" for role in ROLES}
 KEYS = Keys(",".join(f"the-{role}-key:{role}:{secret}" for role, secret in SECRETS.items()))
 SUBMITTING = {"PUT M/domains/{name}", "PUT M/domains/{name}/labels", "POST M/domains/{name}/rerun"}
 SUBMITTING.add("POST M/domains/{name}/label-requests")
+SUBMITTING.add("POST M/domains/{name}/explain")
+ASKING = ("/predict", "/shift", "/infer", "/explain", "/embed")
 ADMIN_READS = {"GET M/events", "GET M/versions/{version}/bundle"}
 
 
@@ -29,7 +31,7 @@ def guarded(api, serve):
 def least_role(operation):
     if operation in SUBMITTING:
         return "submit"
-    is_read = operation.startswith("GET") or operation.endswith(("/predict", "/shift", "/infer"))
+    is_read = operation.startswith("GET") or operation.endswith(ASKING)
     return "predict" if is_read and operation not in ADMIN_READS else "admin"
 
 

@@ -4,8 +4,8 @@ import { count, percent } from "../format.js";
 import { Component, html } from "../html.js";
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
-const x = (share) => 44 + 240 * share;
-const y = (share) => 250 - 240 * share;
+const x = (share) => 60 + 400 * share;
+const y = (share) => 182 - 170 * share;
 
 export class Calibration extends Component {
   #askedAt = null;
@@ -42,12 +42,13 @@ export class Calibration extends Component {
 }
 
 const Plot = ({ report }) => html`
-  <svg viewBox="0 0 300 290" role="img" aria-label="How often each probability came true">
+  <svg viewBox="0 0 480 222" role="img" aria-label="How often each probability came true">
     ${TICKS.map((tick) => html`
       <line class="grid" x1=${x(0)} x2=${x(1)} y1=${y(tick)} y2=${y(tick)} />
       <text x=${x(0) - 6} y=${y(tick) + 4} text-anchor="end">${percent(tick)}</text>
       <text x=${x(tick)} y=${y(0) + 18} text-anchor="middle">${percent(tick)}</text>`)}
-    <text x=${x(0.5)} y="286" text-anchor="middle">Probability given</text>
+    <text x=${x(0.5)} y="218" text-anchor="middle">Probability given</text>
+    <text transform=${`translate(12 ${y(0.5)}) rotate(-90)`} text-anchor="middle">Came true</text>
     <line class="diagonal" x1=${x(0)} y1=${y(0)} x2=${x(1)} y2=${y(1)} />
     ${["served", "calibrated"].flatMap((kind) => report[kind].bins.map((bin) => html`
       <circle class=${kind} cx=${x(bin.probability)} cy=${y(bin.measured)} r=${2 + 7 * Math.sqrt(bin.labels / report.labels)}>

@@ -3,6 +3,7 @@ import { modelPath, request } from "../api.js";
 import { capital, count, decimal, interval, metricName, percent, points, scoreOf, UNKNOWN } from "../format.js";
 import { Component, html } from "../html.js";
 import { linkTo } from "../route.js";
+import { Explanation } from "./explanation.js";
 import { Kinds } from "./kinds.js";
 import { Labelling } from "./labelling.js";
 import { EarlierRuns, Experts } from "./learning.js";
@@ -88,9 +89,11 @@ function Report({ domain, model }) {
       ${candidates.map((candidate) => html`<${Candidate} candidate=${candidate} />`)}`}
     ${domain.experts.length > 0 && html`<${Experts} experts=${domain.experts} metric=${metric} />`}
     ${isRerun && html`<${EarlierRuns} runs=${domain.earlier_runs} />`}
+    ${!domain.graph_removed_at && html`<${Explanation} key="explanation" model=${model} domain=${domain} />`}
     <h3>What ran</h3>
     <${Facts} pairs=${[
       ["Graph", `${domain.graphs ? `${count(domain.graphs, "graph")}, ` : ""}${count(domain.nodes, "node")}, ${count(domain.edges, "edge")}`],
+      ...(domain.classified ? [["Classified", count(domain.classified, "node")]] : []),
       ["Method", `${settings.method}, gate ${settings.gate}, seed ${settings.seed}`],
       ["Class mix", settings.class_mix],
       ["Sent", html`<${When} date=${domain.created_at} />`],

@@ -78,18 +78,32 @@ const About = ({ model }) => html`
   <section class="card">
     <h2>The model</h2>
     <${Facts} pairs=${[
-      ["Classifies", model.task === "graphs" ? "whole graphs" : "nodes"],
+      ["Classifies", classified(model)],
       ["Backbone", model.objective === "plain" ? model.backbone : `${model.backbone}, fitted by ${model.objective}`],
       ["Metric", metricName(model.metric)],
       ...(model.classes.length === 2 ? [[`Flags as ${model.classes[1]}`, decision(model.decision ?? { threshold: 0.5 })]] : []),
-      ["Graphs", model.directed ? "directed" : "undirected"],
+      ["Graphs", `${model.directed ? "directed" : "undirected"}${model.inputs.multigraph ? ", with repeated edges" : ""}`],
+      ["Missing values", model.inputs.missing ? "are taken" : "are refused"],
       ["Updates", model.publish === "manual" ? "wait for approval" : "serve at once"],
       ["Late labels", model.learn_from_labels ? "are learnt from" : "only measure and veto"],
       ["Uploaded", html`<${When} date=${model.created_at} />`],
     ]} />
     <${Names} title="classes" total=${model.classes.length} names=${model.classes} />
     <${Names} title="features" total=${model.features} names=${model.feature_names ?? []} />
+    <${Inputs} ...${model.inputs} />
   </section>`;
+
+const Inputs = ({ edge_features, edge_feature_names, edge_types, node_types }) =>
+  [
+    ["edge features", edge_features, edge_feature_names ?? []],
+    ["edge types", edge_types.length, edge_types],
+    ["node types", node_types.length, node_types],
+  ].map(([title, total, names]) => total > 0 && html`<${Names} title=${title} total=${total} names=${names} />`);
+
+function classified({ task, inputs: { classified_types: types } }) {
+  if (task === "graphs") return "whole graphs";
+  return types.length ? `nodes of type ${types.join(", ")}` : "nodes";
+}
 
 function decision({ threshold, flag_share, precision }) {
   if (flag_share) return `the top ${Number((100 * flag_share).toPrecision(3))}%`;
@@ -100,7 +114,7 @@ const MOST_NAMES = 50;
 
 const Names = ({ title, total, names }) => html`
   <ul class="names" aria-label=${capital(title)}>
-    <li class="quiet">${total.toLocaleString("en")} ${title}${names.length > 0 && ":"}</li>
+    <li class="quiet">${total.toLocaleString("en")} ${total === 1 ? title.slice(0, -1) : title}${names.length > 0 && ":"}</li>
     ${names.slice(0, MOST_NAMES).map((name) => html`<li class="tag">${name}</li>`)}
     ${names.length > MOST_NAMES && html`<li>…</li>`}
   </ul>`;
