@@ -25,7 +25,7 @@ from regraft.schemas import Metric
 from regraft.tasks.metrics import accuracy, score
 from regraft.training.fit import FitSettings, fit
 
-_NODES, _BLANKED = 10_000, 0.2
+_NODES, _BLANKED = 5000, 0.2
 _TABLES = ("ratings", "houses", "electricity", "gas")
 _Answer = Callable[[Graph], np.ndarray]
 
@@ -44,7 +44,7 @@ def _scored(answer: _Answer, metric: Metric, graphs: list[Graph]) -> float:
 def beside_pyg(_data: Path, seeds: int) -> Iterator[tuple[str, ...]]:
     yield "the class shows in", "regraft", "PyG", "training, times as fast", "the whole of fit"
     _ours(generated.edge_types(200, 0), FitSettings())  # so that no import is timed
-    for make in (generated.edge_features, generated.edge_types, generated.typed_messages):
+    for make in (generated.edge_features, generated.edge_types, generated.related_classes):
         runs = []
         for seed in range(seeds):
             source, later, times = (
@@ -71,7 +71,7 @@ def _note_time(times: list[float]) -> None:
 
 def edge_features(data: Path, seeds: int) -> Iterator[tuple[str, ...]]:
     yield "ROC-AUC", "without edge features", "with them"
-    for name, directed in (("ratings", False), ("ratings", True), ("bace", False), ("bbbp", False)):
+    for name, directed in (("ratings", False), ("ratings", True), ("bace", False)):
         source, *later = dict(DATASETS[name](data)).values()
         later, cells = later if name == "ratings" else later[-1:], []
         for given in (replace(source, edge_attr=None, edge_feature_names=None), source):

@@ -44,8 +44,14 @@ def typed_messages(nodes: int, seed: int) -> Graph:
     return replace(graph, x=x, edge_type=types)
 
 
+def related_classes(nodes: int, seed: int) -> Graph:
+    """The same, but a type says only what the classes of its ends add up to."""
+    graph = typed_messages(nodes, seed)
+    return replace(graph, edge_type=np.asarray(graph.y)[graph.edge_index].sum(axis=0) % CLASSES)
+
+
 def heavy_edges(nodes: int, seed: int) -> Graph:
-    """The same, but an amount says so."""
+    """Features are faint, and a large amount says that an edge's ends share their class."""
     graph, rng = typed_messages(nodes, seed), np.random.default_rng([seed, 1])
     amounts = rng.lognormal(2 * np.asarray(graph.edge_type), 0.5).astype(np.float32)
     return replace(graph, edge_type=None, edge_attr=amounts[:, None])

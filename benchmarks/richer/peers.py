@@ -14,12 +14,15 @@ _HIDDEN, _MOST_EPOCHS, _PATIENCE = 128, 300, 20
 
 
 class Peer(nn.Module):
-    """Two layers: of GINE where edges have features, and else of R-GCN."""
+    """Two layers: of GINE where edges have features, and else of R-GCN.
+
+    R-GCN's first layer adds its messages up, since a mean cannot count the edges of a type.
+    """
 
     def __init__(self, graph: Graph, classes: int) -> None:
         super().__init__()
         self.first, self.last = nn.Linear(graph.num_features, _HIDDEN), nn.Linear(_HIDDEN, classes)
-        self.layers = nn.ModuleList(_layer(graph) for _ in range(2))
+        self.layers = nn.ModuleList(_layer(graph, how) for how in ("add", "mean"))
 
     def forward(self, x: Tensor, edges: Tensor, about: Tensor) -> Tensor:
         h = self.first(x)
@@ -51,9 +54,11 @@ def trained_peer(graph: Graph, seed: int) -> Peer:
     return best
 
 
-def _layer(graph: Graph) -> nn.Module:
+def _layer(graph: Graph, aggregation: str) -> nn.Module:
     if graph.edge_attr is None:
-        return RGCNConv(_HIDDEN, _HIDDEN, int(np.max(np.asarray(graph.edge_type))) + 1)
+        return RGCNConv(
+            _HIDDEN, _HIDDEN, int(np.max(np.asarray(graph.edge_type))) + 1, aggr=aggregation
+        )
     parts = (
         nn.Linear(_HIDDEN, _HIDDEN),
         nn.BatchNorm1d(_HIDDEN),

@@ -53,8 +53,10 @@ def test_a_class_that_shows_only_in_edge_types_is_found(by_types):
     assert hits(by_types, generated.edge_types(NODES, 1)) > 0.85
 
 
-@pytest.mark.parametrize("make", [generated.typed_messages, generated.heavy_edges])
-def test_an_edge_says_how_far_to_trust_the_neighbour(make):
+@pytest.mark.parametrize(
+    "make", [generated.typed_messages, generated.related_classes, generated.heavy_edges]
+)
+def test_an_edge_says_what_to_make_of_the_neighbour(make):
     source, later = make(NODES, 0), make(NODES, 1)
     assert hits(regraft.fit(source), later) > hits(regraft.fit(bare(source)), bare(later)) + 0.15
 
