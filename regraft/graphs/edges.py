@@ -10,6 +10,7 @@ from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs.graph import Graph, weights_or_ones
 
 _ENOUGH_EDGES = 2**20
+_ROW_BITS = 32
 
 
 def simplify_edges(graph: Graph, directed: bool, multigraph: bool = False) -> Graph:
@@ -65,24 +66,27 @@ def as_listed(graph: Graph, directed: bool, implied_loops: bool = False) -> Grap
     return sorted_edges(graph if directed else _without_mirror_images(graph))
 
 
-def sorted_edges(graph: Graph) -> Graph:
-    keys = _pair_numbers(*graph.edge_index, graph.num_nodes)
+def sorted_edges(graph: Graph, by_target: bool = False) -> Graph:
+    way, carried = slice(None, None, -1 if by_target else 1), graph.present("edge")
+    keys = _pair_numbers(*graph.edge_index[way])
     if (keys[1:] > keys[:-1]).all():
         return graph
-    return graph.with_edges(_order(keys, graph.present("edge")))
+    if carried:
+        return graph.with_edges(_order(keys, carried))
+    keys.sort()
+    return replace(graph, edge_index=np.stack([keys >> _ROW_BITS, keys & 2**_ROW_BITS - 1][way]))
 
 
 def both_ways(graph: Graph) -> Graph:
     """Where all the edges between two nodes go the same way, each gets its mirror image."""
-    (source, target), nodes = graph.edge_index, graph.num_nodes
+    source, target = graph.edge_index
     is_one_way = source != target
     if (source > target).any():
-        forth, back = _pair_numbers(source, target, nodes), _pair_numbers(target, source, nodes)
-        is_one_way &= ~np.isin(back, forth)
+        is_one_way &= ~np.isin(_pair_numbers(target, source), _pair_numbers(source, target))
     mirrored = np.flatnonzero(is_one_way)
     return replace(
         graph,
-        edge_index=np.hstack([graph.edge_index, graph.edge_index[::-1, mirrored]]),
+        edge_index=np.hstack([graph.edge_index, graph.edge_index.take(mirrored, axis=1)[::-1]]),
         **graph.entries("edge", np.r_[np.arange(graph.num_edges), mirrored]),
     )
 
@@ -111,8 +115,8 @@ def adjacency_matrix(graph: Graph, directed: bool) -> sparse.csr_array:
     return matrix if directed else (matrix + matrix.T).tocsr()
 
 
-def _pair_numbers(source: np.ndarray, target: np.ndarray, nodes: int) -> np.ndarray:
-    return source * nodes + target
+def _pair_numbers(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return first << _ROW_BITS | second
 
 
 def _without_mirror_images(graph: Graph) -> Graph:
@@ -120,8 +124,10 @@ def _without_mirror_images(graph: Graph) -> Graph:
     source, target = graph.edge_index
     if not (is_back := source > target).any():
         return graph
-    keys = _pair_numbers(np.minimum(source, target), np.maximum(source, target), graph.num_nodes)
+    keys = _pair_numbers(np.minimum(source, target), np.maximum(source, target))
     carried = graph.present("edge")
+    if not carried and np.array_equal(np.sort(keys[source < target]), np.sort(keys[is_back])):
+        return graph.with_edges(~is_back)  # the usual case, at a fraction of the cost
     order = _order(keys, carried) if carried else np.argsort(keys)
     starts_pair, is_back = np.diff(keys[order], prepend=-1) != 0, is_back[order]
     del keys

@@ -14,6 +14,7 @@ from regraft.errors import InvalidBundleError, InvalidGraphError, InvalidInputEr
 from regraft.graphs.edges import as_listed, both_ways
 from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import Graph
+from regraft.training import assembly
 from tests import rich_nets as rich
 from tests.api.test_allowed import edited
 from tests.rich_nets import KINDS, WIDTH, Kind, by_dicts, shopping
@@ -148,6 +149,12 @@ CALLS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def no_kinds_of_shift(monkeypatch):
+    """Learning to name shifts is most of the time that wrapping takes."""
+    monkeypatch.setattr(assembly, "_reference", lambda *_: None)
+
+
 def assert_own(kind, module, model, given, data=None):
     expected = kind.own_answers(module, given if data is None else data)
     answers = model.predict(given).probabilities[-len(expected) :]
@@ -176,6 +183,27 @@ def test_integers_are_found_in_a_source_that_holds_only_floats():
         later.x = later.x.float().index_fill(1, torch.tensor(0), value)
         with pytest.raises(error, match=message):
             model.predict(later)
+
+
+class OfVectors(nn.Module):
+    """With a column of codes it would run too, and give a matrix for each node."""
+
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(rich.CODES, CLASSES)
+
+    def forward(self, x, edge_index, edge_weight):
+        return self.table(x) * (2 * edge_weight).mean().nan_to_num()
+
+
+def test_a_single_column_may_be_taken_as_a_vector_and_weights_may_be_kept_in_edge_attr():
+    module, source = OfVectors(), rich.of_codes(0)
+    source.x, source.edge_attr = source.x[:, :1], rich.with_edge_features(0).edge_attr[:, 0]
+    model = regraft.wrap(module, source, inputs={"edge_weight": "edge_attr"})
+    expected = module(source.x[:, 0], None, source.edge_attr).softmax(dim=1).detach()
+    np.testing.assert_allclose(model.predict(source).probabilities, expected, atol=2e-5)
+    with pytest.raises(InvalidInputError, match="if its weights are in edge_attr, pass inputs="):
+        regraft.wrap(module, source)
 
 
 def test_a_graph_with_no_edges_or_without_their_features_is_answered():

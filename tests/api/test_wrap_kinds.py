@@ -13,10 +13,13 @@ import tritonclient.http as triton
 from tritonclient.utils import np_to_triton_dtype
 
 import regraft
+from regraft.adaptation import learning
+from regraft.adaptation.methods import auto
 from regraft.corrections.features import Repair
 from regraft.errors import InvalidInputError
 from regraft.graphs.conform import conform
 from regraft.graphs.formats.objects import as_graph
+from regraft.memory import generator
 from regraft.models.devices import CPU
 from regraft.schemas import Settings
 from regraft.training.bundle import Bundle
@@ -26,6 +29,13 @@ from tests.rich_nets import CODES, KINDS, SHOPS, Embedded, Mixed, labelled_part
 pytestmark = pytest.mark.filterwarnings(
     "ignore:the module is right on", "ignore:edge_attr is ignored", "ignore:this version also"
 )
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    monkeypatch.setattr(generator, "STEPS", 2)
+    monkeypatch.setattr(auto, "_STEPS", 5)
+    monkeypatch.setattr(learning, "_TABLE_STEPS", 40)
 
 
 @functools.cache

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from regraft.graphs.edges import both_ways, with_every_loop
+from regraft.graphs.edges import both_ways, sorted_edges, with_every_loop
 from regraft.graphs.graph import Graph
 
 
@@ -22,8 +21,10 @@ class Listing:
     @classmethod
     def of(cls, graph: Graph, device: torch.device) -> Self:
         """With its edges just as it has them."""
-        arrays = (getattr(graph, name) for name in cls.__dataclass_fields__)
-        return cls(*(a if a is None else torch.tensor(a, device=device) for a in arrays))
+        arrays = {name: getattr(graph, name) for name in cls.__dataclass_fields__}
+        return cls(
+            **{k: torch.tensor(a, device=device) for k, a in arrays.items() if a is not None}
+        )
 
     def like(self, weights: Tensor) -> Self:
         """On their device, and in their precision."""
@@ -41,5 +42,4 @@ def spelt_out(graph: Graph, directed: bool, self_loops: bool) -> Graph:
     They are sorted by target, which some of PyG's aggregations need.
     """
     graph = graph if directed else both_ways(graph)
-    source, target = (graph := with_every_loop(graph) if self_loops else graph).edge_index
-    return graph.with_edges(np.argsort(target * graph.num_nodes + source))
+    return sorted_edges(with_every_loop(graph) if self_loops else graph, by_target=True)

@@ -8,6 +8,8 @@ from regraft.graphs.derived import Derived
 from regraft.graphs.features import Features
 from regraft.graphs.graph import Graph
 
+_KEY = "origin"
+
 
 class Origin(NamedTuple):
     """A part of a graph, or one that was stored, has only the first."""
@@ -18,8 +20,8 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, graph: Graph) -> "Origin":
-        return graph.of_features.get(cls, lambda: cls(graph.x))
+        return graph.of_features.get(_KEY, lambda: cls(graph.x))
 
     def noted_in(self, of_features: Derived) -> Derived:
-        of_features.get(Origin, lambda: self)
+        of_features.get(_KEY, lambda: self)
         return of_features

@@ -20,6 +20,10 @@ from regraft.models.wrapped.listing import Listing
 from regraft.models.wrapped.network import dense_copy
 
 _LEAST_TOLERANCE = 1e-3
+_NO_WEIGHTS = (
+    "; the source has no edge_weight, so if its weights are in edge_attr, pass "
+    "inputs={'edge_weight': 'edge_attr'}"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +101,11 @@ def observe(module: nn.Module, interface: Interface, graph: Graph, seed: int = 0
             if is_out_of_memory(fault):
                 raise
             given = [*interface.positional, *interface.keywords]
+            lacks_weights = "edge_weight" in given and graph.edge_weight is None
             raise InvalidInputError(
                 f"module: forward({'data' if interface.takes_data else ', '.join(given)}) failed "
                 f"on the source, whose x has the shape {list(graph.x.shape)}: {fault!r:.300}"
+                + _NO_WEIGHTS
+                * (lacks_weights and "NoneType" in str(fault))
             ) from fault
     return Observation(call, returned, widths["node"], widths["edge"], layers, embedded)

@@ -47,7 +47,11 @@ def with_scores_found(seen: Observation, classes: int, named: Place | None) -> O
             )
     chosen = found[0].seen
     if not chosen.call.scores(chosen.returned).isfinite().all():
-        raise InvalidInputError("module: on the source it returned numbers that are not finite")
+        hint = "; if the source's missing values were filled in for training, fill them here too"
+        raise InvalidInputError(
+            "module: on the source it returned numbers that are not finite"
+            + hint * bool(chosen.call.x.isnan().any())
+        )
     return chosen
 
 

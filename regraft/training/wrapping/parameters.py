@@ -74,8 +74,8 @@ class Parameters:
                 f"inputs: forward takes one graph, whose attributes have their usual names, so "
                 f"{quoted(wrong[0])} cannot be given; a field can only be withheld, with None"
             )
-        fields = {f: f for f in INPUTS if f in _fields_of(source) and f not in named}
-        return cls(True, False, dict(fields), (), frozenset(fields) - {*_USUAL})
+        fields: dict[str, Input] = {f: f for f in INPUTS if f in _fields_of(source) - {*named}}
+        return cls(True, False, fields, (), frozenset(fields) - {*_USUAL})
 
     def without(self, names: Collection[str]) -> dict[str, Any]:
         """As arguments of an ``Interface``. Weights go by name, as they do to a plain module."""

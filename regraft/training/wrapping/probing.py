@@ -20,7 +20,7 @@ from regraft.training.wrapping.outputs import Place, with_scores_found
 from regraft.training.wrapping.parameters import Parameters
 
 # A module is given these only if they make a difference, since a graph must then bring them.
-_IF_THEY_MATTER = ("edge_attr", "edge_type", "node_type")
+_IF_THEY_MATTER: tuple[str, ...] = ("edge_attr", "edge_type", "node_type")
 
 
 def find_interface(
@@ -40,8 +40,8 @@ def find_interface(
     doubtful = [
         n for n in fields if n in parameters.optional - unsaid and fields[n] in if_they_matter
     ]
-    seen, withheld = _first_that_runs(module, source, parameters, start, doubtful, unsaid)
-    seen = with_scores_found(seen, classes, output)
+    attempts = _attempts(source, parameters, start, doubtful, unsaid)
+    seen, withheld = _first_that_answers(module, source, attempts, classes, output)
 
     def changed(**changes: Any) -> Observation | None:
         try:
@@ -70,25 +70,36 @@ def find_interface(
     )
 
 
-def _first_that_runs(
-    module: nn.Module,
-    source: Graph,
-    parameters: Parameters,
-    start: Interface,
-    doubtful: list[str],
-    unsaid: set[str],
-) -> tuple[Observation, set[str]]:
-    """And the parameters that had to be withheld. If none runs, the first one's fault is raised."""
-    faults = []
+def _attempts(
+    source: Graph, parameters: Parameters, start: Interface, doubtful: list[str], unsaid: set[str]
+) -> Iterator[tuple[Interface, set[str]]]:
+    """Each with the parameters that it withholds, the fewest first."""
     for count in range(len(doubtful) + 1):
         for withheld in ({*names, *unsaid} for names in combinations(doubtful, count)):
             interface = _without_unread(start.model_copy(update=parameters.without(withheld)))
-            for variant in variants(source, interface):
-                try:
-                    return observe(module, variant, source), withheld
-                except InvalidInputError as fault:
-                    faults = faults or [fault]
-    raise faults[0]
+            yield from ((variant, withheld) for variant in variants(source, interface))
+
+
+def _first_that_answers(
+    module: nn.Module,
+    source: Graph,
+    attempts: Iterator[tuple[Interface, set[str]]],
+    classes: int,
+    output: Place | None,
+) -> tuple[Observation, set[str]]:
+    """If none does, the fault is that of the first that ran, or else of the very first."""
+    of_running = of_answering = None
+    for interface, withheld in attempts:
+        seen = None
+        try:
+            seen = observe(module, interface, source)
+            return with_scores_found(seen, classes, output), withheld
+        except InvalidInputError as fault:
+            if seen:
+                of_answering = of_answering or fault
+            else:
+                of_running = of_running or fault
+    raise of_answering or of_running or AssertionError("there is always an attempt")
 
 
 def _without_unread(interface: Interface) -> Interface:

@@ -171,10 +171,11 @@ def _rebuilt(
 ) -> Classifier:
     assert architecture.module
     graph, inputs = source.graph, architecture.inputs
+    codes = architecture.module.as_called.code_columns
     if encoder := Encoder.learn(graph, source.training_labels, inputs, architecture.directed):
         architecture = architecture.model_copy(update={"derived": tuple(encoder.derived(graph))})
         graph = encoder.encoded(graph)
-    scaling = scaling_for(graph.x, architecture.module.as_called.code_columns)
+    scaling = scaling_for(graph.x, codes)
     if unused := [k for k, v in module.named_parameters() if nn.parameter.is_lazy(v)]:
         raise InvalidInputError(
             f"module: its lazy weights {listed(unused)} are never used, and so have no shape; "
