@@ -15,14 +15,17 @@ if TYPE_CHECKING:
     from regraft.api.constructors import fit, load
     from regraft.api.contract import check_method
     from regraft.api.model import Model
+    from regraft.api.periods import periods
     from regraft.api.wrapping import wrap
     from regraft.clients.http import Client
     from regraft.errors import RegraftError
     from regraft.graphs.predictions import Predictions
+    from regraft.layout import Layout
 
 __all__ = [
     "Backtest",
     "Client",
+    "Layout",
     "Model",
     "Predictions",
     "RegraftError",
@@ -31,12 +34,14 @@ __all__ = [
     "fit",
     "html_report",
     "load",
+    "periods",
     "wrap",
 ]
 
 _HOMES = {
     "Backtest": "adaptation.backtest",
     "Client": "clients.http",
+    "Layout": "layout",
     "Model": "api.model",
     "Predictions": "graphs.predictions",
     "RegraftError": "errors",
@@ -45,6 +50,7 @@ _HOMES = {
     "fit": "api.constructors",
     "html_report": "adaptation.report",
     "load": "api.constructors",
+    "periods": "api.periods",
     "wrap": "api.wrapping",
 }
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +11,8 @@ from torch import nn
 
 from regraft.api.model import Model
 from regraft.errors import InvalidBundleError
-from regraft.graphs.formats.objects import GraphLike, as_graphs
+from regraft.graphs.formats.objects import GraphLike, read_sources
+from regraft.graphs.layouts import LayoutLike
 from regraft.models.devices import resolve_device
 from regraft.models.wrapped import allowed
 from regraft.schemas import Metric
@@ -20,6 +22,7 @@ from regraft.training.bundle import Bundle
 
 def fit(
     *graphs: GraphLike,
+    layout: LayoutLike | None = None,
     backbone: str | None = None,
     objective: str = "plain",
     directed: bool = False,
@@ -32,7 +35,11 @@ def fit(
     seed: int = 0,
     device: str = "auto",
 ) -> Model:
-    """Train a model on one or more labelled graphs. The options are those of ``regraft fit``."""
+    """Train a model on one or more labelled graphs. The options are those of ``regraft fit``.
+
+    Args:
+        layout: How tables are read and cut: a ``Layout``, a dict of its fields, or a TOML file.
+    """
     settings = training.FitSettings(
         backbone=backbone,
         objective=objective,
@@ -45,7 +52,9 @@ def fit(
         source_sample=source_sample,
         seed=seed,
     )
-    place, sources = resolve_device(str(device)), as_graphs(graphs)
+    place, read = resolve_device(str(device)), read_sources(graphs, layout)
+    sources = read.graphs
+    settings = replace(settings, layout=read.layout, positive=settings.positive or read.positive)
     warn_of(w for source in training.conformed(sources, settings) for w in source.warnings)
     notes: list[str] = []
     bundle = training.fit(sources, settings, place, warn=notes.append)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from regraft.cli import options
+from regraft.cli import layout_options, options
 
 if TYPE_CHECKING:
     from rich.console import Group
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 @options.as_json
 @options.device
 @options.allow_class
+@layout_options.of_later_graphs(labels=True)
 def adapt(
     bundle_path: Path,
     paths: tuple[Path, ...],
@@ -47,6 +48,7 @@ def adapt(
     selected: bool,
     as_json: bool,
     device: str,
+    reading: dict[str, Any],
 ) -> None:
     """Adapt a bundle to graphs, in the order given, and write the result."""
     if selected and not learn:
@@ -54,10 +56,9 @@ def adapt(
     if learn and method != "auto":
         raise click.UsageError("--learn needs --method auto; no other method learns from labels")
     from regraft.adaptation.stream import Stream
-    from regraft.cli.inputs import read_bundle, read_graphs, refuse_overwriting
+    from regraft.cli.inputs import read_bundle, read_stream, refuse_overwriting
     from regraft.cli.terminal import progress, show, show_json
     from regraft.files import write_atomically
-    from regraft.graphs.formats.objects import graph_name
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
     from regraft.training.bundle import Bundle
@@ -65,14 +66,16 @@ def adapt(
     refuse_overwriting(out, paths)
     bundle = read_bundle(bundle_path)
     architecture = bundle.source.architecture
-    graphs = read_graphs(paths, architecture.vocabulary, architecture.conform, labels=learn)
+    domains = read_stream(
+        paths, architecture.vocabulary, architecture.conform, reading, labels=learn
+    )
     if learn:
-        _warn_if_learnt(bundle, paths)
+        _warn_if_learnt(bundle, [domain.name for domain in domains])
     stream = Stream(bundle.source, bundle.version, resolve_device(device))
     settings, results = Settings(method=method, gate=gate, class_mix=class_mix, seed=seed), []
-    with progress("Adapting", len(graphs)) as advance:
-        for path, graph in zip(paths, graphs, strict=True):
-            results.append(_run_domain(stream, graph_name(path), graph, settings, selected))
+    with progress("Adapting", len(domains)) as advance:
+        for domain in domains:
+            results.append(_run_domain(stream, domain.name, domain.graph, settings, selected))
             advance()
     write_atomically(out, Bundle(bundle.source, stream.version).to_bytes())
     for result in results:
@@ -116,6 +119,7 @@ def adapt(
 @options.as_json
 @options.device
 @options.allow_class
+@layout_options.of_later_graphs(labels=True)
 def evaluate(
     bundle_path: Path,
     paths: tuple[Path, ...],
@@ -129,6 +133,7 @@ def evaluate(
     html: Path | None,
     as_json: bool,
     device: str,
+    reading: dict[str, Any],
 ) -> None:
     """Would adaptation have helped? Backtest on labelled graphs.
 
@@ -142,13 +147,12 @@ def evaluate(
         idle_labels_note,
         ranking_note,
         read_bundle,
-        read_graphs,
+        read_stream,
         refuse_overwriting,
     )
     from regraft.cli.tables import backtest_table
     from regraft.cli.terminal import progress, show, show_json
     from regraft.files import write_atomically
-    from regraft.graphs.formats.objects import graph_name
     from regraft.models.devices import resolve_device
     from regraft.schemas import Settings
 
@@ -165,9 +169,10 @@ def evaluate(
         scoring_labels(graph, len(source.architecture.classes), scored_by)
         return graph
 
-    graphs = read_graphs(paths, source.architecture.vocabulary, scorable, labels=True)
-    domains = [(graph_name(path), graph) for path, graph in zip(paths, graphs, strict=True)]
-    _warn_if_learnt(bundle, paths)
+    vocabulary = source.architecture.vocabulary
+    found = read_stream(paths, vocabulary, scorable, reading, labels=True, scored_by=scored_by)
+    domains = [(domain.name, domain.graph) for domain in found]
+    _warn_if_learnt(bundle, [name for name, _ in domains])
     if note := ranking_note(source.architecture.classes, scored_by):
         click.echo(note, err=True)
     if labels and (note := idle_labels_note(methods, len(domains), delay)):
@@ -252,9 +257,8 @@ def _results_table(results: Sequence[_DomainResult]) -> "Group":
     )
 
 
-def _warn_if_learnt(bundle: "Bundle", paths: tuple[Path, ...]) -> None:
+def _warn_if_learnt(bundle: "Bundle", names: list[str]) -> None:
     from regraft.adaptation.backtest import learnt_warnings
-    from regraft.graphs.formats.objects import graph_name
 
-    for warning in learnt_warnings(bundle.version, map(graph_name, paths)):
+    for warning in learnt_warnings(bundle.version, names):
         click.echo(f"Warning: {warning}.", err=True)

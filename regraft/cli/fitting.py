@@ -1,14 +1,17 @@
 """``regraft fit``"""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from regraft.cli import options
+from regraft.cli import layout_options, options
 
 if TYPE_CHECKING:
+    from regraft.layout import Layout
+    from regraft.models.architecture import Architecture
     from regraft.schemas import Inputs, Metric
 
 # A bundle holds the mean features of each half of a class, and the mean of one node is that node.
@@ -53,6 +56,7 @@ _FEWEST_CONCEALED = 4
 @click.option("--no-source-sample", is_flag=True, help="Keep the source's nodes out of the bundle.")
 @options.seed
 @options.device
+@layout_options.of_source
 def fit(
     paths: tuple[Path, ...],
     out: Path,
@@ -67,14 +71,15 @@ def fit(
     no_source_sample: bool,
     seed: int,
     device: str,
+    layout: "Layout",
 ) -> None:
     """Train a model on labelled graphs and write its bundle."""
-    from regraft.cli.inputs import ranking_note, refuse_overwriting, show_warnings
+    from regraft.cli.inputs import ranking_note, refuse_overwriting, warn
     from regraft.cli.terminal import progress, show
     from regraft.errors import naming
     from regraft.files import write_atomically
     from regraft.graphs.classes import numbered
-    from regraft.graphs.formats.objects import as_graphs
+    from regraft.graphs.formats.objects import read_sources
     from regraft.graphs.vocabulary import listed
     from regraft.models.devices import resolve_device
     from regraft.schemas import metric_name
@@ -94,12 +99,15 @@ def fit(
         seed=seed,
         metric=metric,
     )
-    graphs = as_graphs(paths)
+    read = read_sources(paths, layout)
+    settings = replace(settings, layout=read.layout, positive=positive or read.positive)
+    graphs, shown = read.graphs, set()
     sources = training.conformed(graphs, settings)
-    for path in paths:
-        with naming(path):
+    for origin in read.origins:
+        with naming(origin):
             check_source(graph := next(sources))
-        show_warnings(path, graph)
+        warn(origin, (said for said in graph.warnings if (origin, said) not in shown))
+        shown |= {(origin, said) for said in graph.warnings}
     notes: list[str] = []
     epochs = training.most_epochs(graphs)
     with progress("Fitting, until the held-out loss stops falling", epochs) as advance:
@@ -120,9 +128,28 @@ def fit(
         show(f"Its classes are {listed(architecture.classes)}.")
     if note := ranking_note(architecture.classes, metric):
         show(note)
+    show(*_column_notes(architecture), *_input_notes(architecture.inputs))
+    if read.layout and read.periods:
+        show(
+            f"Its source runs by {read.layout.by} from {read.periods[0]} to {read.layout.until}, "
+            "and `evaluate`, `adapt` and `send` start after that."
+        )
+
+
+def _column_notes(architecture: "Architecture") -> Iterator[str]:
+    from regraft.graphs.vocabulary import listed
+
+    vocabulary = architecture.vocabulary
+    learnt = vocabulary.layout.node_columns
     for column, values in architecture.categories.items():
-        show(f"The column {column!r} is text, with a feature for each of {listed(values)}.")
-    show(*_input_notes(architecture.inputs))
+        kind = "lists of words" if column in learnt.tags else "text"
+        yield f"The column {column!r} is {kind}, with a feature for each of {listed(values)}."
+    for column, width in learnt.vectors.items():
+        yield f"The column {column!r} is lists of {width} numbers, with a feature for each."
+    if links := vocabulary.layout.link:
+        from regraft.graphs.tables.links import MOST_LINKS
+
+        yield f"A row has links to up to {MOST_LINKS} earlier ones per value of {listed(links)}."
 
 
 def _input_notes(inputs: "Inputs") -> Iterator[str]:

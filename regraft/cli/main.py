@@ -5,7 +5,18 @@ from typing import Any
 
 import click
 
-from regraft.cli import adapting, data, demo, fitting, labelling, predicting, remote, serving
+from regraft.cli import (
+    adapting,
+    data,
+    demo,
+    explaining,
+    fitting,
+    inspecting,
+    labelling,
+    predicting,
+    remote,
+    serving,
+)
 from regraft.errors import (
     AccessError,
     ConflictError,
@@ -44,10 +55,13 @@ class _Program(click.Group):
     commands=[
         demo.demo,
         data.data,
+        inspecting.inspect,
         fitting.fit,
         adapting.adapt,
         adapting.evaluate,
         predicting.predict,
+        explaining.explain,
+        explaining.embed,
         serving.serve,
         serving.worker,
         remote.send,

@@ -1,17 +1,19 @@
 """``regraft predict`` and ``regraft ask``: predictions as CSV that a spreadsheet opens as data."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from regraft.cli import options
+from regraft.cli import layout_options, options
 from regraft.files import write_atomically
 from regraft.graphs.spreadsheets import csv_text, inert
 
 if TYPE_CHECKING:
     import numpy as np
 
+    from regraft.cli.inputs import Domain
     from regraft.graphs.predictions import Predictions
 
 _calibrated = click.option("--calibrated", is_flag=True, help="Write calibrated probabilities.")
@@ -41,6 +43,7 @@ _coverage = click.option(
 @_coverage
 @options.device
 @options.allow_class
+@layout_options.of_later_graphs(labels=False)
 def predict(
     bundle_path: Path,
     path: Path,
@@ -50,10 +53,11 @@ def predict(
     calibrated: bool,
     coverage: float | None,
     device: str,
+    reading: dict[str, Any],
 ) -> None:
     """Write each node's or graph's id, class and probabilities as CSV."""
     from regraft.api.model import Model
-    from regraft.cli.inputs import read_bundle, read_graphs, refuse_overwriting
+    from regraft.cli.inputs import read_bundle, read_stream, refuse_overwriting, warn
     from regraft.models.devices import resolve_device
 
     refuse_overwriting(out, [bundle_path, path])
@@ -62,18 +66,26 @@ def predict(
         raise click.UsageError("--out and --edge-mask name the same file")
     bundle = read_bundle(bundle_path)
     architecture = bundle.source.architecture
-    [graph] = read_graphs([path], architecture.vocabulary, architecture.conform)
-    model = Model(bundle, resolve_device(device))
-    found = model.predict(
-        graph, edge_mask=bool(mask_path), domain=domain, calibrated=calibrated, coverage=coverage
+    parts = read_stream(
+        [path], architecture.vocabulary, architecture.conform, reading, with_source=True
     )
-    for warning in found.warnings[len(graph.warnings) :]:
-        click.echo(f"Warning: {warning}", err=True)
-    if found.domain:
-        click.echo(f"Applied the correction of the domain {found.domain}.", err=True)
-    if (mask := found.edge_mask) is not None:
-        _write(mask_path, _edge_mask_csv(graph.node_names[graph.edge_index], mask))
-    _write(out, _prediction_csv(found))
+    model = Model(bundle, resolve_device(device))
+    answers = [
+        model.predict(
+            part.graph,
+            edge_mask=bool(mask_path),
+            domain=domain,
+            calibrated=calibrated,
+            coverage=coverage,
+        )
+        for part in parts
+    ]
+    warn(None, _new_warnings(parts, answers))
+    for name in dict.fromkeys(found.domain for found in answers if found.domain):
+        click.echo(f"Applied the correction of the domain {name}.", err=True)
+    if masks := [found.edge_mask for found in answers if found.edge_mask is not None]:
+        _write(mask_path, _edge_mask_csv(parts, masks))
+    _write(out, _prediction_csv(parts, answers))
 
 
 @click.command()
@@ -85,6 +97,7 @@ def predict(
 @_calibrated
 @_coverage
 @options.url
+@layout_options.of_later_graphs(labels=False)
 def ask(
     model: str,
     path: Path,
@@ -94,44 +107,74 @@ def ask(
     calibrated: bool,
     coverage: float | None,
     url: str,
+    reading: dict[str, Any],
 ) -> None:
     """Have a server predict, and write the CSV that `predict` does.
 
     An API key is read from REGRAFT_API_KEY.
     """
-    from regraft.cli.inputs import refuse_overwriting
+    from regraft.cli.inputs import read_stream, refuse_overwriting, warn
     from regraft.clients.http import Client
+    from regraft.graphs.vocabulary import Vocabulary
 
     refuse_overwriting(out, [path])
     with Client(url) as client:
-        answer = client.predict(
-            model, path, version=version, domain=domain, calibrated=calibrated, coverage=coverage
-        )
-    for warning in answer.warnings:
-        click.echo(f"Warning: {path}: {warning}", err=True)
-    correction = f"the correction of {answer.domain}" if answer.domain else "no correction"
-    click.echo(f"Version {answer.version} answered, with {correction}.", err=True)
-    _write(out, _prediction_csv(answer))
+        vocabulary = Vocabulary.of(client.model(model))
+        parts = read_stream([path], vocabulary, lambda graph: graph, reading, with_source=True)
+        answers = [
+            client.predict(
+                model,
+                part.graph,
+                version=version,
+                domain=domain,
+                calibrated=calibrated,
+                coverage=coverage,
+            )
+            for part in parts
+        ]
+    warn(path, _new_warnings(parts, answers))
+    for number, name in dict.fromkeys((answer.version, answer.domain) for answer in answers):
+        correction = f"the correction of {name}" if name else "no correction"
+        click.echo(f"Version {number} answered, with {correction}.", err=True)
+    _write(out, _prediction_csv(parts, answers))
 
 
-def _prediction_csv(found: "Predictions") -> str:
+def _new_warnings(parts: Sequence["Domain"], answers: Sequence["Predictions"]) -> list[str]:
+    shown = {warning for part in parts for warning in part.graph.warnings}
+    return [warning for found in answers for warning in found.warnings if warning not in shown]
+
+
+def _prediction_csv(parts: Sequence["Domain"], answers: Sequence["Predictions"]) -> str:
+    first = answers[0]
+    titles = ["id", "class", *(f"p_{name}" for name in first.classes)]
+    titles += ["set"] * (first.sets is not None) + ["period"] * parts[0].is_period
+    pairs = zip(parts, answers, strict=True)
+    return csv_text(titles, (row for part, found in pairs for row in _rows(part, found)))
+
+
+def _rows(part: "Domain", found: "Predictions") -> Iterator[list[str]]:
+    """A period's earlier neighbours have their rows in their own periods."""
     names, sets = [inert(name) for name in found.classes], [[inert(s)] for s in found.named_sets()]
+    mask, period = part.graph.predict_mask if part.is_period else None, [part.name] * part.is_period
     answers = zip(found.ids.tolist(), found.labels, found.probabilities, strict=True)
-    return csv_text(
-        ["id", "class", *(f"p_{name}" for name in found.classes), *["set"] * bool(sets)],
-        (
-            [inert(str(node)), names[label], *map(str, row), *(sets[at] if sets else ())]
-            for at, (node, label, row) in enumerate(answers)
-        ),
-    )
+    for at, (node, label, row) in enumerate(answers):
+        if mask is None or mask[at]:
+            yield [
+                inert(str(node)),
+                names[label],
+                *map(str, row),
+                *(sets[at] if sets else ()),
+                *period,
+            ]
 
 
-def _edge_mask_csv(ends: "np.ndarray", mask: "np.ndarray") -> str:
-    """``ends`` are ``[2, E]`` node ids."""
-    sources, targets = ([inert(str(node)) for node in side] for side in ends.tolist())
-    return csv_text(
-        ["source", "target", "mask"], zip(sources, targets, map(str, mask), strict=True)
+def _edge_mask_csv(parts: Sequence["Domain"], masks: Sequence["np.ndarray"]) -> str:
+    rows = (
+        [*(inert(str(node)) for node in ends), str(value), *[name] * is_period]
+        for (_, name, graph, is_period), mask in zip(parts, masks, strict=True)
+        for ends, value in zip(graph.node_names[graph.edge_index].T.tolist(), mask, strict=True)
     )
+    return csv_text(["source", "target", "mask", *["period"] * parts[0].is_period], rows)
 
 
 def _write(out: Path | None, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from regraft.cli import options
+from regraft.cli import layout_options, options
 from regraft.errors import BusyError, InvalidInputError, RegraftError, naming
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _BUSY_SECONDS = 2
 @options.method
 @options.gate
 @options.class_mix
+@layout_options.of_later_graphs(labels=False)
 def send(
     model: str,
     paths: tuple[Path, ...],
@@ -33,11 +34,12 @@ def send(
     method: str,
     gate: Literal["on", "off"],
     class_mix: str,
+    reading: dict[str, Any],
 ) -> None:
     """Stream graphs to a server as domains, and wait for each outcome.
 
-    A domain's name is its file's stem or its folder's name. Sending the same graphs again repeats
-    no work. An API key is read from REGRAFT_API_KEY.
+    A domain's name is its file's stem, its folder's name or its period. Sending the same graphs
+    again repeats no work. An API key is read from REGRAFT_API_KEY.
     """
     from regraft.cli.tables import domains_table
     from regraft.cli.terminal import show
@@ -46,7 +48,7 @@ def send(
 
     settings = Settings(method=method, gate=gate, class_mix=class_mix)
     with Client(url, retries=0) as client:  # a full queue is waited for, and told of at once
-        graphs = _checked_domains(client, model, paths, settings)
+        graphs = _checked_domains(client, model, paths, settings, reading)
         domains = _send_and_wait(client, model, graphs, settings)
         show(domains_table(domains), f"Version {client.model(model).version} is serving.")
     if failed := [domain.name for domain in domains if domain.status != "done"]:
@@ -146,26 +148,30 @@ def _decision(text: str | None) -> dict[str, float] | None:
 
 
 def _checked_domains(
-    client: "Client", model: str, paths: Sequence[Path], settings: "Settings"
+    client: "Client",
+    model: str,
+    paths: Sequence[Path],
+    settings: "Settings",
+    reading: dict[str, Any],
 ) -> "dict[str, Graph]":
     """Graphs by name. Whatever the server would refuse is found before anything is sent."""
-    from regraft.cli.inputs import read_graphs
+    from regraft.cli.inputs import read_stream
     from regraft.graphs.conform import conform, for_task
-    from regraft.graphs.formats.objects import graph_name
     from regraft.graphs.vocabulary import Vocabulary
     from regraft.schemas import check_name
 
     view, domains = client.model(model), {}
-    graphs = read_graphs(
+    found = read_stream(
         paths,
         Vocabulary.of(view),
         lambda g: conform(
             for_task(g, view.task), view.features, view.feature_names, view.directed, view.inputs
         ),
+        reading,
     )
-    for path, graph in zip(paths, graphs, strict=True):
+    for path, name, graph, _ in found:
         with naming(path):
-            if (name := check_name("domain", graph_name(path))) in domains:
+            if check_name("domain", name) in domains:
                 raise InvalidInputError(f"an earlier graph also makes a domain named {name!r}")
         domains[name] = graph
     for known in client.domains(model):

@@ -5,14 +5,14 @@ Graphs are imported late, since NumPy and SciPy would double the time to import 
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import orjson
 
 from regraft.clients.connection import Body
-from regraft.errors import InvalidInputError
+from regraft.errors import InvalidGraphError, InvalidInputError
 from regraft.schemas import Model
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from regraft.graphs.graph import Graph
 
 NPZ = "application/x-npz"
+_PLAIN_FIELDS = {"node_ids", "batch", "graph_ids"}
 
 
 class _Saveable(Protocol):
@@ -44,14 +45,23 @@ def of_bundle(bundle: BundleLike) -> Body:
 
 def unlabelled(given: "GraphLike", describe_model: Callable[[], Model]) -> "Graph":
     from regraft.graphs.formats.objects import as_graph
+    from regraft.graphs.graph import Graph
     from regraft.graphs.inputs import match_inputs
     from regraft.graphs.vocabulary import Vocabulary
 
-    vocabulary = None if _is_arrays(given) else Vocabulary.of(describe_model())
+    if isinstance(given, Graph) and not given.faults:  # which has been read for this model
+        return given.without_labels()
     with needing_table_libraries():
-        graph = as_graph(given, labels=False, vocabulary=vocabulary)
+        if _is_arrays(given):
+            # Most need nothing from the model's layout, and so no request for it.
+            with suppress(InvalidGraphError):
+                graph = as_graph(given, labels=False)
+                if not graph.faults and graph.present().keys() <= _PLAIN_FIELDS:
+                    return graph
+        model = describe_model()
+        graph = as_graph(given, labels=False, vocabulary=Vocabulary.of(model))
     # The server would never learn of a field that could not be read.
-    return match_inputs(graph, describe_model().inputs) if graph.faults else graph
+    return match_inputs(graph, model.inputs) if graph.faults else graph
 
 
 @contextmanager

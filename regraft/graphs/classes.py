@@ -76,6 +76,7 @@ def match_classes(graph: Graph, classes: Sequence[str]) -> Graph:
         if is_positional and y[row := int(y.argmax())] >= len(classes):
             raise InvalidGraphError(
                 f"y[{row}] is {y[row]}, but the model's classes run from 0 to {len(classes) - 1}"
+                + _if_no_label(str(y[row]))
             )
         names = classes if is_positional else numbered(y.max() + 1)
     places = [len(classes) if at is None else at for at in positions(names, classes)]
@@ -83,9 +84,13 @@ def match_classes(graph: Graph, classes: Sequence[str]) -> Graph:
     if matched[row := int(matched.argmax())] == len(classes):
         raise InvalidGraphError(
             f"the label {quoted(names[y[row]])} of {graph.unit} {quoted(graph.ids.item(row))} "
-            f"is not one of the model's classes: {listed(classes)}"
+            f"is not one of the model's classes: {listed(classes)}" + _if_no_label(names[y[row]])
         )
     return replace(graph, y=matched, class_names=classes)
+
+
+def _if_no_label(name: str) -> str:
+    return f"; if it means no label, give --no-label {quoted(name)}, or no_label in the layout"
 
 
 def with_rare_classes_told(sources: list[Graph]) -> list[Graph]:
@@ -101,7 +106,8 @@ def with_rare_classes_told(sources: list[Graph]) -> list[Graph]:
     if 2 * np.count_nonzero(counts) > counts.sum():
         raise InvalidGraphError(
             f"the labels name {np.count_nonzero(counts)} classes for {counts.sum()} {unit}s, such "
-            f"as {listed(lone[:3])}; a label is a class, and not a caption or a measurement"
+            f"as {listed(lone[:3])}; a label is a class, and not a caption or a measurement; "
+            "--label names another column"
         )
     warning = f"just one {unit} has the label {listed(lone)}; if that is a typo, correct it"
     first, *others = sources

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from regraft.errors import InvalidInputError
+from regraft.layout import Layout
 from regraft.schemas import Classified
 
 LabelsLike: TypeAlias = str | os.PathLike[str] | Iterable[Any]
@@ -16,6 +17,8 @@ class _Described(Protocol):
     def classes(self) -> Sequence[str]: ...
     @property
     def task(self) -> Classified: ...
+    @property
+    def layout(self) -> Layout | None: ...
 
 
 class GivenLabels(NamedTuple):
@@ -34,7 +37,7 @@ def given_labels(
         from regraft.graphs.tables.late_labels import read_late_labels
 
         model = describe()
-        return GivenLabels(*read_late_labels(given, model.classes, model.task))
+        return GivenLabels(*read_late_labels(given, model.classes, model.task, model.layout))
     if isinstance(given, Mapping):
         ids, given = given.keys(), given.values()
     elif ids is None and hasattr(given, "iloc"):

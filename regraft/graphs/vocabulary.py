@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from regraft.errors import InvalidGraphError, quoted
+from regraft.graphs.structure import STRUCTURAL_NAMES
+from regraft.layout import USUAL, Layout, Learnt
 from regraft.schemas import PLAIN, Inputs
 
 _MOST_LISTED = 8
 _STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")  # what autocorrection has bent
 
 
-class _Described(Protocol):
+class Described(Protocol):
     @property
     def classes(self) -> Sequence[str]: ...
     @property
@@ -23,6 +25,29 @@ class _Described(Protocol):
     def categories(self) -> Mapping[str, Sequence[str]]: ...
     @property
     def inputs(self) -> Inputs: ...
+    @property
+    def layout(self) -> Layout | None: ...
+
+
+@dataclass(frozen=True)
+class Columns:
+    """How the columns of a table of nodes, or of edges, become features."""
+
+    feature_names: tuple[str, ...] | None  # None if the features are known only by their order
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by text column
+    learnt: Learnt = field(default_factory=Learnt)
+
+    def features_of(self, column: str) -> list[str]:
+        if values := self.categories.get(column):
+            return [category_feature(column, value) for value in values]
+        return [f"{column}[{at}]" for at in range(self.learnt.vectors.get(column, 0))] or [column]
+
+    @property
+    def titles(self) -> list[str]:
+        """Those that a table must have: a column of text or lists stands for all its features."""
+        wide = (*self.categories, *self.learnt.vectors)
+        owners = {name: column for column in wide for name in self.features_of(column)}
+        return list(dict.fromkeys(owners.get(name, name) for name in self.feature_names or ()))
 
 
 @dataclass(frozen=True)
@@ -31,32 +56,34 @@ class Vocabulary:
     feature_names: tuple[str, ...] | None = None
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by text column
     inputs: Inputs = PLAIN
+    layout: Layout = USUAL
 
     @classmethod
-    def of(cls, model: _Described) -> Self:
+    def of(cls, model: Described) -> Self:
         """Of a bundle's ``Architecture``, or of a server's ``schemas.Model``."""
         return cls(
             tuple(model.classes),
             None if model.feature_names is None else tuple(model.feature_names),
             {column: tuple(values) for column, values in model.categories.items()},
             model.inputs,
+            model.layout or USUAL,
         )
 
     @property
-    def columns(self) -> list[str]:
-        """Those that a table must have: a text column stands for all of its features."""
-        texts = {category_feature(c, v): c for c, values in self.categories.items() for v in values}
-        return list(dict.fromkeys(texts.get(name, name) for name in self.feature_names or ()))
+    def is_fitted(self) -> bool:
+        return bool(self.classes)
 
+    @property
+    def nodes(self) -> Columns:
+        names = self.feature_names
+        if names and self.layout.structural:
+            names = tuple(name for name in names if name not in STRUCTURAL_NAMES)
+        return Columns(names, self.categories, self.layout.node_columns)
 
-def feature_names(
-    columns: Iterable[str], categories: Mapping[str, Sequence[str]]
-) -> tuple[str, ...]:
-    names = []
-    for column in columns:
-        values = categories.get(column)
-        names += [category_feature(column, value) for value in values] if values else [column]
-    return tuple(names)
+    @property
+    def edges(self) -> Columns:
+        names = self.inputs.edge_feature_names if self.inputs.edge_features else ()
+        return Columns(names, self.inputs.edge_categories, self.layout.edge_columns)
 
 
 def category_feature(column: str, value: str) -> str:
@@ -73,6 +100,10 @@ def folded(name: str) -> str:
 def whole(name: str) -> str:
     """A column of integers with a gap in it is written as floats."""
     return match[1] if (match := re.fullmatch(r"(-?[0-9]+)[.,]00?", name)) else name
+
+
+def is_among(name: str, names: Iterable[str]) -> bool:
+    return folded(name) in map(folded, names)
 
 
 def positions(names: Iterable[str], known: Sequence[str]) -> list[int | None]:

@@ -81,18 +81,11 @@ def test_numbers_are_read_by_the_marks_that_the_file_shows(save, cells, separato
         (column(["1.234"], separator=";"), "row 2, column 'v': '1.234' may have decimals"),
         (column(["0.5", "0,5", "1.5"]), "row 3, column 'v': '0,5' does not fit the other"),
         (column(["1", "1", "l"]), "row 4, column 'v': 'l' is not a number"),
-        (column(["1", "", "2"]), "row 3, column 'v': the empty cell is not a number"),
-        (column(["1", "N/A", "N/A", "#DIV/0!"]), "row 3, column 'v': 'N/A' is not a number"),
         (column(["1", "2", *["unknown"] * 9]), "row 4, column 'v': 'unknown' is not a number"),
-        (column(["1", "NaN"]), "row 3, column 'v': 'NaN' is not a number"),
         (column(["1e39"]), "row 2, column 'v': '1e39' is infinite, or too large"),
         (column(["$5", "$5", "$6"]), "row 2, column 'v': '$5' is not a number"),
         (column(["5 kg", "5 kg"]), "row 2, column 'v': '5 kg' is not a number"),
         (column(["5%", "5%"]), "row 2, column 'v': '5%' is not a number"),
-        (column(["2024-01-31"] * 3), "row 2, column 'v': '2024-01-31' is a date"),
-        (column(["31-Jan"] * 3), "'31-Jan' is a date"),
-        (column(list("abcdef")), "the column 'v' has 6 different texts for 6 nodes"),
-        (column(["a", "word " * 30]), "is free text"),
         (column(["ok", "OK"], "label"), "row 3, column 'label': 'OK' is written 'ok' elsewhere"),
         (column(["1", "2"], "train_mask"), "row 3, column 'train_mask': '2' is not true or false"),
         ("Title\n\nid,v\na,1\n\n \nb,2\na,3", "row 8, column 'id': 'a' is also the id of row 4"),
@@ -128,7 +121,7 @@ def test_what_is_doubtful_in_the_nodes_is_refused_by_place(save, nodes, message)
         ("source,target,weight\na,b,1\na,é,", "row 3, column 'weight': the empty cell"),
         ("source,target,weights\na,b,2", "did you mean weight"),
         ('source,target,note\na,b,"5 inch\nb,é,\n', "row 2: a cell in quotes"),
-        ("a,b\nb,é", "header with source and target, .* but it starts 'a,b'"),
+        ("from,to\nb,é", "header with source and target, .* but it starts 'from,to'.*--source"),
     ],
 )
 def test_what_is_doubtful_in_the_edges_is_refused_by_place(save, edges, message):
@@ -139,7 +132,15 @@ def test_what_is_doubtful_in_the_edges_is_refused_by_place(save, edges, message)
 @pytest.mark.parametrize(
     ("nodes", "edges", "warning"),
     [
-        (NODES, "source,target,time\na,b,5", "only source, target and weight, not 'time'"),
+        (NODES, "source,target,time\na,b,5", "'time' is left out: dates or times"),
+        (NODES, "a,b\nb,é", "it has no header, so its columns are called 'source', 'target'"),
+        (column(["1", "N/A", "N/A"]), "source,target", "'N/A' is read as a missing value in 'v'"),
+        (column(["2024-01-31"] * 3), "source,target", "'v' is left out: dates or times"),
+        (column(["31-Jan"] * 3), "source,target", "'v' is left out: dates or times"),
+        (column(["31.01.2024"] * 3), "source,target", "'v' is left out: dates or times"),
+        (column(list("abcdef")), "source,target", "'v' is left out: text with too many"),
+        (column(["a", "word " * 30]), "source,target", "'v' is left out: free text"),
+        (column(["", " "]), "source,target", "'v' is left out: empty"),
         (NODES, "a,é\nsource,target\na,b", "all above the header in row 2 is ignored"),
         (",id,v\n0,a,1", "source,target", "its first column has no name"),
         ("id,v\na,1\nTotal,1", "source,target", "row 3: 'Total' is read as a node"),
@@ -217,7 +218,8 @@ def test_a_value_that_the_model_never_saw_has_no_feature(save):
     ("nodes", "message"),
     [
         ("id,amont,land\na,1,DE", "lacks the model's column 'amount'; it has 'amont' instead"),
-        ("id,amount,land,note\na,1,DE,", "no feature for its column 'note'"),
+        ("id,amount,land,note\na,1,DE,x", "no feature for its column 'note'"),
+        ("id,amount,land\na,,DE", "row 2, column 'amount': the empty cell .* --missing allow"),
         ("id,amount,land,Amount\na,1,DE,2", "'amount', 'Amount' mean the same"),
         ("id,amount,land\na,high,DE", "row 2, column 'amount': 'high' is not a number"),
         ("id,amount,land,label\na,1,DE,spam", "the label 'spam' of node 'a' is not one of"),
@@ -238,5 +240,5 @@ def test_a_folder_holds_one_file_of_each(save):
         with pytest.raises(InvalidGraphError, match=message):
             as_graph(parquet.parent, labels=False)
         (parquet.parent / removed).unlink()
-    with pytest.raises(InvalidGraphError, match=r"or the folder that holds nodes\.csv"):
+    with pytest.raises(InvalidGraphError, match=r"give the folder that holds nodes\.csv"):
         as_graph(save() / "nodes.csv", labels=False)

@@ -7,7 +7,7 @@ import pytest
 from regraft.errors import InvalidGraphError
 from regraft.graphs.conform import conform
 from regraft.graphs.formats import from_json
-from regraft.graphs.formats.objects import as_graph
+from regraft.graphs.formats.objects import as_graph, as_graphs
 
 NODES = [{"id": "a", "v": 1}, {"id": 7, "v": 2}]
 KEY = '<key id="k" for="node" attr.name="v" attr.type="double"><default>5</default></key>'
@@ -48,12 +48,9 @@ def test_y_is_a_label_unless_it_is_a_coordinate():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (network({"v": 1}, {}), "node 1, column 'v': the empty cell is not a number"),
         (network({"v": 1}, {"v": "one"}), "node 1, column 'v': 'one' is not a number"),
         (network({"x": [1, 2]}, {"x": [3]}), r"node 1, column 'x': \[3\] is not 2 long"),
-        (network({"x": [1, 2]}, {}), "node 1, column 'x': the empty cell is not a list"),
         (network({"x": [[1, 2]]}), "a flat list of numbers"),
-        (network({"feat": [1, 2]}), "only x may hold a list"),
         (nx.path_graph(3), "it has no feature"),
         (nx.Graph(), "it has no node"),
         ({"nodes": NODES}, "has neither"),
@@ -108,3 +105,55 @@ def test_graphml_expands_no_entity_and_opens_no_other_file(tmp_path):
     ]:
         with pytest.raises(InvalidGraphError, match=message):
             graphml(tmp_path, PAIR.replace("1.5", "&e;"), f"<!DOCTYPE graphml {doctype}>")
+
+
+def test_an_attribute_that_a_node_lacks_is_missing():
+    for attributes, row in (({"v": 1}, [1]), ({"x": [1, 2]}, [1, 2]), ({"feat": [1, 2]}, [1, 2])):
+        graph = as_graph(network(attributes, {}), labels=False)
+        np.testing.assert_array_equal(graph.x, [row, [np.nan] * len(row)])
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "NaN"])
+def test_a_gap_among_graphmls_numbers_is_missing(tmp_path, gap):
+    graph = graphml(tmp_path, PAIR + f'<node id="c"><data key="k">{gap}</data></node>')
+    np.testing.assert_array_equal(graph.x, [[1.5], [5], [np.nan]])
+
+
+def test_nested_graphml_gives_every_node_and_edge(tmp_path):
+    inner = '<node id="in"><graph><node id="deep"/></graph></node><edge source="in" target="deep"/>'
+    graph = graphml(
+        tmp_path,
+        f'{PAIR}<node id="group" yfiles.foldertype="group"><graph>{inner}</graph></node>'
+        '<edge source="b" target="deep"/>',
+    )
+    assert graph.ids.tolist() == ["b", "007", "group", "in", "deep"]
+    assert graph.ids[graph.edge_index[:, :2].T].tolist() == [["b", "deep"], ["in", "deep"]]
+    assert "its groups are read as nodes" in graph.warnings[0]
+
+
+def test_tinkerpops_xml_has_types_and_edge_features(tmp_path):
+    graph = nx.DiGraph()
+    graph.add_node("s", labelV="song", plays=3)
+    graph.add_node("a", labelV="artist")
+    graph.add_edge("s", "a", labelE="sungBy")
+    graph.add_edge("a", "s", labelE="wrote", year=1970)
+    nx.write_graphml(graph, tmp_path / "dead.xml")
+    read = as_graph(tmp_path / "dead.xml", labels=True)
+    assert (read.node_type_names, read.node_type.tolist()) == (("artist", "song"), [1, 0])
+    assert (read.edge_type_names, read.edge_feature_names) == (("sungBy", "wrote"), ("year",))
+    np.testing.assert_array_equal([read.x, read.edge_attr], [[[3], [np.nan]], [[np.nan], [1970]]])
+
+
+def test_an_undirected_edge_has_its_features_both_ways():
+    graph = network({"v": 1}, {"v": 2}, {"v": 3})
+    graph.add_edges_from([(0, 1, {"km": 7}), (1, 2, {"km": 9})])
+    assert as_graph(graph, labels=False).edge_attr.tolist() == [[7], [9], [7], [9]]
+
+
+def test_gml_with_captions_and_no_features_is_read_on_request(tmp_path):
+    nodes = "".join(f'node [ id {n} label "Book {n}" value "{"cl"[n % 2]}" ] ' for n in range(6))
+    (path := tmp_path / "books.gml").write_text(f"graph [ {nodes} edge [ source 0 target 1 ] ]")
+    with pytest.raises(InvalidGraphError, match=r"no feature once 'label' .* --structural"):
+        as_graphs([path], {"label": "value"})
+    [graph] = as_graphs([path], {"label": "value", "structural": True})
+    assert (graph.num_features, graph.y.tolist()) == (5, [0, 1] * 3)

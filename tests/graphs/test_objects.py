@@ -22,12 +22,38 @@ def labelled(y, **more):
     return {"x": X, "edges": [], "y": y, **more}
 
 
-def test_data_keeps_its_masks_and_warns_of_edge_attributes():
+def test_data_keeps_its_masks_and_its_edge_attributes():
     data = KarateClub()[0]
     data.edge_attr = torch.ones(data.num_edges, 2)
     graph = as_graph(data, labels=True)
     assert graph.train_mask.tolist() == data.train_mask.tolist()
-    assert graph.warnings[0].startswith("edge_attr is ignored")
+    assert (graph.edge_attr.shape, graph.warnings) == ((data.num_edges, 2), ())
+
+
+def test_the_weights_that_from_networkx_leaves_are_read_with_a_note():
+    data = Data(x=torch.ones(3, 1), edge_index=torch.tensor([[0, 1], [1, 2]]))
+    graph = as_graph(data.update({"weight": torch.tensor([2.0, 3])}), labels=False)
+    assert (graph.edge_weight.tolist(), graph.warnings) == (
+        [2, 3],
+        ("'weight' is read as edge_weight",),
+    )
+    with pytest.raises(InvalidGraphError, match="did you mean edge_weight"):
+        as_graph(data.update({"weight": torch.ones(3)}), labels=False)
+    graph = as_graph(data.update({"edge_weight": torch.tensor([5.0, 6])}), labels=False)
+    assert graph.edge_weight.tolist() == [5, 6] and "'weight' is ignored" in graph.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"x": np.ma.masked_equal(X, 2), "edges": []},
+        {"x": [[1], [pd.NA], [3]], "edges": []},
+        (FRAME.assign(v=[1, None, 3]), NO_EDGES),
+        (FRAME.assign(v=[1, None, 3]).convert_dtypes(), NO_EDGES),
+    ],
+)
+def test_every_librarys_own_gap_is_a_missing_value(given):
+    np.testing.assert_array_equal(as_graph(given, labels=False).x, [[1], [np.nan], [3]])
 
 
 def test_nothing_is_shared_with_the_caller():
@@ -51,7 +77,7 @@ def test_a_model_without_names_takes_columns_in_order_and_says_so():
 
 
 def test_many_categories_make_sparse_features():
-    frame = pd.DataFrame({"v": range(1, 53), "letter": list(ascii_lowercase) * 2})
+    frame = pd.DataFrame({"v": np.arange(52) + 0.5, "letter": list(ascii_lowercase) * 2})
     x = as_graph((frame, NO_EDGES), labels=False).x
     assert (
         x.toarray().tolist() == np.column_stack([frame["v"], np.tile(np.eye(26), (2, 1))]).tolist()
@@ -66,28 +92,24 @@ def test_a_categorical_column_is_text_even_if_it_holds_numbers():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (HeteroData(), "a HeteroData has several types"),
+        (HeteroData(), "no type of node in the HeteroData has features"),
         (
             [KarateClub()[0], KarateClub()[0].subgraph(torch.arange(3)).update({"z": 1})][::-1],
             "do not make one set",
         ),
-        (FRAME, "a DataFrame is not a graph"),
+        (FRAME["v"], "a Series is not a graph"),
         (Data(edge_index=torch.tensor([[0], [0]])), "x: the features are missing"),
         ((X, [[0, 1], [1, 2]]), r"adjacency: expected the shape \[3, 3\]"),
         ((X, -sparse.eye(3, k=1)), r"adjacency\[0\]\[1\] is -1"),
         ({"x": X, "adjacency": np.eye(3), "edges": []}, "edges: .* given in adjacency"),
         ({"x": X, "edges": [], "edge_weights": []}, "did you mean edge_weight"),
         ({"x": X, "edge_index": FRAME}, "a data frame of edges goes under edges"),
-        ({"x": np.ma.masked_equal(X, 2), "edges": []}, r"x\[1\]\[0\] is null"),
         ({"x": FRAME, "edges": [], "y": FRAME["v"].sort_index()}, "y: its index is not that of"),
-        ((FRAME.assign(v=[1, None, 3]), NO_EDGES), "index 10, column 'v': the empty cell"),
-        ((FRAME.assign(day=pd.Timestamp("2024-01-31")), NO_EDGES), "column 'day': .* is a date"),
         ((FRAME, pd.DataFrame({"src": [10], "dst": [20]})), "no column source, only 'src', 'dst'"),
         (labelled([0, 1, 2], class_names=["a", "b"]), r"y\[2\] is 2, but class_names has 2"),
         (labelled(["b", "a", "a"], class_names=["b", "a"]), "class_names: leave it out"),
         ({"nodes": FRAME, "x": X, "edges": []}, "x: leave it out"),
         ({"x": [sparse.eye(1)] * 2, "edges": []}, r"(?s)x\[0\] is .* not a number"),
-        ({"x": [[pd.NA]], "edges": []}, r"x\[0\]\[0\] is null"),
         (labelled([0, 1, 1], class_names=["a", "a"]), "'a' appears more than once"),
     ],
 )

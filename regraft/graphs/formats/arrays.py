@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from regraft.errors import InvalidGraphError
+from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs import checks
+from regraft.graphs.formats.keyed import of_keys, with_titles
 from regraft.graphs.graph import EDGE_FIELDS, FIELDS, Graph
-from regraft.graphs.tables.draft import Draft
-from regraft.graphs.validation import CSR_KEYS, KEYS, graph_from_fields, sort_names
+from regraft.graphs.omissions import with_blanked_labels, without_ignored_keys
+from regraft.graphs.tables.draft import Draft, Reading
+from regraft.graphs.validation import CSR_KEYS, KEYS, sort_names
+from regraft.graphs.vocabulary import is_among
 
 _EDGE_KEYS = ("adjacency", "edges", "edge_index", *EDGE_FIELDS)
 _BY_NODE = (*(name for name in FIELDS if FIELDS[name].per in ("node", "item")), "adjacency")
@@ -26,46 +29,66 @@ def is_frame(value: Any) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "columns")
 
 
-def of_mapping(given: Mapping[str, Any], labels: bool) -> Draft:
+def of_mapping(given: Mapping[str, Any], reading: Reading) -> Draft:
+    keys, given = list(given), without_ignored_keys(given, reading.layout)
     given = {key: value for key, value in given.items() if value is not None}
     if is_frame(given.get("edge_index")):
         raise InvalidGraphError("edge_index: a data frame of edges goes under edges")
     if "adjacency" not in given and not is_frame(given.get("edges")):
-        return _of_fields(given, labels)
+        return with_titles(_of_fields(given, reading), keys)
     key, *others = (key for key in _EDGE_KEYS if key in given)
     if others:
         raise InvalidGraphError(f"{others[0]}: the edges and their weights are given in {key}")
-    draft = _of_fields(given | {"edges": []}, labels)
     if key == "adjacency":
-        return replace(draft, graph=_with_adjacency(draft.graph, given[key]))
+        size = {"num_nodes": shape[0]} if (shape := getattr(given[key], "shape", ())) else {}
+        draft = _of_fields(size | given | {"edges": []}, reading)
+        return with_titles(replace(draft, graph=_with_adjacency(draft.graph, given[key])), keys)
+    from regraft.graphs.tables.assembly import of_edge_list
     from regraft.graphs.tables.edges import with_edges
+    from regraft.graphs.tables.roles import as_edges, titles_of
     from regraft.graphs.tables.table import frame_table
 
-    return replace(draft, graph=with_edges(draft.graph, frame_table(key, given[key])))
+    table = frame_table(key, given[key], reading.layout)
+    if given.keys() == {key}:
+        return of_edge_list(table, reading)
+    draft = _of_fields(given | {"edges": []}, reading)
+    titles = (*draft.titles, *titles_of([as_edges(table, reading)], "edge"))
+    return with_titles(replace(with_edges(draft, table, reading), titles=titles), keys)
 
 
-def _of_fields(given: dict[str, Any], labels: bool) -> Draft:
-    key = "nodes" if is_frame(given.get("nodes")) else "x"
+def of_frame(frame: Any, reading: Reading) -> Draft:
+    """One table, as in a file."""
+    from regraft.graphs.tables.assembly import is_edge_list, of_edge_list, of_lone_nodes
+    from regraft.graphs.tables.roles import frame_as_nodes
+    from regraft.graphs.tables.table import frame_table
+
+    if is_edge_list(list(map(str, [*frame.columns, *frame.index.names])), reading):
+        return of_edge_list(frame_table("edges", frame, reading.layout), reading)
+    return of_lone_nodes(frame_as_nodes("nodes", frame, reading), reading)
+
+
+def _of_fields(given: dict[str, Any], reading: Reading) -> Draft:
+    key, no_label = "nodes" if is_frame(given.get("nodes")) else "x", reading.layout.no_label
     frame = given.pop(key) if is_frame(given.get(key)) else None
-    fields, warnings = _plain_fields(given, labels)
+    count = given.get("num_nodes") or (None if "batch" in given else _length(given.get("y")))
+    fields, warnings = _plain_fields(given, reading.labels)
     if _holds_text(fields.get("y")):
         from regraft.graphs.tables.labels import named_labels
 
-        named, more = named_labels(fields.pop("y"))
+        named, more = named_labels(fields.pop("y"), no_label)
         fields, warnings = _joined(fields, named, "y, as names"), warnings + more
     if frame is None:
-        return Draft(graph_from_fields(fields, labels=labels, warnings=warnings))
-    from regraft.graphs.tables.nodes import node_fields
-    from regraft.graphs.tables.table import node_table
+        return of_keys(fields, reading, warnings, nodes=count)
+    from regraft.graphs.tables.assembly import of_tables
+    from regraft.graphs.tables.roles import frame_as_nodes
 
     _check_alignment(frame, given)
-    table = node_table(key, frame)
-    own = node_fields(table, labels)
-    if "node_ids" in fields:
-        del own["node_ids"]  # which may be no more than the frame's index
-    fields = _joined(fields, own, f"the data frame {key}")
-    graph = graph_from_fields(fields, labels=labels, warnings=(*warnings, *table.warnings))
-    return Draft(graph, table if table.columns else None)
+    nodes = frame_as_nodes(key, frame, reading)
+    return of_tables([nodes], [], reading, with_blanked_labels(fields, no_label)).warning(*warnings)
+
+
+def _length(values: Any) -> int | None:
+    return len(values) if isinstance(values, list | tuple) or getattr(values, "ndim", 0) else None
 
 
 def _joined(fields: dict[str, Any], more: dict[str, Any], origin: str) -> dict[str, Any]:
@@ -124,6 +147,22 @@ def _with_adjacency(graph: Graph, adjacency: Any) -> Graph:
         )
     edge_index = np.array([entries.row, entries.col], dtype=np.int64)
     return replace(graph, edge_index=edge_index, edge_weight=weights.astype(np.float32))
+
+
+def of_data(data: Any, reading: Reading) -> Draft:
+    """PyG's ``from_networkx`` leaves the edges' weights in ``weight``."""
+    fields, said = data_fields(data), []
+    keys = list(fields)
+    name = reading.layout.weight if reading.layout.weight in fields else "weight"
+    if name in fields and name != "edge_weight" and not is_among(name, reading.layout.ignore):
+        edges = getattr(fields.get("edge_index"), "shape", (None,))[-1]
+        if "edge_weight" in fields:
+            said.append(f"{quoted(name)} is ignored: edge_weight holds the weights")
+            del fields[name]
+        elif tuple(getattr(fields[name], "shape", ())) in ((edges,), (edges, 1)):
+            said += [f"{quoted(name)} is read as edge_weight"] * (name != reading.layout.weight)
+            fields["edge_weight"] = fields.pop(name)
+    return with_titles(of_mapping(fields, reading).warning(*said), keys)
 
 
 def data_fields(data: Any) -> dict[str, Any]:

@@ -2,22 +2,27 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias
 
-from regraft.errors import InvalidGraphError, naming
-from regraft.graphs.classes import match_classes, shared_classes, with_rare_classes_told
-from regraft.graphs.formats.arrays import data_fields, is_frame, of_mapping
+import numpy as np
+
+from regraft.errors import InvalidGraphError
+from regraft.graphs.formats.arrays import is_frame, of_data, of_frame, of_mapping
 from regraft.graphs.formats.hetero import hetero_fields, is_hetero
 from regraft.graphs.formats.json_text import from_document, load_object, refuse_archive
-from regraft.graphs.formats.npz import from_npz
+from regraft.graphs.formats.keyed import of_archive, of_keys, with_titles
+from regraft.graphs.formats.paths import TABLE_SUFFIXES, contents, naming_once, parts_of_name
 from regraft.graphs.graph import Graph
-from regraft.graphs.tables.draft import Draft, learn
-from regraft.graphs.validation import graph_from_fields
+from regraft.graphs.layouts import LayoutLike, as_layout
+from regraft.graphs.omissions import with_blanked_labels, without_ignored
+from regraft.graphs.sources import Sources, sources_of
+from regraft.graphs.streams import Period, Window, completed, one_graph, periods_of
+from regraft.graphs.tables.draft import Draft, Reading, learn
 from regraft.graphs.vocabulary import Vocabulary
-
-Result = TypeVar("Result")
+from regraft.layout import USUAL
 
 
 class _Data(Protocol):
@@ -31,95 +36,118 @@ class _Network(Protocol):
     def is_multigraph(self) -> bool: ...
 
 
+class _Frame(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
+
 GraphLike: TypeAlias = (
-    str | os.PathLike[str] | Graph | Mapping[str, Any] | tuple[Any, Any] | _Data | _Network
+    str | os.PathLike[str] | Graph | Mapping[str, Any] | tuple[Any, Any] | _Data | _Network | _Frame
 )
 
 
 def as_graph(given: GraphLike, *, labels: bool, vocabulary: Vocabulary | None = None) -> Graph:
     """Nodes keep their order. Without ``labels``, none is read.
 
-    With a model's ``vocabulary``, text columns are encoded as it learnt them, and ``y`` holds
-    positions in its classes. The graph is yet to be conformed.
+    With a model's ``vocabulary``, a table is read as its source was, and ``y`` holds positions in
+    its classes. The graph is yet to be conformed.
     """
-    with naming(_path_of(given)):
-        draft = _read(given, labels)
+    with naming_once(_path_of(given)):
         if vocabulary is None:
-            return draft.finished(learn([draft], [None]))
-        return match_classes(draft.finished(vocabulary), vocabulary.classes)
+            draft = read_draft(given, Reading(labels, Vocabulary()))
+            return completed(draft, learn([draft], [None], USUAL))
+        return one_graph(read_draft(given, Reading(labels, vocabulary)), vocabulary, labels)
 
 
-def as_graphs(sources: Sequence[GraphLike]) -> list[Graph]:
-    """The labelled sources of one model, whose text columns and classes are learnt together."""
+def as_periods(
+    given: GraphLike, *, labels: bool, vocabulary: Vocabulary, window: Window
+) -> list[Period]:
+    """As ``as_graph``, but one for each period if the layout has ``by`` and the graph times."""
+    with naming_once(_path_of(given)):
+        return periods_of(read_draft(given, Reading(labels, vocabulary)), vocabulary, window)
+
+
+def read_sources(sources: Sequence[GraphLike], layout: LayoutLike | None = None) -> Sources:
+    """The labelled sources of one model, whose columns and classes are learnt together."""
     if not sources:
         raise InvalidGraphError("give at least one graph")
     names = [
         _path_of(given) or (f"graph {number}" if len(sources) > 1 else None)
         for number, given in enumerate(sources, start=1)
     ]
+    drafts, reading = [], Reading(True, Vocabulary(layout=as_layout(layout)))
+    for name, given in zip(names, sources, strict=True):
+        with naming_once(name):
+            drafts.append(read_draft(given, reading))
+    return sources_of(drafts, names, reading.layout)
 
-    def each(work: Callable[[Any], Result], things: Sequence[Any]) -> list[Result]:
-        results = []
-        for name, thing in zip(names, things, strict=True):
-            with naming(name):
-                results.append(work(thing))
-        return results
 
-    drafts = each(lambda given: _read(given, labels=True), sources)
-    columns = learn(drafts, names)
-    graphs = each(lambda draft: draft.finished(columns), drafts)
-    if not any(graph.class_names for graph in graphs):
-        return graphs
-    classes = shared_classes(graphs)
-    return with_rare_classes_told(each(lambda graph: match_classes(graph, classes), graphs))
+def as_graphs(sources: Sequence[GraphLike], layout: LayoutLike | None = None) -> list[Graph]:
+    return read_sources(sources, layout).graphs
 
 
 def graph_name(path: str | os.PathLike[str]) -> str:
     """A file's stem, or the whole name of a folder, such as 2024.01."""
     path = Path(os.path.abspath(path))  # noqa: PTH100  (a link is known by its own name)
-    return path.name if path.is_dir() else path.stem
+    return path.name if path.is_dir() else parts_of_name(path)[0]
 
 
 def is_pyg(given: Any) -> bool:
     return not isinstance(given, Graph) and (_is_pyg_set(given) or hasattr(given, "edge_index"))
 
 
-def _read(given: Any, labels: bool) -> Draft:
-    if isinstance(given, Graph):
-        return Draft(given if labels else given.without_labels())
+def read_draft(given: GraphLike, reading: Reading) -> Draft:
+    if not isinstance(given, Graph):
+        draft = _read(given, reading)
+        return replace(draft, graph=without_ignored(draft.graph, reading.layout))
+    graph = given if reading.labels else given.without_labels()
+    if reading.layout.no_label and graph.y is not None:
+        labels = with_blanked_labels(graph.present("item", "class"), reading.layout.no_label)
+        names = labels["class_names"]
+        graph = replace(graph, y=labels["y"].astype(np.int64), class_names=names and tuple(names))
+    if reading.vocabulary.is_fitted:  # so it has been read once already
+        return Draft(graph)
+    draft = with_titles(Draft(graph), graph.present())
+    return replace(draft, graph=without_ignored(graph, reading.layout))
+
+
+def _read(given: Any, reading: Reading) -> Draft:
     if isinstance(given, str | os.PathLike):
-        return _read_path(Path(given), labels)
+        return _read_path(Path(given), reading)
+    if is_frame(given):
+        return of_frame(given, reading)
     if is_hetero(given):
-        fields, warnings = hetero_fields(given, labels)
-        return Draft(graph_from_fields(fields, labels=labels, warnings=warnings))
+        fields, warnings = hetero_fields(given, reading.labels)
+        return of_keys(fields, reading, warnings)
     if hasattr(given, "is_multigraph"):
         from regraft.graphs.tables.networks import of_networkx
 
-        return of_networkx(given, labels)
+        return of_networkx(given, reading)
     if is_pyg(given):
         data = _batched(list(given)) if _is_pyg_set(given) else given
-        return of_mapping(data_fields(data), labels)
+        return of_data(data, reading)
     if isinstance(given, tuple) and len(given) == 2:
         if any(map(_path_of, given)):
             raise InvalidGraphError(
                 "a pair of paths is not a graph; give the folder that holds nodes.csv and edges.csv"
             )
         if all(map(is_frame, given)):
-            return _read({"nodes": given[0], "edges": given[1]}, labels)
+            return _read({"nodes": given[0], "edges": given[1]}, reading)
         return of_mapping(
-            {"x": given[0], "edges" if is_frame(given[1]) else "adjacency": given[1]}, labels
+            {"x": given[0], "edges" if is_frame(given[1]) else "adjacency": given[1]}, reading
         )
     if isinstance(given, Mapping):
         if "nodes" in given and "x" not in given and not is_frame(given["nodes"]):
             from regraft.graphs.tables.networks import of_node_link
 
-            return of_node_link(given, labels)
-        return of_mapping(given, labels)
+            return of_node_link(given, reading)
+        return of_mapping(given, reading)
     if isinstance(given, list) and any(map(_path_of, given)):
         raise InvalidGraphError("a list of paths is not a graph; pass them as separate arguments")
     raise InvalidGraphError(
         f"a {type(given).__name__} is not a graph; give a path, a PyG Data or dataset, a NetworkX "
-        "graph, a tuple (nodes, edges) of data frames or (x, adjacency) of matrices, or a dict"
+        "graph, a data frame, a tuple (nodes, edges) of data frames or (x, adjacency) of matrices, "
+        "or a dict"
     )
 
 
@@ -143,33 +171,33 @@ def _path_of(given: object) -> str | None:
     return os.fspath(given) if isinstance(given, str | os.PathLike) else None
 
 
-def _read_path(path: Path, labels: bool) -> Draft:
+def _read_path(path: Path, reading: Reading) -> Draft:
     path.stat()  # says so if there is none
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        from regraft.graphs.tables.files import read_folder
+    suffix = parts_of_name(path)[1]
+    if path.is_dir() or suffix in TABLE_SUFFIXES:
+        from regraft.graphs.tables.files import read_file, read_folder
 
-        return read_folder(path, labels)
-    if suffix == ".graphml":
-        from regraft.graphs.tables.graphml import read_graphml
+        return read_folder(path, reading) if path.is_dir() else read_file(path, reading)
+    if suffix in (".graphml", ".xml", ".gml"):
+        from regraft.graphs.tables.graphml import read_gml, read_graphml
 
-        return read_graphml(path.read_bytes(), labels)
+        return (read_gml if suffix == ".gml" else read_graphml)(contents(path), reading)
     if suffix == ".json":
-        return _read_json(path.read_bytes(), labels)
+        return _read_json(contents(path), reading)
     if suffix == ".npz":
-        return Draft(from_npz(path.read_bytes(), labels))
+        return of_archive(contents(path), reading)
     raise InvalidGraphError(
-        "a graph is a file ending in .json, .npz or .graphml, "
-        "or the folder that holds nodes.csv and edges.csv (or .parquet)"
+        "a graph is a file ending in .json, .npz, .graphml, .xml or .gml, a table ending in "
+        f"{', '.join(TABLE_SUFFIXES)}, or the folder that holds nodes.csv and edges.csv"
     )
 
 
-def _read_json(data: bytes, labels: bool) -> Draft:
+def _read_json(data: bytes, reading: Reading) -> Draft:
     refuse_archive(data)
     # A node-link graph has an object for each node and edge.
     document = load_object(data, "the graph", InvalidGraphError, most_keys=math.inf)
     if "nodes" not in document:
-        return Draft(from_document(document, labels))
+        return of_keys(document, reading, validate=lambda keys: from_document(keys, reading.labels))
     from regraft.graphs.tables.networks import of_node_link
 
-    return of_node_link(document, labels)
+    return of_node_link(document, reading)

@@ -6,50 +6,35 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from regraft.errors import InvalidGraphError, quoted
+from regraft.errors import InvalidGraphError
+from regraft.graphs.tables.headers import Expected, Header, filled, find_header
 from regraft.graphs.tables.table import Column, Table, matches
-from regraft.graphs.vocabulary import folded
 
-_SEPARATORS = ",;\t|"
-_SEARCHED_LINES = 50
 _BLOCK = 2**24  # bytes that Arrow reads at once; no row may be longer
 
 
-@dataclass(frozen=True)
-class _Header:
-    names: list[str]
-    separator: str
-    above: list[list[str]]  # the rows of a title
-    end: int  # the characters up to the first row of data
-
-    @property
-    def first_row(self) -> int:
-        return len(self.above) + 2
-
-
-def read_csv(name: str, data: bytes, required: Sequence[str]) -> Table:
-    """The header is the first row with the ``required`` names. Rows count as in a spreadsheet."""
+def read_csv(name: str, data: bytes, expected: Expected) -> Table:
+    """Rows count as in a spreadsheet."""
     text = _decoded(name, data)
-    header = _find_header(name, text, required)
-    columns = _columns(name, text[header.end :], header)
+    header = find_header(name, text, expected)
+    body = text[header.end :]
+    if header.separator == " ":
+        body = re.sub(r"(?m)^[ \t]+|[ \t]+(?=\r|$)", "", body)
+        body = re.sub(r"[ \t]+", " ", body)
+    columns = _columns(name, body, header)
     rows = np.flatnonzero(~_are_blank(columns))
     if len(rows) < len(columns[0]):
         columns = [column.take(rows) for column in columns]
     table = Table(name, len(rows), lambda at: f"row {rows[at] + header.first_row}")
-    # Where commas separate the cells, a point is a decimal point.
-    table.may_group_by_points = header.separator != ","
-    if any(_filled(row) >= _filled(header.names) for row in header.above):
-        table.warnings.append(
-            f"{name}: all above the header in row {header.first_row - 1} is ignored"
-        )
+    # Where commas or spaces separate the cells, a point is a decimal point.
+    table.may_group_by_points = header.separator not in ", "
+    table.warnings += [f"{name}: {warning}" for warning in header.warnings]
     return table.add(zip(header.names, columns, strict=True))
 
 
@@ -63,31 +48,7 @@ def _decoded(name: str, data: bytes) -> str:
         ) from None
 
 
-def _find_header(name: str, text: str, required: Sequence[str]) -> _Header:
-    lines = [
-        line[0] for line in islice(re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text), _SEARCHED_LINES)
-    ]
-    declared = re.match(r'(?i)"?sep=([\t -!#-~])', text)
-    found = []
-    for separator in declared[1] if declared else _SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator)
-        above: list[list[str]] = []
-        with suppress(csv.Error):
-            for row in reader:
-                if set(required) <= set(map(folded, row)):
-                    end = sum(map(len, lines[: reader.line_num]))
-                    found.append(_Header(row, separator, list(above), end))
-                above.append(row)
-    if not found:
-        start = next((f"it starts {quoted(x.strip())}" for x in lines if x.strip()), "it is empty")
-        raise InvalidGraphError(
-            f"{name}: it needs a header with {' and '.join(required)}, and commas, semicolons or "
-            f"tabs between its columns, but {start}"
-        )
-    return min(found, key=lambda header: (_filled(header.names) < 2, header.end))
-
-
-def _columns(name: str, body: str, header: _Header) -> list[Column]:
+def _columns(name: str, body: str, header: Header) -> list[Column]:
     with suppress(pa.ArrowInvalid):
         columns = _parsed(body, header)
         # Arrow lets a quote that is never closed take in the rest of the file.
@@ -98,7 +59,7 @@ def _columns(name: str, body: str, header: _Header) -> list[Column]:
     return _parsed(tidy.getvalue(), header)
 
 
-def _parsed(body: str, header: _Header) -> list[Column]:
+def _parsed(body: str, header: Header) -> list[Column]:
     names = list(map(str, range(len(header.names))))
     return arrow_csv.read_csv(
         pa.BufferReader((body or "\n").encode(errors="backslashreplace")),
@@ -110,7 +71,7 @@ def _parsed(body: str, header: _Header) -> list[Column]:
     ).columns
 
 
-def _even_rows(name: str, body: str, header: _Header) -> Iterator[list[str]]:
+def _even_rows(name: str, body: str, header: Header) -> Iterator[list[str]]:
     """A row may lack unnamed columns. It may end in spare separators only if every row does.
 
     Otherwise a bare 1,234 would pass wherever the last cell is empty.
@@ -120,9 +81,9 @@ def _even_rows(name: str, body: str, header: _Header) -> Iterator[list[str]]:
     usual = None
     try:
         for row in csv.reader(io.StringIO(body, ""), delimiter=header.separator, strict=True):
-            if _filled(row):
+            if filled(row):
                 usual = usual or (max(len(row), width), number)
-                misfits = len(row) < named or _filled(row[width:])
+                misfits = len(row) < named or filled(row[width:])
                 if misfits or max(len(row), width) != usual[0]:
                     other = f"{named} in the header" if misfits else "{} in row {}".format(*usual)
                     raise InvalidGraphError(
@@ -143,7 +104,3 @@ def _are_blank(columns: Sequence[Column]) -> np.ndarray:
         if blank.any():
             blank &= np.asarray(pc.equal(pc.utf8_trim_whitespace(column), ""))
     return blank
-
-
-def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)

@@ -1,11 +1,12 @@
-"""A table's columns become features: numbers as they are, and text as one feature per value.
+"""A table's columns become features, in the way that was learnt from a model's sources.
 
-Which columns hold text, and which values, is learnt from a model's sources.
+Numbers stay as they are, text gets a feature for each value, and a list one for each position.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,105 +17,109 @@ from regraft.errors import quoted
 from regraft.graphs import checks
 from regraft.graphs.features import SPARSE_BELOW, compact
 from regraft.graphs.graph import Graph
-from regraft.graphs.tables.numbers import NUMBER_LIKE, read_numbers
+from regraft.graphs.inputs import lacks_a_type
+from regraft.graphs.tables import learning
+from regraft.graphs.tables.lists import read_vectors, words_of
+from regraft.graphs.tables.numbers import read_numbers
 from regraft.graphs.tables.table import MISSING, Table, is_numeric, matches
-from regraft.graphs.vocabulary import Vocabulary, feature_names, folded, listed, positions
+from regraft.graphs.validation import MOST_EDGE_FEATURES
+from regraft.graphs.vocabulary import Columns, Vocabulary, listed, positions
 
-MOST_CATEGORIES = 1000
-_FEW_CATEGORIES = 4  # which even a handful of nodes may have
-_LONGEST_CATEGORY = 100
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
-    rf"(?i)^(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(19|20)\d\d[-/]\d\d$|\d\d?:\d\d"
-    rf"|\d\d?[-. ]+{_MONTH}\b|{_MONTH}[-. ]+\d)"
-)
-
-
-def learn_columns(tables: Sequence[Table]) -> Vocabulary:
-    """The first table names and orders the columns, and all of them add values."""
-    names = list(tables[0].columns)
-    places = [dict(zip(positions(t.columns, names), t.columns, strict=True)) for t in tables]
-    categories = {}
-    for at, name in enumerate(names):
-        parts = [(t, own[at]) for t, own in zip(tables, places, strict=True) if at in own]
-        if values := _categories(parts):
-            categories[name] = values
-    return Vocabulary(feature_names=feature_names(names, categories), categories=categories)
-
-
-def _categories(parts: Sequence[tuple[Table, str]]) -> tuple[str, ...]:
-    """None for a column of numbers, which stays one despite a typo or a gap."""
-    is_declared = any(pa.types.is_dictionary(table.columns[name].type) for table, name in parts)
-    if not is_declared and all(_are_numbers(table, name) for table, name in parts):
-        return ()
-    counted: Counter[str] = Counter()
-    for table, name in parts:
-        values, counts = pc.value_counts(table.text(name)).flatten()
-        counted.update(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
-    del counted[""]
-    values, counts = pa.array(counted, pa.string()), np.fromiter(counted.values(), np.int64)
-    present = ~matches(values, MISSING)
-
-    def mostly(pattern: str) -> bool:
-        fitting = matches(values, pattern)[present]
-        return any(2 * n[fitting].sum() >= n.sum() for n in (counts[present], present[present]))
-
-    fix = "remove the column, or turn it into numbers"
-    if not is_declared and present.any() and mostly(_DATE):
-        for table, name in parts:
-            table.refuse(name, matches(table.text(name), _DATE), f"is a date or a time; {fix}")
-    if not is_declared and mostly(NUMBER_LIKE):
-        return ()
-    if len(values) > min(max(counts.sum() / 2, _FEW_CATEGORIES), MOST_CATEGORIES):
-        table, name = parts[0]
-        raise table.fault(
-            f"the column {quoted(name)} has {len(values)} different texts for {counts.sum()} "
-            f"nodes, too many to learn as categories; {fix}"
-        )
-    for table, name in parts:
-        prose = matches(table.text(name), rf"[\r\n]|^.{{{_LONGEST_CATEGORY}}}.")
-        table.refuse(name, prose, f"is free text; {fix}")
-    if is_declared:
-        return tuple(sorted(counted))
-    # Of the spellings of one value, the commonest comes last and is kept.
-    spellings = {folded(value): value for value in sorted(counted, key=lambda v: (counted[v], v))}
-    return tuple(sorted(spellings.values()))
-
-
-def _are_numbers(table: Table, name: str) -> bool:
-    """A quick answer for most columns, which spares counting their values."""
-    return is_numeric(table.columns[name]) or matches(table.text(name), NUMBER_LIKE).mean() > 0.5
+_NO_GAPS = "and the model takes no missing values; fill it in, or fit with --missing allow"
+_ADVICE = {
+    learning.RUNNING: "--keep takes it all the same",
+    learning.VARIED: "see --id, --link and --keep",
+    learning.TIMES: "see --time",
+    learning.IDS: "see --categorical",
+    learning.UNREADABLE: "--keep shows the cell at fault",
+}
 
 
 def with_features(graph: Graph, table: Table, vocabulary: Vocabulary) -> Graph:
-    categories = vocabulary.categories
-    found = find_columns(table, vocabulary.columns or list(table.columns))
-    numbers = read_numbers(table, [found[name] for name in found if name not in categories])
-    blocks, warnings = [], list(graph.warnings)
-    if vocabulary.feature_names is None:
-        warnings.append(
+    columns, said = vocabulary.nodes, list(graph.warnings)
+    table = _without_left_out(table, columns, said)
+    wanted = list(table.columns) if columns.feature_names is None else columns.titles
+    if columns.feature_names is None:
+        said.append(
             f"{table.name}: the model's features have no names, so the columns are taken in order"
         )
-    for name, column in found.items():
-        if name in categories:
-            block, notes = _one_hot(table, column, categories[name])
-            warnings += notes
-        else:
-            block = numbers[column][:, None]
-        blocks.append(block)
-    names = feature_names(found, categories)
-    checks.unique_names(f"{table.name}: features", list(names), len(names), "column")
-    if len(blocks) < SPARSE_BELOW * len(names):
+    if lacks_a_type(graph.node_type, graph.node_type_names, vocabulary.inputs.node_types):
+        table = _with_absent(table, wanted)
+    found, others = _find_columns(table, wanted)
+    if empty := [name for name in others if matches(table.text(name), MISSING).all()]:
+        said.append(f"{table.name}: {listed(empty)} is left out: {learning.EMPTY}")
+    _require(table, wanted, found, others := [name for name in others if name not in empty])
+    if others:
+        raise table.fault(
+            f"the model has no feature for its column {listed(others)}; remove it, or --ignore it"
+        )
+    blocks, names = _encoded(table, found, columns, vocabulary, "nodes", said)
+    x: Any = graph.x
+    if sum(b.shape[1] if isinstance(b, np.ndarray) else 1 for b in blocks) < SPARSE_BELOW * len(
+        names
+    ):
         x = sparse.hstack(list(map(sparse.coo_array, blocks)))
-    else:
-        x = np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+    elif blocks:
+        x = _side_by_side(blocks)
     return replace(
-        graph, x=compact(x), feature_names=names, categories=categories, warnings=tuple(warnings)
+        graph,
+        x=compact(x),
+        feature_names=names,
+        categories=columns.categories,
+        warnings=tuple(said),
     )
 
 
-def find_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
-    """The table's name for each wanted column. It must have no other."""
+def with_edge_features(graph: Graph, table: Table, vocabulary: Vocabulary) -> Graph:
+    columns, said, inputs = vocabulary.edges, list(graph.warnings), vocabulary.inputs
+    table = _without_left_out(table, columns, said)
+    wanted = columns.titles
+    if columns.feature_names is None and len(table.columns) == inputs.edge_features:
+        wanted = list(table.columns)
+        said.append(f"{table.name}: the model's edge features have no names, so are taken in order")
+    if lacks_a_type(graph.edge_type, graph.edge_type_names, inputs.edge_types):
+        table = _with_absent(table, wanted)
+    found, others = _find_columns(table, wanted)
+    if others:
+        said.append(
+            f"{table.name}: {listed(others)} is ignored: the model has no such edge feature"
+        )
+    if not found:
+        return replace(graph, warnings=tuple(said))
+    _require(table, wanted, found, others)
+    blocks, names = _encoded(table, found, columns, vocabulary, "edges", said)
+    if len(names) > MOST_EDGE_FEATURES:
+        raise table.fault(f"its columns make over {MOST_EDGE_FEATURES} features; --ignore some")
+    return replace(
+        graph,
+        edge_attr=_side_by_side(blocks),
+        edge_feature_names=names,
+        edge_categories=columns.categories,
+        warnings=tuple(said),
+    )
+
+
+def _without_left_out(table: Table, columns: Columns, said: list[str]) -> Table:
+    reasons = columns.learnt.left_out
+    by_reason: dict[str, list[str]] = {}
+    for name, at in zip(table.columns, positions(table.columns, list(reasons)), strict=True):
+        by_reason.setdefault("" if at is None else list(reasons.values())[at], []).append(name)
+    kept = by_reason.pop("", [])
+    for reason, names in by_reason.items():
+        advice = f"; {_ADVICE[reason]}" if reason in _ADVICE else ""
+        said.append(f"{table.name}: {', '.join(map(quoted, names))} is left out: {reason}{advice}")
+    return table.only(kept)
+
+
+def _with_absent(table: Table, wanted: Sequence[str]) -> Table:
+    """The columns of a type that does not occur need not come, and are then missing."""
+    found, _ = _find_columns(table, wanted)
+    absent = {name: pa.nulls(table.rows) for name in wanted if name not in found}
+    return replace(table, columns=table.columns | absent)
+
+
+def _find_columns(table: Table, wanted: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The table's name for each wanted column that it has, and its other columns."""
     found: dict[str, str] = {}
     others = []
     for name, at in zip(table.columns, positions(table.columns, wanted), strict=True):
@@ -122,33 +127,85 @@ def find_columns(table: Table, wanted: Sequence[str]) -> dict[str, str]:
             others.append(name)
         elif found.setdefault(wanted[at], name) != name:
             raise table.fault(f"the columns {listed([found[wanted[at]], name])} mean the same")
+    return {name: found[name] for name in wanted if name in found}, others
+
+
+def _require(
+    table: Table, wanted: Sequence[str], found: Mapping[str, str], others: list[str]
+) -> None:
     if missing := [name for name in wanted if name not in found]:
         instead = f"; it has {listed(others)} instead" if others else ""
         raise table.fault(f"it lacks the model's column {listed(missing)}{instead}")
-    if others:
-        raise table.fault(f"the model has no feature for its column {listed(others)}; remove it")
-    return {name: found[name] for name in wanted}
 
 
-def _one_hot(table: Table, name: str, values: Sequence[str]) -> tuple[sparse.coo_array, list[str]]:
+def _encoded(
+    table: Table,
+    found: Mapping[str, str],
+    columns: Columns,
+    vocabulary: Vocabulary,
+    unit: str,
+    said: list[str],
+) -> tuple[list[Any], tuple[str, ...]]:
+    """A block of features for each column, and their names. Warnings are added to ``said``."""
+    learnt, takes_gaps = columns.learnt, vocabulary.inputs.missing or not vocabulary.is_fitted
+    plain = [found[name] for name in found if name not in (*columns.categories, *learnt.vectors)]
+    numbers, blocks = read_numbers(table, plain), []
+    for name, title in found.items():
+        if name in columns.categories:
+            block, notes = _one_hot(
+                table, title, columns.categories[name], name in learnt.tags, unit
+            )
+            said += notes
+        else:
+            width = learnt.vectors.get(name)
+            block = read_vectors(table, title, width) if width else numbers[title][:, None]
+            if not takes_gaps:
+                table.refuse(title, np.isnan(block).any(axis=1), f"is not a number, {_NO_GAPS}")
+        blocks.append(block)
+    said += _spelt_gaps(table, numbers)
+    names = tuple(feature for name in found for feature in columns.features_of(name))
+    checks.unique_names(f"{table.name}: features", list(names), len(names), "column")
+    return blocks, names
+
+
+def _side_by_side(blocks: Sequence[Any]) -> np.ndarray:
+    return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+
+
+def _spelt_gaps(table: Table, numbers: Mapping[str, np.ndarray]) -> Iterator[str]:
+    spellings: dict[str, list[str]] = {}
+    for name, values in numbers.items():
+        if not is_numeric(table.columns[name]) and (gaps := np.isnan(values)).any():
+            for word in filter(None, pc.unique(table.text(name).filter(gaps)).to_pylist()):
+                spellings.setdefault(word, []).append(name)
+    for word, names in spellings.items():
+        yield f"{table.name}: {quoted(word)} is read as a missing value in {listed(names)}"
+
+
+def _one_hot(
+    table: Table, name: str, values: Sequence[str], are_tags: bool, unit: str
+) -> tuple[sparse.coo_array, list[str]]:
     """An empty cell has none of the features, and nor has a value that the model never saw."""
-    cells = table.text(name)
+    rows, cells = (
+        words_of(table.columns[name]) if are_tags else (np.arange(table.rows), table.text(name))
+    )
     distinct = pc.unique(cells).to_pylist()
     places = positions(distinct, values)
-    by_value = np.array([-1 if at is None else at for at in places])
+    by_value = np.array([-1 if at is None else at for at in places], np.int64)
     codes = by_value[np.asarray(pc.index_in(cells, pa.array(distinct, pa.string())))]
-    rows = np.flatnonzero(codes >= 0)
-    ones = np.ones(len(rows), np.float32)
-    block = sparse.coo_array((ones, (rows, codes[rows])), (table.rows, len(values)))
+    is_known = codes >= 0
+    ones = np.ones(is_known.sum(), np.float32)
+    block = sparse.coo_array((ones, (rows[is_known], codes[is_known])), (table.rows, len(values)))
     unseen = [value for value, at in zip(distinct, places, strict=True) if value and at is None]
     notes = []
     if unseen:
-        count = np.count_nonzero((codes < 0) & np.asarray(pc.not_equal(cells, "")))
+        count = len(np.unique(rows[~is_known & np.asarray(pc.not_equal(cells, ""))]))
+        effect = "have a word that does not count" if are_tags else "count as having no value there"
         notes.append(
-            f"the model never saw {listed(unseen)}, so {count} of {table.rows} nodes count as "
-            "having no value there"
+            f"the model never saw {listed(unseen)}, so {count} of {table.rows} {unit} {effect}"
         )
     if shared := [at for at, count in Counter(places).items() if at is not None and count > 1]:
         spellings = [value for value, at in zip(distinct, places, strict=True) if at == shared[0]]
         notes.append(f"{listed(spellings)} count as one value")
-    return block, [f"{table.name}, column {quoted(name)}: {note}" for note in notes]
+    notes = [f"{table.name}, column {quoted(name)}: {note}" for note in notes]
+    return block.tocsr().sign().tocoo() if are_tags else block, notes

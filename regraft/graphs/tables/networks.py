@@ -10,13 +10,16 @@ import pyarrow as pa
 
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs.graph import FIELDS
-from regraft.graphs.tables.draft import Draft
-from regraft.graphs.tables.edges import of_tables
+from regraft.graphs.omissions import with_blanked_labels
+from regraft.graphs.tables.assembly import of_tables
+from regraft.graphs.tables.draft import Draft, Reading
+from regraft.graphs.tables.roles import as_edges, as_nodes
 from regraft.graphs.tables.table import Table, column_of, holds_lists
-from regraft.graphs.vocabulary import folded
+from regraft.graphs.vocabulary import folded, is_among
+from regraft.layout import Layout
 
 
-def of_networkx(network: Any, labels: bool) -> Draft:
+def of_networkx(network: Any, reading: Reading) -> Draft:
     """A node that is neither a string nor an integer has its text as its id."""
     ids = {node: int(node) if isinstance(node, Integral) else str(node) for node in network}
     node_default, edge_default = (network.graph.get(f"{of}_default", {}) for of in ("node", "edge"))
@@ -34,10 +37,13 @@ def of_networkx(network: Any, labels: bool) -> Draft:
         source=[ids[link[0]] for link in links],
         target=[ids[link[1]] for link in links],
     )
-    return _draft(nodes, edges, labels, network.is_directed(), {"node_ids": names})
+    # Its edges name its nodes, whatever a layout calls the columns of tables.
+    unnamed = reading.layout.model_copy(update=dict.fromkeys(("id", "source", "target")))
+    reading = reading._replace(vocabulary=replace(reading.vocabulary, layout=unnamed))
+    return _draft(nodes, edges, reading, network.is_directed(), {"node_ids": names})
 
 
-def of_node_link(document: Mapping[str, Any], labels: bool) -> Draft:
+def of_node_link(document: Mapping[str, Any], reading: Reading) -> Draft:
     """Read here, since NetworkX would merge repeated nodes and make up those that are missing."""
     if len(keys := [key for key in ("links", "edges") if key in document]) != 1:
         raise InvalidGraphError(
@@ -47,7 +53,7 @@ def of_node_link(document: Mapping[str, Any], labels: bool) -> Draft:
     nodes, edges = (_listed(key, document[key]) for key in ("nodes", *keys))
     if document.get("multigraph"):
         edges.columns.pop("key", None)
-    return _draft(nodes, edges, labels, document.get("directed") is not False, {})
+    return _draft(nodes, edges, reading, document.get("directed") is not False, {})
 
 
 def _listed(key: str, records: Any) -> Table:
@@ -70,24 +76,27 @@ def _table(
     return table
 
 
-def _draft(nodes: Table, edges: Table, labels: bool, directed: bool, more: dict[str, Any]) -> Draft:
+def _draft(
+    nodes: Table, edges: Table, reading: Reading, directed: bool, more: dict[str, Any]
+) -> Draft:
     edges.columns.pop("id", None)
-    draft = of_tables(nodes, edges, labels, more | _take_y(nodes))
-    if directed:
-        return draft
-    index = draft.graph.edge_index
-    twice = draft.graph.with_edges(np.tile(np.arange(index.shape[1]), 2))
-    return replace(draft, graph=replace(twice, edge_index=np.hstack([index, index[::-1]])))
+    more |= with_blanked_labels(_take_y(nodes, reading.layout), reading.layout.no_label)
+    if "id" not in as_nodes(nodes, reading).roles and nodes.rows:
+        nodes.require(reading.layout.id or "id")
+    draft = of_tables([nodes], [as_edges(edges, reading)], reading, more)
+    return replace(draft, both_ways=not directed)
 
 
-def _take_y(nodes: Table) -> dict[str, Any]:
+def _take_y(nodes: Table, layout: Layout) -> dict[str, Any]:
     """``y`` is the label, as in PyG, unless a single number ``x`` shows it to be a coordinate."""
     x, y = nodes.find("x"), nodes.find("y")
-    if y is None or (x and not holds_lists(nodes.columns[x])):
+    named = layout.condition.column if layout.condition else layout.label
+    is_spoken_for = is_among("y", [named or "", *layout.ignore, *layout.keep])
+    if y is None or is_spoken_for or (x and not holds_lists(nodes.columns[x])):
         return {}
     column = nodes.columns.pop(y)
-    if nodes.find("label"):
-        nodes.warnings.append("nodes: label holds the labels, and y is ignored")
+    if named or nodes.find("label"):
+        nodes.warnings.append(f"nodes: {named or 'label'} holds the labels, and y is ignored")
     elif pa.types.is_integer(column.type):
         return {"y": np.array(column.cast(pa.int64(), safe=False).fill_null(-1))}
     elif holds_lists(column):

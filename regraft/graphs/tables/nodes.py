@@ -1,64 +1,77 @@
 """A table of nodes: its ids, labels and masks, and the columns that are left as features."""
 
-from contextlib import suppress
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regraft.errors import quoted
-from regraft.graphs.checks import LONGEST_NAME
+from regraft.errors import InvalidGraphError, quoted
+from regraft.graphs import checks
+from regraft.graphs.dates import period_numbers
 from regraft.graphs.graph import FIELDS
-from regraft.graphs.tables.labels import label_fields
+from regraft.graphs.tables.draft import Draft, Reading, without_features
+from regraft.graphs.tables.ids import one_row_each, read_ids
+from regraft.graphs.tables.labels import condition_classes, label_fields, outcomes
+from regraft.graphs.tables.links import linking_columns
 from regraft.graphs.tables.numbers import titled_fields
-from regraft.graphs.tables.table import (
-    Column,
-    Table,
-    as_text,
-    bare_text,
-    holds_lists,
-    is_numeric,
-    matches,
-)
-from regraft.graphs.vocabulary import folded, listed
-
-_TITLES = [title for field in FIELDS.values() if field.per != "edge" for title in field.titles]
+from regraft.graphs.tables.roles import feature_columns
+from regraft.graphs.tables.table import Table, bare_text, holds_lists, is_numeric
+from regraft.graphs.tables.times import read_times
+from regraft.graphs.tables.types import type_fields
+from regraft.graphs.validation import graph_from_fields
+from regraft.graphs.vocabulary import listed
 
 
-def node_fields(table: Table, labels: bool) -> dict[str, Any]:
-    """Takes those columns out of the table. Where it keeps some, ``x`` only holds their place."""
+def node_draft(table: Table, reading: Reading, more: Mapping[str, Any]) -> Draft:
+    """``more`` are fields of the graph that do not come from the table, whose roles are known."""
     if not table.rows:
         raise table.fault("it has no node")
-    fields = {"node_ids": unique_ids(table, table.require("id"))}
-    if labels and (name := table.find("label")):
-        fields |= label_fields(table, name)
+    layout, labels = reading.layout, reading.labels
+    times = read_times(table, layout)
+    ids = np.arange(table.rows)
+    if "id" in table.roles:
+        periods = None if times is None or not layout.by else period_numbers(times, layout.by)
+        table, ids, rows = one_row_each(table, table.roles["id"], layout.repeats, periods)
+        times = None if times is None else times[rows]
+    fields = _label_fields(table, reading) if labels else {}
     fields |= titled_fields(table, "node", "item", "graph", labels=labels)
-    if labels and table.find("test_mask") and "train_mask" not in fields:
+    if labels and "test_mask" in table.roles and "train_mask" not in fields:
         table.warnings.append("test_mask is ignored: give a train_mask to keep nodes out of fit")
-    if name := table.find("graph"):
+    if name := table.roles.get("graph"):
         fields |= _by_graph(table, name, fields)
-    for key in ("id", "graph", "label", "test_mask", *_TITLES):
-        table.columns.pop(table.find(key) or "", None)
-    if not table.columns:
-        raise table.fault("it has no feature; a node needs more than its id and its label")
-    if (name := table.find("x")) and holds_lists(table.columns[name]):
-        return fields | {"x": _vectors(table, name)}
-    for name, column in table.columns.items():
-        if pa.types.is_nested(column.type):
-            cause = "is neither a number nor text; only x may hold a list of features"
-            table.refuse(name, column.is_valid(), cause)
-    return fields | {"x": np.ones((table.rows, 1), np.float32)}
+    fields |= type_fields(table, "node_type")
+    shared = table.only(linking_columns(table, layout))
+    features = table.only(feature_columns(table, reading, shared.columns))
+    is_vector = bool(name := features.find("x")) and holds_lists(features.columns[name or ""])
+    if name and is_vector:
+        fields["x"] = _vectors(features, name)
+    if twice := (fields.keys() | {"x"}) & more.keys():
+        raise InvalidGraphError(f"{min(twice)}: leave it out, since it follows from {table.name}")
+    own = {"x": np.ones((table.rows, 1), np.float32)} | fields
+    if times is None or not layout.by:  # or else ids may recur
+        own["node_ids"] = ids
+    graph = graph_from_fields(own | dict(more), labels=labels, warnings=tuple(table.warnings))
+    if times is not None:
+        ids = checks.names("node_ids", ids) if graph.node_ids is None else graph.node_ids
+        graph = replace(graph, time=times, node_ids=ids)
+    return Draft(
+        graph if is_vector else without_features(graph),
+        features=None if is_vector else features,
+        shared=shared if layout.link else None,
+        in_seconds=("time",) * (times is not None),
+        has_condition="condition" in table.roles,
+    )
 
 
-def read_ids(table: Table, name: str) -> Column:
-    """Integers, or else text as it is written."""
-    column = table.columns[name]
-    table.refuse(name, pc.equal(table.text(name), ""), "is not an id")
-    if is_numeric(column) and not pa.types.is_boolean(column.type):
-        with suppress(pa.ArrowException):
-            return column.cast(pa.int64())
-    return as_text(column)
+def _label_fields(table: Table, reading: Reading) -> dict[str, Any]:
+    no_label, condition = reading.layout.no_label, reading.layout.condition
+    if condition and (name := table.roles.get("condition")):
+        y = outcomes(table, name, condition, no_label)
+        return {"y": y, "class_names": list(condition_classes(condition))}
+    return label_fields(table, name, no_label) if (name := table.roles.get("label")) else {}
 
 
 def _by_graph(table: Table, name: str, fields: dict[str, Any]) -> dict[str, Any]:
@@ -74,39 +87,18 @@ def _by_graph(table: Table, name: str, fields: dict[str, Any]) -> dict[str, Any]
             f"nodes, remove {name}"
         )
         table.refuse(
-            table.find(*FIELDS[key].titles) or table.require("label"),
+            table.roles.get(key) or table.roles.get("condition") or table.roles["label"],
             values[batch] != fields[key],
             cause,
         )
     return by_graph | {"batch": batch, "graph_ids": np.array(ids.take(firsts))}
 
 
-def unique_ids(table: Table, name: str) -> np.ndarray:
-    ids = read_ids(table, name)
-    firsts = np.asarray(pc.index_in(ids, ids))
-    if (repeated := firsts != np.arange(table.rows)).any():
-        first = table.place(firsts[repeated.argmax()])
-        hint = (
-            "; ids must differ between graphs too"
-            if table.find("graph") not in (None, name)
-            else ""
-        )
-        table.refuse(name, repeated, f"is also the id of {first}{hint}")
-    if not is_numeric(ids):
-        long = np.asarray(pc.utf8_length(ids)) > LONGEST_NAME
-        table.refuse(name, long, f"is longer than {LONGEST_NAME} characters")
-        table.refuse(name, matches(ids, r"\x00"), "is not valid text")
-        if folded(last := ids[-1].as_py()) in ("total", "totals", "grand total", "sum"):
-            place = f"{table.name}, {table.place(table.rows - 1)}"
-            table.warnings.append(f"{place}: {quoted(last)} is read as a node, not as a sum")
-    return np.array(ids)
-
-
 def _vectors(table: Table, name: str) -> np.ndarray:
     column = table.columns[name]
     lengths = np.asarray(pc.list_value_length(column).fill_null(-1))
-    table.refuse(name, lengths < 0, "is not a list of features")
-    table.refuse(name, lengths != lengths[0], f"is not {lengths[0]} long, as the first is")
+    is_there, width = lengths >= 0, lengths[np.argmax(lengths >= 0)]
+    table.refuse(name, is_there & (lengths != width), f"is not {width} long, as the first is")
     values = pc.list_flatten(column)
     if not is_numeric(values):
         raise table.fault(
@@ -116,5 +108,8 @@ def _vectors(table: Table, name: str) -> np.ndarray:
         table.warnings.append(
             f"{table.name}: x holds the features, and {listed(others)} is ignored"
         )
-    table.columns.clear()
-    return np.array(values).reshape(table.rows, lengths[0])
+    x = np.full((table.rows, max(width, 0)), np.nan)
+    x[is_there] = np.array(values.cast(pa.float64(), safe=False)).reshape(
+        is_there.sum(), x.shape[1]
+    )
+    return x

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regraft.graphs.graph import FIELDS, Axis
-from regraft.graphs.tables.table import Column, Table, is_numeric, matches
+from regraft.graphs.tables.table import MISSING, Column, Table, is_numeric, matches
 
 _SPACERS = " '’\u00a0\u202f"
 _TRUTH = {"true": "1", "false": "0"}
@@ -30,17 +30,22 @@ NUMBER_LIKE = (
 )
 
 
-def read_numbers(table: Table, names: Sequence[str]) -> dict[str, np.ndarray]:
-    """Finite float32 columns. They are read together, since a table has one decimal mark."""
+def are_readable(cells: Column) -> np.ndarray:
+    """Which cells are numbers under either decimal mark."""
+    return matches(cells, "|".join(_NUMBER.values()))
+
+
+def read_numbers(
+    table: Table, names: Sequence[str], dtype: type = np.float32
+) -> dict[str, np.ndarray]:
+    """NaN where a value is missing. They are read together, since a table has one decimal mark."""
     columns = {name: table.columns[name] for name in names}
     texts = {name: table.text(name) for name in names if not is_numeric(columns[name])}
     columns |= _parsed(table, texts)
-    floats = {}
+    floats: dict[str, np.ndarray] = {}
     for name, column in columns.items():
-        wide = np.asarray(column.cast(pa.float64(), safe=False))
         with np.errstate(over="ignore"):
-            floats[name] = wide.astype(np.float32)
-        table.refuse(name, np.isnan(wide), "is not a number; fill it in")
+            floats[name] = np.asarray(column.cast(pa.float64(), safe=False)).astype(dtype)
         table.refuse(name, np.isinf(floats[name]), "is infinite, or too large for float32")
     return floats
 
@@ -50,8 +55,10 @@ def titled_fields(table: Table, *axes: Axis, labels: bool = True) -> dict[str, A
     found = {}
     for key, declared in FIELDS.items():
         is_wanted = declared.per in axes and (labels or not declared.label)
-        if is_wanted and declared.titles and (name := table.find(*declared.titles)):
+        if is_wanted and declared.titles and (name := table.roles.get(key)):
             values = read_numbers(table, [name])[name]
+            values[table.lacks(name)] = 0 if declared.holds == "mask" else declared.fill
+            table.refuse(name, np.isnan(values), "is not a number; fill it in")
             if declared.bounds:
                 low, high, rule = declared.bounds
                 table.refuse(name, (values < low) | (values > high), f"is refused: {rule}")
@@ -64,7 +71,16 @@ def titled_fields(table: Table, *axes: Axis, labels: bool = True) -> dict[str, A
 def _parsed(table: Table, texts: Mapping[str, Column]) -> dict[str, Column]:
     if not table.may_group_by_points:
         with suppress(pa.ArrowInvalid):
-            return {name: cells.cast(pa.float64()) for name, cells in texts.items()}
+            return {
+                name: pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
+                for name, cells in texts.items()
+            }
+    gaps = {name: matches(cells, MISSING) for name, cells in texts.items()}
+    filled = {name: pc.if_else(gaps[name], "0", cells) for name, cells in texts.items()}
+    return {name: pc.if_else(gaps[name], None, c) for name, c in _marked(table, filled).items()}
+
+
+def _marked(table: Table, texts: Mapping[str, Column]) -> dict[str, Column]:
     texts = {name: _in_digits(cells) for name, cells in texts.items()}
     decimal = _decimal_mark(table, texts)
     marks = f"[{_THOUSANDS[decimal]}{_SPACERS}]"
@@ -88,11 +104,9 @@ def _decimal_mark(table: Table, texts: Mapping[str, Column]) -> str:
         mark: {name: matches(cells, pattern) for name, cells in texts.items()}
         for mark, pattern in _NUMBER.items()
     }
-    for name, cells in texts.items():
-        if (neither := ~(fits["."][name] | fits[","][name])).any():
-            is_empty = not cells[int(neither.argmax())].as_py()
-            fix = "fill it in" if is_empty else "write plain numbers, with no unit or word"
-            table.refuse(name, neither, f"is not a number; {fix}")
+    for name in texts:
+        fix = "write plain numbers, with no unit or word, or give --categorical or --ignore"
+        table.refuse(name, ~(fits["."][name] | fits[","][name]), f"is not a number; {fix}")
     points, commas = (sum(map(np.count_nonzero, fit.values())) for fit in fits.values())
     decimal = "," if commas > points else "."
     for name in texts:

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from regraft.errors import InvalidGraphError, quoted
 from regraft.graphs.formats.arrays import as_plain
-from regraft.graphs.vocabulary import folded, listed
+from regraft.graphs.vocabulary import folded, is_among, listed
+from regraft.layout import USUAL, Layout
 
 Column: TypeAlias = Any  # an Arrow array, chunked or not
 
@@ -26,6 +27,13 @@ class Table:
     columns: dict[str, Column] = field(default_factory=dict)
     may_group_by_points: bool = False  # whether 1.234 can be a thousand and more
     warnings: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)  # the columns that are no features
+    ignored: list[str] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)  # columns, by their titles as written
+    kind: str | None = None  # the type of all its rows, by its file's name
+    spaces: dict[str, str] = field(default_factory=dict)  # by role: whose ids the column holds
+    # Where it joins several tables: for a column, the rows of those that do not have it.
+    lacking: dict[str, np.ndarray] = field(default_factory=dict)
 
     def add(self, named: Iterable[tuple[str, Column]]) -> "Table":
         for at, (name, column) in enumerate(named, start=1):
@@ -47,6 +55,29 @@ class Table:
         if len(found) > 1:
             raise self.fault(f"the columns {listed(found)} mean the same; keep one")
         return found[0] if found else None
+
+    def named(self, name: str) -> str | None:
+        """The column that a user means."""
+        if name in self.columns:
+            return name
+        meant = self.aliases.get(folded(name))
+        return meant if meant in self.columns else self.find(folded(name))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        place = self.place
+        return replace(
+            self,
+            rows=len(rows),
+            place=lambda at: place(int(rows[at])),
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            lacking={name: lacks[rows] for name, lacks in self.lacking.items()},
+        )
+
+    def only(self, names: Iterable[str]) -> "Table":
+        return replace(self, columns={name: self.columns[name] for name in names}, roles={})
+
+    def lacks(self, name: str) -> np.ndarray:
+        return self.lacking.get(name, np.zeros(self.rows, bool))
 
     def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
@@ -119,6 +150,22 @@ def holds_lists(column: Column) -> bool:
     return any(is_kind(column.type) for is_kind in kinds)
 
 
+def in_one_piece(column: Column) -> Column:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def joined(columns: Sequence[Column]) -> Column:
+    """One after another. Those of different types become floats if they can, and else text."""
+    types = {column.type for column in columns} - {pa.null()}
+    if len(types) <= 1:
+        columns = [column.cast(*types) for column in columns] if types else columns
+    elif all(is_numeric(column) or column.type == pa.null() for column in columns):
+        columns = [column.cast(pa.float64(), safe=False) for column in columns]
+    else:
+        columns = list(map(as_text, columns))
+    return pa.chunked_array(list(map(in_one_piece, columns)))
+
+
 def matches(cells: Column, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern))
 
@@ -132,18 +179,13 @@ def _written(values: Iterable[Any]) -> Column:
     return pa.array(map(written, values), pa.string())
 
 
-def frame_table(name: str, frame: Any) -> Table:
+def frame_table(name: str, frame: Any, layout: Layout = USUAL) -> Table:
     """An index that is named as one of a graph's columns is that column."""
-    index = frame.index
+    index, named = frame.index, (layout.id, layout.source, layout.target, layout.time)
     table = Table(name, len(frame), lambda at: f"index {index[at : at + 1].tolist()[0]!r:.60}")
     table.add((str(title), column_of(series)) for title, series in frame.items())
     for level, title in enumerate(map(folded, map(str, index.names))):
-        if title in ("id", "graph", "source", "target") and not table.find(title):
+        is_wanted = is_among(title, ("id", "graph", "source", "target", *filter(None, named)))
+        if is_wanted and not table.find(title):
             table.add([(title, column_of(index.get_level_values(level)))])
     return table
-
-
-def node_table(name: str, frame: Any) -> Table:
-    """Without a column of ids, the index holds them, whatever its name."""
-    table = frame_table(name, frame)
-    return table if table.find("id") else table.add([("id", column_of(frame.index.tolist()))])
