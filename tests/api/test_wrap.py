@@ -6,6 +6,7 @@ import warnings
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -245,6 +246,32 @@ def test_named_labels_are_matched_to_the_outputs_by_name():
         model = regraft.wrap(net(), named, arguments={"hidden": 12}, classes=names)
     assert model.classes == tuple(names)
     assert model.shift(DOMAIN) == wrapped().shift(DOMAIN)
+
+
+@pytest.mark.parametrize("unknown", [3, np.int64(-100)])
+def test_a_value_that_means_no_label_can_be_named_and_is_remembered(unknown):
+    def with_unknown(data, value):
+        return changed(data, y=data.y.masked_fill(torch.arange(data.num_nodes) % 4 == 0, value))
+
+    source, later = with_unknown(SOURCE, unknown), as_data(drifted(nodes=100))
+    with pytest.raises(InvalidInputError, match="name it as no_label="):
+        regraft.wrap(net(), source, arguments={"hidden": 12})
+    model = regraft.wrap(net(), source, arguments={"hidden": 12}, no_label=unknown)
+    backtest = regraft.load(model.to_bytes()).evaluate(with_unknown(later, unknown), method="none")
+    is_right = own_answers(net(), later).argmax(axis=1) == later.y.numpy()
+    assert backtest.frozen == pytest.approx(is_right[np.arange(100) % 4 > 0].mean())
+
+
+def test_a_module_gets_a_column_of_a_table_that_fit_would_leave_out():
+    source = changed(
+        SOURCE, x=SOURCE.x.index_copy(1, torch.tensor(0), torch.arange(400.0)[:, None])
+    )
+    nodes = pd.DataFrame(source.x.numpy()).add_prefix("f").astype({"f0": int})
+    nodes = nodes.assign(name=range(400), label=source.y, val_mask=source.val_mask)
+    tables = nodes, pd.DataFrame(source.edge_index.T.numpy(), columns=["source", "target"])
+    model = regraft.wrap(net(), tables, arguments={"hidden": 12}, layout={"id": "name"})
+    expected = own_answers(net(), source)
+    np.testing.assert_allclose(model.predict(tables).probabilities, expected, atol=1e-4)
 
 
 def test_held_out_nodes_are_those_outside_the_train_mask_and_their_lack_gets_a_warning():

@@ -246,6 +246,16 @@ def test_one_graph_of_a_set_and_a_list_of_them_are_answered():
     np.testing.assert_allclose(model.predict(graphs[3]).probabilities, expected, atol=2e-5)
 
 
+def test_a_later_graph_may_lack_a_type_or_bring_a_new_relation():
+    module, model = pair(kind := KINDS["to_hetero"])
+    later = kind.graphs(1)
+    later["user", "likes", "shop"].edge_index = later["pays"].edge_index
+    assert_own(kind, module, model, later)
+    assert any("never saw" in warning for warning in model.predict(later).warnings)
+    no_shops = later.subgraph({"shop": torch.arange(0)})
+    assert_own(kind, module, model, later.node_type_subgraph(["user"]), no_shops)
+
+
 def test_a_graph_whose_types_do_not_fit_is_refused_with_the_cause():
     module, model = pair(kind := KINDS["to_hetero"])
     graph = as_graph(kind.graphs(1), labels=False)

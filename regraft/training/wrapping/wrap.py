@@ -208,7 +208,8 @@ def with_module_classes(graph: Graph, outputs: int, classes: Sequence[str] | Non
             return replace(match_classes(graph, numbered(outputs)), class_names=names)
         return match_classes(graph, names)
     except InvalidGraphError as fault:
-        raise InvalidGraphError(f"{fault}; {NO_LABEL_HINT}") from None
+        cause = str(fault).partition("; if it means no label")[0]  # its advice is for commands
+        raise InvalidGraphError(f"{cause}; {NO_LABEL_HINT}") from None
 
 
 def order_warnings(answers: np.ndarray, labels: np.ndarray, unit: str) -> list[str]:
