@@ -50,7 +50,7 @@ def match_inputs(graph: Graph, inputs: Inputs) -> Graph:
     if not inputs.missing and (gap := _gap(graph)):
         raise InvalidGraphError(
             f"{gap} is missing (NaN, null or empty), and the model's source had no missing value; "
-            "fill it in, or fit with --missing allow"
+            "fill it in, or fit with --missing allow (in Python, missing='allow')"
         )
     return graph if graph.predict_mask is None else _masked(graph, graph.predict_mask)
 

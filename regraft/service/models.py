@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from regraft.errors import ConflictError, InvalidBundleError, NotFoundError, quoted
 from regraft.schemas import (
-    PLAIN,
     Alias,
     AliasChange,
     Event,
@@ -29,6 +28,14 @@ from regraft.training.bundle import Bundle
 
 # Clients, queued graphs and late labels all rely on these staying as they are.
 _FIXED = {"features", "feature_names", "categories", "classes", "directed", "task", "metric"}
+_FIXED_INPUTS = {
+    "edge_features",
+    "edge_feature_names",
+    "edge_categories",
+    "edge_types",
+    "node_types",
+    "classified_types",
+}
 
 
 class Models:
@@ -142,9 +149,9 @@ def _view(record: VersionRecord) -> Version:
 
 
 def _require_alike(model: Model, retrained: Model) -> None:
-    ours, theirs = (one.inputs.model_copy(update={"missing": False}) for one in (model, retrained))
+    ours, theirs = (one.inputs.model_dump(include=_FIXED_INPUTS) for one in (model, retrained))
     # The stored graphs of a plain model have no field that another could misread.
-    for field in sorted(_FIXED | ({"inputs"} if ours not in (PLAIN, theirs) else set())):
+    for field in sorted(_FIXED | ({"inputs"} if model.inputs.fields and ours != theirs else set())):
         if (has := getattr(model, field)) != (given := getattr(retrained, field)):
             raise InvalidBundleError(
                 f"{field}: the bundle has {quoted(given)}, but the model has {quoted(has)}; "
