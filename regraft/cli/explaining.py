@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from regraft.cli import options
+from regraft.cli import layout_options, options
 from regraft.explanation.schemas import MOST_TOP, USUAL_TOP, EdgeEffect, Effect, Explanation
 from regraft.files import write_atomically
 from regraft.graphs.spreadsheets import csv_text, inert
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from regraft.api.model import Model
+    from regraft.cli.inputs import Domain
     from regraft.explanation.embeddings import Embeddings
-    from regraft.graphs.graph import Graph
 
 _COLUMNS = (
     *("kind", "node", "target", "type", "feature", "value", "baseline"),
@@ -47,6 +49,7 @@ _domain = click.option(
 @click.option("--out", type=options.OutputFile(), help="The file.  [default: standard output]")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON instead of CSV.")
 @_domain
+@layout_options.of_later_graphs(labels=False)
 @options.device
 @options.allow_class
 def explain(
@@ -57,15 +60,21 @@ def explain(
     out: Path | None,
     as_json: bool,
     domain: str | None,
+    reading: dict[str, Any],
     device: str,
 ) -> None:
     """Write the features, edges and neighbours that decided one answer as CSV.
 
     An input's effect is how far the class's log-odds fall without it.
     """
-    model, graph = _opened(bundle_path, path, out, device)
-    found = model.explain(graph, node, domain=domain, top=top)
-    _tell(found.warnings[len(graph.warnings) :], found.domain)
+    model, parts = _opened(bundle_path, path, out, reading, device)
+    part = next(
+        (part for part in reversed(parts) if node in map(str, part.graph.ids.tolist())), parts[-1]
+    )
+    found = model.explain(part.graph, node, domain=domain, top=top)
+    _tell([part], [found])
+    if part.is_period:
+        click.echo(f"It is explained in {part.name}; --until chooses an earlier period.", err=True)
     click.echo(_summary(found), err=True)
     text = f"{found.model_dump_json(indent=2)}\n" if as_json else _explanation_csv(found)
     _write(out, text.encode())
@@ -78,36 +87,50 @@ def explain(
     "--out", type=options.OutputFile(), help="A .csv or .npz.  [default: standard output]"
 )
 @_domain
+@layout_options.of_later_graphs(labels=False)
 @options.device
 @options.allow_class
-def embed(bundle_path: Path, path: Path, out: Path | None, domain: str | None, device: str) -> None:
+def embed(
+    bundle_path: Path,
+    path: Path,
+    out: Path | None,
+    domain: str | None,
+    reading: dict[str, Any],
+    device: str,
+) -> None:
     """Write each node's or graph's id and hidden vector, as CSV or as .npz."""
-    model, graph = _opened(bundle_path, path, out, device)
-    found = model.embed(graph, domain=domain)
-    _tell(found.warnings[len(graph.warnings) :], found.domain)
-    is_npz = out is not None and out.suffix.lower() == ".npz"
-    _write(out, _embedding_npz(found, graph.unit) if is_npz else _embedding_csv(found).encode())
+    model, parts = _opened(bundle_path, path, out, reading, device)
+    found = [model.embed(part.graph, domain=domain) for part in parts]
+    _tell(parts, found)
+    table = _table(parts, found)
+    if out and out.suffix.lower() == ".npz":
+        _write(out, _embedding_npz(table, parts[0].graph.unit))
+    else:
+        _write(out, _embedding_csv(table, found[0].columns).encode())
 
 
 def _opened(
-    bundle_path: Path, path: Path, out: Path | None, device: str
-) -> tuple["Model", "Graph"]:
+    bundle_path: Path, path: Path, out: Path | None, reading: dict[str, Any], device: str
+) -> tuple["Model", list["Domain"]]:
+    """The graph is read as ``predict`` reads it, and so may be cut into periods."""
     from regraft.api.model import Model
-    from regraft.cli.inputs import read_bundle, read_graphs, refuse_overwriting
+    from regraft.cli.inputs import read_bundle, read_stream, refuse_overwriting
     from regraft.models.devices import resolve_device
 
     refuse_overwriting(out, [bundle_path, path])
     bundle = read_bundle(bundle_path)
-    architecture = bundle.source.architecture
-    [graph] = read_graphs([path], architecture.vocabulary, architecture.conform)
-    return Model(bundle, resolve_device(device)), graph
+    shape = bundle.source.architecture
+    parts = read_stream([path], shape.vocabulary, shape.conform, reading, with_source=True)
+    return Model(bundle, resolve_device(device)), parts
 
 
-def _tell(warnings: Sequence[str], domain: str | None) -> None:
-    for warning in warnings:
-        click.echo(f"Warning: {warning}", err=True)
-    if domain:
-        click.echo(f"Applied the correction of the domain {domain}.", err=True)
+def _tell(parts: Sequence["Domain"], found: Sequence["Explanation | Embeddings"]) -> None:
+    from regraft.cli.inputs import warn
+
+    shown = {warning for part in parts for warning in part.graph.warnings}
+    warn(None, [warning for one in found for warning in one.warnings if warning not in shown])
+    for name in dict.fromkeys(one.domain for one in found if one.domain):
+        click.echo(f"Applied the correction of the domain {name}.", err=True)
 
 
 def _summary(found: Explanation) -> str:
@@ -142,18 +165,41 @@ def _edge_values(edge: EdgeEffect) -> str:
     return "; ".join(f"{name}: {'missing' if value is None else value}" for name, value in values)
 
 
-def _embedding_csv(found: "Embeddings") -> str:
-    rows = zip(found.ids.tolist(), found.embeddings, strict=True)
-    return csv_text(
-        ["id", *found.columns], ([inert(str(one)), *map(str, vector)] for one, vector in rows)
+class _Table(NamedTuple):
+    ids: "np.ndarray"
+    vectors: "np.ndarray"
+    periods: list[str]  # of each row, if the graph was cut
+
+
+def _table(parts: Sequence["Domain"], found: Sequence["Embeddings"]) -> _Table:
+    """A period's earlier neighbours have their rows in their own periods."""
+    import numpy as np
+
+    ids, vectors, periods = [], [], []
+    for part, one in zip(parts, found, strict=True):
+        own = part.graph.of_items if part.is_period else np.asarray
+        ids.append(own(one.ids))
+        vectors.append(own(one.embeddings))
+        periods += [part.name] * len(ids[-1]) * part.is_period
+    return _Table(np.concatenate(ids), np.concatenate(vectors), periods)
+
+
+def _embedding_csv(table: _Table, columns: list[str]) -> str:
+    rows = (
+        [inert(str(one)), *map(str, table.vectors[at]), *table.periods[at : at + 1]]
+        for at, one in enumerate(table.ids.tolist())
     )
+    return csv_text(["id", *columns, *["period"] * bool(table.periods)], rows)
 
 
-def _embedding_npz(found: "Embeddings", unit: str) -> bytes:
+def _embedding_npz(table: _Table, unit: str) -> bytes:
+    import numpy as np
+
     from regraft.graphs.formats.archives import write_arrays
     from regraft.graphs.formats.npz import storable_ids
 
-    return write_arrays({"embeddings": found.embeddings, f"{unit}_ids": storable_ids(found.ids)})
+    arrays = {"embeddings": table.vectors, f"{unit}_ids": storable_ids(table.ids)}
+    return write_arrays(arrays | ({"period": np.array(table.periods)} if table.periods else {}))
 
 
 def _write(out: Path | None, data: bytes) -> None:

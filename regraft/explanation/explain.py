@@ -49,7 +49,7 @@ def explain(
     label, log_p = int(served.labels[item]), served.log_p[item]
     odds = float(log_odds(log_p, label))
 
-    near = neighbourhood_of(graph, item, shape)
+    near = neighbourhood_of(classifier, graph, scaled, item)
     claim_memory(_GRADIENT_COPIES * footprint(near.graph))
     chosen, notes = _shortlisted(classifier, profile, graph, near, log_p, label, question.top)
     usual = baselines(classifier, profile, graph)
@@ -121,7 +121,8 @@ def _shortlisted(
     top: int,
 ) -> tuple[Shortlist, list[str]]:
     """With its warnings."""
-    scaled, is_wrapped = classifier.scale(near.graph), classifier.architecture.module is not None
+    scaled = near.scale(classifier, near.graph)
+    is_wrapped = classifier.architecture.module is not None
     row = sparse.csr_array(scaled_baselines(classifier, profile, whole)[None], dtype=np.float32)
     start = sparse.csr_array(np.ones((scaled.num_nodes, 1), np.float32)) @ row
     try:

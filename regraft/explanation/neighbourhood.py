@@ -8,11 +8,13 @@ from scipy import sparse
 
 from regraft.explanation.removal import Input
 from regraft.graphs.edges import adjacency_matrix
+from regraft.graphs.features import Features, compact, stacked
 from regraft.graphs.graph import Graph, weights_or_ones
 from regraft.graphs.sets import chosen_graphs
 from regraft.limits import claim_memory
 from regraft.models.architecture import Architecture
 from regraft.models.backbones.appnp import STEPS
+from regraft.models.classifier import Classifier
 
 # Work is counted in the time that a node with no features and no edges takes.
 _BUDGET = 500
@@ -30,6 +32,8 @@ class Neighbourhood:
     edge_rows: np.ndarray | None  # [e]: of each edge there; a whole graph needs none
     centre: int | None  # the explained node; a whole graph has none
     nearness: np.ndarray  # [n], positive for its own nodes and 0 for the stand-ins
+    # [n, width]: what the rim's filled gaps and summaries of edges lack, for the edges that it lost
+    offsets: Features | None = None
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -50,14 +54,25 @@ class Neighbourhood:
     def is_cut(self) -> bool:
         return len(self.nodes) < self.graph.num_nodes
 
+    def scale(self, classifier: Classifier, copies: Graph) -> Graph:
+        """Of one or more copies of its graph, which may each lack an input."""
+        scaled = classifier.scale(copies)
+        if self.offsets is None:
+            return scaled
+        offsets = stacked([self.offsets] * (copies.num_nodes // len(self.rows)))
+        return replace(scaled, x=compact(scaled.x + offsets))
+
     def in_whole(self, one: Input) -> Input:
         rows = self.edge_rows if one.kind == "edge" else self.rows
         assert rows is not None
         return one._replace(at=int(rows[one.at]))
 
 
-def neighbourhood_of(graph: Graph, item: int, shape: Architecture) -> Neighbourhood:
+def neighbourhood_of(
+    classifier: Classifier, graph: Graph, scaled: Graph, item: int
+) -> Neighbourhood:
     """``item`` is the row of a node, or the number of a graph."""
+    shape = classifier.architecture
     claim_memory(_BYTES_PER_EDGE * graph.num_edges + _BYTES_PER_NODE * graph.num_nodes)
     if graph.batch is not None:
         part, rows = chosen_graphs(graph, np.array([item])), np.flatnonzero(graph.batch == item)
@@ -70,8 +85,10 @@ def neighbourhood_of(graph: Graph, item: int, shape: Architecture) -> Neighbourh
     part = graph.part(rows, edge_rows, predict_mask=rows == item, node_ids=None)
     if len(cut_edges):
         part = replace(part, edge_weight=np.r_[weights_or_ones(graph)[edges], cut_weights])
-    centre = int(rows.searchsorted(item))
-    return Neighbourhood(part, rows, edge_rows, centre, nearness[rows])
+    near = Neighbourhood(part, rows, edge_rows, int(rows.searchsorted(item)), nearness[rows])
+    if near.is_cut and classifier.encoder and not shape.module:
+        return replace(near, offsets=compact(scaled.x[rows] - classifier.scale(part).x))
+    return near
 
 
 def _nearness(graph: Graph, node: int, shape: Architecture) -> np.ndarray:

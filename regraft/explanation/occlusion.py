@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple, get_args
 
@@ -16,9 +17,11 @@ from regraft.explanation.removal import Input, Kind, without
 from regraft.explanation.shortlist import AGAINST
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
+from regraft.models.composites import COMPOSITES
 
 _WORK_AT_ONCE = 16_000
 _WORK_ON_THE_WHOLE = 130_000
+_LIGHT_BACKBONES = ("appnp", "gcn", "sage")  # any other network takes about twice as long
 _LEAST_EFFECT = 1e-4  # rounding alone moves log-odds nearly that far
 _SAME_ANSWER = 1e-3
 _RATIOS = (0.25, 2.0)
@@ -51,7 +54,9 @@ class Occlusion:
     ) -> tuple[list[Measured], float]:
         """The inputs to be listed, and the log-odds that the neighbourhood gives with them all."""
         variants = chain([near.graph], (without(near.graph, one, self.baselines) for one in inputs))
-        intact, *others = self._log_odds(variants, near.graph).tolist()
+        intact, *others = self._log_odds(
+            variants, near.graph, partial(near.scale, self.classifier)
+        ).tolist()
         exact = not near.is_cut and abs(intact - self.served) < _SAME_ANSWER
         found = [
             Measured(one, intact - odds, exact) for one, odds in zip(inputs, others, strict=True)
@@ -66,8 +71,10 @@ class Occlusion:
 
         A deep network hears too much of a neighbourhood, where nothing can spread further.
         """
-        passes = count_passes(self.classifier, self.profile, near.graph)
-        count = int(_WORK_ON_THE_WHOLE / (passes * work_of(whole, self.classifier.architecture)))
+        shape = self.classifier.architecture
+        is_light = shape.backbone in _LIGHT_BACKBONES and shape.objective not in COMPOSITES
+        passes = count_passes(self.classifier, self.profile, near.graph) * (1 if is_light else 2)
+        count = int(_WORK_ON_THE_WHOLE / (passes * work_of(whole, shape)))
         first = [one for one in found if one.input.kind != "neighbour"][:_FIRST]
         checked = list(dict.fromkeys(first + sorted(found, key=lambda one: -abs(one.effect))))[
             :count
@@ -77,7 +84,8 @@ class Occlusion:
         is_asked = np.arange(whole.num_nodes) == near.rows[near.centre]
         whole = replace(whole, predict_mask=is_asked, node_ids=None)
         variants = (without(whole, near.in_whole(one.input), self.baselines) for one in checked)
-        effects = dict(zip(checked, self.served - self._log_odds(variants, whole), strict=True))
+        left = self._log_odds(variants, whole, self.classifier.scale)
+        effects = dict(zip(checked, self.served - left, strict=True))
 
         def group(one: Measured) -> tuple[bool, bool]:
             is_feature = one.input.kind == "feature"
@@ -93,7 +101,9 @@ class Occlusion:
 
         return list(map(corrected, found))
 
-    def _log_odds(self, variants: Iterator[Graph], like: Graph) -> np.ndarray:
+    def _log_odds(
+        self, variants: Iterator[Graph], like: Graph, scale: Callable[[Graph], Graph]
+    ) -> np.ndarray:
         """As they are served, of graphs that each have one item."""
         classifier, shape = self.classifier, self.classifier.architecture
         # A user's module may normalise over all the nodes that it is given.
@@ -103,7 +113,7 @@ class Occlusion:
             union = disjoint_union(some) if len(some) > 1 else some[0]
             if not found:  # no later one is larger
                 claim_memory(self.footprint(union))
-            found.append(classifier.answer_as(classifier.scale(union), self.profile))
+            found.append(classifier.answer_as(scale(union), self.profile))
         return log_odds(np.concatenate(found), self.label)
 
 

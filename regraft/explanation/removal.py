@@ -22,11 +22,13 @@ class Input(NamedTuple):
 
 
 def without(graph: Graph, removed: Input, baselines: np.ndarray) -> Graph:
-    """A feature gets its baseline, an edge is deleted, and a neighbour goes with its edges."""
+    """A feature gets its baseline. A neighbour loses its edges, and leaves a whole graph too."""
     if removed.kind == "feature":
         return _with_value(graph, removed.at, removed.column, baselines[removed.column])
     if removed.kind == "edge":
         return graph.with_edges(np.arange(graph.num_edges) != removed.at)
+    if graph.batch is None:
+        return graph.with_edges((graph.edge_index != removed.at).all(axis=0))
     return graph.subgraph(np.delete(np.arange(graph.num_nodes), removed.at))
 
 

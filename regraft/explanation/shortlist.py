@@ -40,9 +40,12 @@ def shortlist(
     departures = sparse.csr_array(scaled.x) - start
 
     cells, by_cell = _cell_scores(classifier, near, departures, slopes.features)
-    by_edge = _weight_scores(near.graph, slopes.links, shape.directed)
+    own = near.edges[(ends[:, near.edges] == near.centre).any(axis=0)]
+    by_edge, unusual = _weight_scores(near.graph, slopes.links, shape.directed), own[:0]
     if classifier.encoder and shape.inputs.fields and near.graph.num_edges:
-        by_edge += _summary_scores(classifier, classifier.encoder, near.graph, slopes.features)
+        pulls = _summary_scores(classifier, classifier.encoder, near.graph, slopes.features)
+        # A pull understates an edge that alone sets a summary, such as the greatest amount.
+        by_edge, unusual = by_edge + pulls, _strongest(own, pulls, AGAINST + 1)
     by_node = np.bincount(ends.ravel(), np.tile(by_edge, 2), near.graph.num_nodes).astype(float)
     if shape.module or shape.channels or near.centre is None:
         # No weight's gradient shows all that a node says, so its features' attributions are added.
@@ -54,14 +57,13 @@ def shortlist(
     by_node += _TIE * near.nearness
 
     # The node's own edges and direct neighbours have places of their own.
-    own = near.edges[(ends[:, near.edges] == near.centre).any(axis=0)]
     others = near.nodes[(near.nodes != near.centre) & (len(near.nodes) > 1)]
     direct = np.intersect1d(others, ends[:, own])
     edges = np.union1d(*(_strongest(some, by_edge, size) for some in (own, near.edges)))
     nodes = np.union1d(*(_strongest(some, by_node, size) for some in (direct, others)))
     chosen_cells = cells[_strongest(np.arange(len(cells)), by_cell, size + top // 2)]
     inputs = [Input("feature", row, column) for row, column in chosen_cells.tolist()]
-    inputs += [Input("edge", edge) for edge in edges.tolist()]
+    inputs += [Input("edge", edge) for edge in np.union1d(edges, unusual).tolist()]
     inputs += [Input("neighbour", row) for row in nodes.tolist()]
     return Shortlist(inputs, len(cells) + len(near.edges) + len(others))
 

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from regraft.api.model import Model
-from regraft.cli import explaining
+from regraft.cli import explaining, predicting
 from regraft.errors import InvalidInputError
 from regraft.models.devices import CPU
 from tests.support import document, steady
@@ -51,3 +51,16 @@ def test_embed_writes_csv_or_npz(run, bundle):
 def test_an_input_is_never_overwritten(run):
     with pytest.raises(InvalidInputError, match="also an input"):
         run(explaining.embed, "--out", "g.json")
+
+
+def test_a_graph_with_times_is_cut_as_it_is_for_a_prediction(run, tmp_path):
+    times = {"node_ids": IDS, "time": [0] * 20 + [1] * 20}
+    (tmp_path / "g.json").write_text(json.dumps(document(GRAPH) | times))
+    predicted, embedded = (
+        list(csv.DictReader(io.StringIO(run(command, "--by", "step").stdout)))
+        for command in (predicting.predict, explaining.embed)
+    )
+    rows = [[(row["id"], row["period"]) for row in table] for table in (predicted, embedded)]
+    assert rows[0] == rows[1] and len({period for _, period in rows[0]}) == 2
+    found = json.loads(run(explaining.explain, "--by", "step", "--node", IDS[3], "--json").stdout)
+    assert found["probability"] == pytest.approx(float(predicted[3][f"p_{found['label']}"]))

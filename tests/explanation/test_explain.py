@@ -1,6 +1,8 @@
 """Explanations are checked against ``predict``, on graphs from which their inputs are removed."""
 
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,6 +124,16 @@ def test_every_backbone_is_explained(bundle, backbone):
     found = assert_true_to_predict(model, SMALL, int(np.bincount(SMALL.edge_index[1]).argmax()))
     assert found.edges and found.basis.tried < found.basis.inputs
     assert len(model.embed(SMALL).embeddings) == 120
+
+
+@pytest.mark.parametrize("objective", ["graphmetro", "lore-cia-masked", "vivace"])
+def test_the_networks_of_other_objectives_are_explained(objective):
+    path = Path(__file__).parents[1] / "stored" / "bundles" / objective
+    model = regraft.load(path.with_suffix(".regraft"), device="cpu")
+    graph = as_graph(json.loads(path.with_suffix(".json").read_text())["graph"], labels=False)
+    x = np.random.default_rng(0).normal(graph.x).astype(np.float32)
+    assert_true_to_predict(model, replace(graph, x=x), 1)
+    assert len(model.embed(graph).embeddings) == graph.num_items
 
 
 def taught(bundle, graph, profiles=()):

@@ -29,7 +29,7 @@ Datatype = Literal[
 
 _Length = Annotated[int, Field(ge=0, le=2**40)]
 _MOST_ITEMS = 16  # each bad item of a list would cost a validation error
-_USUAL_OUTPUTS = ("labels", "probabilities")
+_USUAL_OUTPUTS: tuple[OutputName, ...] = ("labels", "probabilities")
 _UNSUPPORTED = {
     "classification": "class_count is not supported; the output labels has each node's class",
     "shared_memory_region": "shared memory is not supported",
