@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from regraft.graphs.graph import Graph
 
 NPZ = "application/x-npz"
-_PLAIN_FIELDS = {"node_ids", "batch", "graph_ids"}
+_PLAIN_FIELDS = {"node_ids", "batch", "graph_ids", "edge_weight"}
 
 
 class _Saveable(Protocol):

@@ -16,6 +16,7 @@ from regraft.layout import Span
 ALWAYS = -np.inf
 _DAY = 86_400
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_ONE = np.timedelta64(1, "Y"), np.timedelta64(1, "M"), np.timedelta64(1, "D")
 _MONDAY = -3  # the last one before 1970
 _UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 _LIKELY_SECONDS = (1e8, 5e9)  # from 1973 to 2128
@@ -102,8 +103,7 @@ def _end(name: str, by: Span) -> float:
         elif match := re.fullmatch(r"(\d{4})-?W(\d\d?)", text):
             text = str(date.fromisocalendar(int(match[1]), int(match[2]), 7))
         if re.fullmatch(r"\d{4}(-\d\d){0,2}", text):
-            start = np.datetime64(text)
-            after = start + np.timedelta64(1, np.datetime_data(start.dtype))
+            after = np.datetime64(text) + _ONE[text.count("-")]
             return float(after.astype("datetime64[s]").astype(np.int64))
     forms = "a whole number" if by == "step" else "2024, 2024Q1, 2024-01, 2024-W05 or 2024-01-31"
     raise InvalidInputError(f"{quoted(name)} is not a period; write one as {forms}")

@@ -147,7 +147,7 @@ def periods_of(draft: Draft, vocabulary: Vocabulary, window: Window) -> list[Per
     by, source_end = vocabulary.layout.by, vocabulary.layout.until
     if not by or not has_times(draft):
         if window.needs_times:
-            raise InvalidGraphError(NO_TIMES if by else "--after and --until need --by")
+            raise InvalidGraphError(NO_TIMES if by else "give --by; the model was fitted without")
         return [Period(None, completed(draft, vocabulary))]
     draft = dated(draft, by)
     if window.until:

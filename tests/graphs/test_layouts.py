@@ -158,6 +158,12 @@ def test_a_list_of_numbers_gives_a_feature_for_each_position(save, cell):
         as_graph(save(t='id,e\na,"1, 2"'), labels=False, vocabulary=model)
 
 
+@pytest.mark.parametrize("cell", ["(3.25)", "(1,250)"])
+def test_an_accountants_minus_is_no_list(save, cell):
+    with pytest.raises(InvalidGraphError, match="is not a number"):
+        source(save(t=f'id,v\na,"{cell}"\nb,4'))
+
+
 def test_a_list_of_words_gives_a_feature_for_each_word(save):
     cells = ["b|a", "a", "", "b | b"]
     written = ["['b', 'a']", "['a']", "[]", "['b', 'b']"]
@@ -193,6 +199,7 @@ def test_a_running_number_is_left_out_unless_it_is_kept(numbers):
         ("e.csv.gz", "7,8,-1\n8,9,2.5", {}),
         ("e.txt", "# Directed graph\n# From\tTo\n7\t8\t-1\n8\t9\t2.5\n", {}),
         ("e.edges", "% konect\n7  8 -1\r\n 8 9 2.5 \r\n", {}),
+        ("e.csv", "7,8.0,-1\n8,9.0,2.5", {}),
         ("e.csv", "7;8;-1\n8;9;2,5", {}),
         ("e.csv", "-1,8,7\n2.5,9,8", {"columns": ["column3", "target", "source"]}),
         ("e.csv", "src,dst,sum\n7,8,-1\n8,9,2.5", {"columns": ["source", "target", "column3"]}),

@@ -88,7 +88,8 @@ def _of_fields(given: dict[str, Any], reading: Reading) -> Draft:
 
 
 def _length(values: Any) -> int | None:
-    return len(values) if isinstance(values, list | tuple) or getattr(values, "ndim", 0) else None
+    is_sized = isinstance(values, list | tuple) or getattr(values, "ndim", 0) > 0
+    return len(values) if is_sized else None
 
 
 def _joined(fields: dict[str, Any], more: dict[str, Any], origin: str) -> dict[str, Any]:

@@ -35,8 +35,10 @@ def of_tables(
     tell_ids_apart(nodes, edges)
     links = stacked("edges", edges) if edges else Table("edges", 0, str)
     table = stacked("nodes", nodes) if nodes else nodes_of(links)
-    no_edges = {} if more and {"edges", "edge_index"} & more.keys() else {"edge_index": []}
-    draft = node_draft(table, reading, {**no_edges, **(more or {})})
+    fields = dict(more or {})
+    if "edges" not in fields:
+        fields.setdefault("edge_index", [])
+    draft = node_draft(table, reading, fields)
     return replace(with_edges(draft, links, reading), titles=titles)
 
 
@@ -60,7 +62,7 @@ def of_lone_nodes(table: Table, reading: Reading) -> Draft:
     if not reading.layout.link:
         table.warnings.append(
             f"{table.name}: its rows are nodes with no edges. --link joins those that share a "
-            "value, and --source and --target make it a list of edges"
+            "value. If it lists edges, give --source and --target, or --columns for a header"
         )
     return of_tables([table], [], reading)
 

@@ -24,9 +24,12 @@ from regraft.graphs.tables.times import read_times
 from regraft.graphs.tables.types import type_fields
 from regraft.graphs.vocabulary import is_among
 
+_WHOLE = r"^(-?[0-9]+)[.,]00?$", r"\1"
+
 
 def nodes_of(edges: Table) -> Table:
     """For an edge list with no table of nodes: its ends, in the order in which they first occur."""
+    _unite_whole_numbers(edges)
     ends = joined([read_ids(edges, edges.roles[role]) for role in ("source", "target")])
     ends = ends.take(np.arange(2 * edges.rows).reshape(2, -1).T.ravel())
     ids = pc.unique(ends if is_numeric(ends) else pc.utf8_trim_whitespace(ends))
@@ -34,6 +37,16 @@ def nodes_of(edges: Table) -> Table:
         bare = bare_text(ids)
         ids = ids.take(pc.unique(pc.index_in(bare, bare)))
     return Table(edges.name, len(ids), lambda at: f"node {at + 1}", {"id": ids}, roles={"id": "id"})
+
+
+def _unite_whole_numbers(edges: Table) -> None:
+    """A column of integers that once had a gap is written as floats, and the other may not be."""
+    names = [edges.roles[role] for role in ("source", "target")]
+    ids = pc.unique(joined([edges.text(name) for name in names]))
+    if len(pc.unique(pc.replace_substring_regex(ids, *_WHOLE))) < len(ids):
+        edges.warnings.append(f"{edges.name}: ids such as 7 and 7.0 are read as one node")
+        for name in names:
+            edges.columns[name] = pc.replace_substring_regex(edges.text(name), *_WHOLE)
 
 
 def with_edges(draft: Draft, table: Table, reading: Reading) -> Draft:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -221,7 +221,7 @@ def _categories(
     return _Verdict(values=tuple(sorted(spellings.values())), are_tags=are_tags)
 
 
-def _unreadable(parts: dict[str, Parts], verdicts: dict[str, _Verdict]) -> list[str]:
+def _unreadable(parts: Mapping[str, Parts], verdicts: dict[str, _Verdict]) -> list[str]:
     """The columns of numbers that cannot be read, alone or beside the earlier ones."""
 
     def can_read(names: Sequence[str]) -> bool:

@@ -63,11 +63,15 @@ def with_links(graph: Graph, table: Table, layout: Layout, is_typed: bool) -> Gr
         names = tuple(dict.fromkeys([*known, *layout.link]))
         types = [names.index(link) for link in layout.link]
         added["edge_type"] = np.repeat(types, [part.shape[1] for part in pairs])
+    fields = {name: np.concatenate([values, added[name]]) for name, values in fields.items()}
+    idle = [link for link, part in zip(layout.link, pairs, strict=True) if not part.size]
+    said = [f"{table.name}: no two rows share a value of {listed(idle)}"] * bool(idle)
     return replace(
         graph,
+        warnings=(*graph.warnings, *said),
         edge_index=np.hstack([graph.edge_index, new]),
         edge_type_names=names,
-        **{name: np.concatenate([values, added[name]]) for name, values in fields.items()},
+        **fields,
     )
 
 

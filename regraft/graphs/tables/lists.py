@@ -17,8 +17,10 @@ from regraft.graphs.tables.table import (
 
 _ITEM = r"([-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan?|null|none)"
 _BETWEEN = r"(\s*[,;|]\s*|\s+)"
+_SEVERAL = rf"{_ITEM}({_BETWEEN}{_ITEM})+"
+# One number in round brackets is an accountant's minus, and so may be (1,250).
 NUMBER_LIST = (
-    rf"(?i)^([\[({{]\s*{_ITEM}({_BETWEEN}{_ITEM})*\s*[\])}}]|{_ITEM}({_BETWEEN}{_ITEM})+)$"
+    rf"(?i)^([\[{{]\s*({_ITEM}|{_SEVERAL})\s*[\]}}]|\({_ITEM}(,\s+{_ITEM})+\)|{_SEVERAL})$"
 )
 _AS_IN_PYTHON = r"""^\[\s*(['"].*['"])?\s*\]$"""
 WORD_LIST = rf"\||{_AS_IN_PYTHON}"

@@ -72,12 +72,23 @@ def _parsed(table: Table, texts: Mapping[str, Column]) -> dict[str, Column]:
     if not table.may_group_by_points:
         with suppress(pa.ArrowInvalid):
             return {
-                name: pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64())
+                name: _with(None, pc.equal(cells, ""), cells).cast(pa.float64())
                 for name, cells in texts.items()
             }
-    gaps = {name: matches(cells, MISSING) for name, cells in texts.items()}
-    filled = {name: pc.if_else(gaps[name], "0", cells) for name, cells in texts.items()}
-    return {name: pc.if_else(gaps[name], None, c) for name, c in _marked(table, filled).items()}
+    gaps = {name: _are_missing(cells) for name, cells in texts.items()}
+    filled = {name: _with("0", gaps[name], cells) for name, cells in texts.items()}
+    return {name: _with(None, gaps[name], own) for name, own in _marked(table, filled).items()}
+
+
+def _with(value: str | None, where: Any, cells: Column) -> Column:
+    return pc.if_else(where, value, cells) if pc.any(where).as_py() else cells
+
+
+def _are_missing(cells: Column) -> np.ndarray:
+    """The pattern is slow, and no cell that ends in a digit fits it."""
+    doubtful = ~np.asarray(pc.ascii_is_decimal(pc.utf8_slice_codeunits(cells, -1)))
+    doubtful[doubtful] = matches(cells.filter(doubtful), MISSING)
+    return doubtful
 
 
 def _marked(table: Table, texts: Mapping[str, Column]) -> dict[str, Column]:

@@ -47,7 +47,7 @@ def _of_dates(table: Table, name: str, given: str | None) -> np.ndarray:
     for quarter in range(1, 5):
         pattern, month = rf"(?i)^(\d{{4}})[- ]?Q{quarter}$", rf"\1-{3 * quarter - 2:02}"
         distinct = distinct if given else pc.replace_substring_regex(distinct, pattern, month)
-    texts = np.where(is_there, np.array(distinct.to_pylist(), object), None)
+    texts = np.array(pc.if_else(is_there, distinct, None).to_pylist(), object)
     readings = {given or _ISO: _parsed(table, texts, given or _ISO)}
     if not given and np.isnan(readings[_ISO][is_there]).any():
         forms = _likely_forms(texts[is_there][:_GUESSING_VALUES])

@@ -54,8 +54,8 @@ def stacked(name: str, tables: Sequence[Table]) -> Table:
     starts = np.cumsum([0, *sizes])
 
     def place(row: int) -> str:
-        at = starts.searchsorted(row, "right") - 1
-        return f"{tables[at].name}, {tables[at].place(row - starts[at])}"
+        at = int(starts.searchsorted(row, "right")) - 1
+        return f"{tables[at].name}, {tables[at].place(row - int(starts[at]))}"
 
     whole_table = Table(name, sum(sizes), place, roles=roles)
     for title in dict.fromkeys(title for part in parts for title in part):
