@@ -88,7 +88,7 @@ REFUSED = {
     "that of its data is [16, 2]": request(X | {"data": [[1, 2]] * FEATURES}, EDGES),
     "x: data: its rows differ": request(X | {"data": [[1], [1, 2]]}, EDGES),
     "x: data[1] is '2', not a number": request(X | {"data": [1, "2"]}, EDGES),
-    "x[0][0] is NaN": request(X | {"data": [np.nan] * 32}, EDGES),
+    "x[0][0] is missing (NaN": request(X | {"data": [np.nan] * 32}, EDGES),
     "x[0][0] is inf": binary(np.full((2, FEATURES), np.inf, "<f2"), np.zeros((2, 0), int), "FP16"),
     "edge_index[1][0] is 2, but": request(X, EDGES | {"data": [0, 2]}),
     "edge_index[1][0] is 0.5": request(X, EDGES | {"data": [0, 0.5]}),
