@@ -132,7 +132,7 @@ def _edge_columns(graph: Graph, inputs: Inputs) -> np.ndarray:
     assert values is not None
     if expected and given and expected != given:
         if lacks_a_type(graph.edge_type, graph.edge_type_names, inputs.edge_types):
-            values, given = with_absent(values, given, expected)  # type: ignore[assignment]
+            values, given = with_absent(values, given, expected)
         values = values[:, column_order("edge_feature_names", expected, given)]
     if values.shape[1] != inputs.edge_features:
         raise InvalidGraphError(

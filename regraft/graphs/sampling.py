@@ -49,7 +49,10 @@ def local_sample(graph: Graph, size: int, most_edges: int, rng: np.random.Genera
 
 
 def with_context(graph: Graph, order: np.ndarray, size: int) -> np.ndarray:
-    """At most ``size`` rows: the items in ``order``, each with its unclassified neighbours."""
+    """At most ``size`` rows: the items in ``order``, each with its unclassified neighbours.
+
+    A quarter of the room is the items' in any case, however many neighbours the first ones have.
+    """
     if graph.predict_mask is None:
         return order[:size]
     turn = np.full(graph.num_nodes, np.inf)
@@ -57,6 +60,7 @@ def with_context(graph: Graph, order: np.ndarray, size: int) -> np.ndarray:
     for ends, others in (graph.edge_index, graph.edge_index[::-1]):
         heard = graph.predict_mask[ends] & ~graph.predict_mask[others]
         np.minimum.at(turn, others[heard], turn[ends[heard]] + 0.5)
+    turn[np.flatnonzero(graph.predict_mask)[order[: size // 4]]] = 0
     return np.argsort(turn, stable=True)[:size]
 
 

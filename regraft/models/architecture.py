@@ -10,6 +10,7 @@ from regraft.errors import quoted
 from regraft.graphs.conform import conform, for_task
 from regraft.graphs.edges import simplify_edges, sorted_edges
 from regraft.graphs.graph import MOST_TYPES, Graph
+from regraft.graphs.omissions import without_ignored
 from regraft.graphs.validation import MOST_CLASSES, MOST_EDGE_FEATURES, MOST_FEATURES
 from regraft.graphs.vocabulary import Vocabulary, category_feature
 from regraft.layout import Layout
@@ -82,6 +83,7 @@ class Architecture(BaseModel):
         return Vocabulary.of(self)
 
     def conform(self, graph: Graph) -> Graph:
+        graph = without_ignored(graph, self.layout) if self.layout else graph
         graph = conform(
             for_task(graph, self.task),
             self.features,

@@ -41,12 +41,19 @@ class Classifier:
         return next(self.network.parameters()).device
 
     def scale(self, graph: Graph) -> Graph:
-        scaled = self.scaling.scaled(self.encoder.encoded(graph) if self.encoder else graph)
+        scaled, features = self.scaling.scaled(self.encoded(graph)), self.architecture.features
+        own = graph.x if graph.num_features == features else graph.x[:, :features]
         if self.architecture.module or self.encoder:
-            scaled.of_features.get(_AS_SENT, lambda: graph.x)
+            scaled.of_features.get(_AS_SENT, lambda: own)
         if (module := self.architecture.module) and module.interface:
-            Origin(scaled.x, graph.x, module.interface.code_columns).noted_in(scaled.of_features)
+            Origin(scaled.x, own, module.interface.code_columns).noted_in(scaled.of_features)
         return scaled
+
+    def encoded(self, graph: Graph) -> Graph:
+        """The source's sample has its derived columns already."""
+        if self.encoder and graph.num_features == self.architecture.features:
+            return self.encoder.encoded(graph)
+        return graph
 
     def as_sent(self, scaled: Graph) -> Features | None:
         """Its features with their gaps and without rounding, if they are kept and still hold."""

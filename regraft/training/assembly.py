@@ -55,13 +55,15 @@ def assemble(
     # The other kinds keep real records, which a bundle without a sample must not hold.
     kind = settings.memory_kind if settings.source_sample else "generated"
     memory = remember((), classifier, scaled, kind)
+    # Encoded first, since the sample loses edges that its nodes' summaries rest on.
+    encoded = Sample(classifier.encoded(labelled.graph))
     source = Source(
         architecture=classifier.architecture,
         scaling=classifier.scaling,
         landmarks=Landmarks.learn(*classifier.task.as_nodes(scaled, labelled.labels)),
         fitted_weights=weights,
         calibration=calibrate(classifier, labelled, settings.metric, rng),
-        sample=_sample(labelled, rng) if settings.source_sample else None,
+        sample=_sample(encoded, rng) if settings.source_sample else None,
         memory_kind=settings.memory_kind,
         reference=_reference(classifier, labelled, settings.seed),
         encoder=classifier.encoder,

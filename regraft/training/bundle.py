@@ -163,8 +163,7 @@ def _read(archive: Zip) -> tuple[Source, Version]:
     def stored(name: str, decode: Callable[[ArrayArchive], Part]) -> Part:
         with _naming(name):
             # Labelled samples may hold the learners' rows, whose width is checked with those.
-            features = shape.features if name == _SAMPLE else shape.width
-            check_stored_graph(graphs[name], None if name in labelled_names else features)
+            check_stored_graph(graphs[name], None if name in labelled_names else shape.width)
             return decode(graphs[name])
 
     memory = tuple(stored(name, Snapshot.from_archive) for name in names)

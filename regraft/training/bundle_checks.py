@@ -98,7 +98,6 @@ def check_parts(source: Source, version: Version) -> None:
     _require(source.memory_kind in MEMORY_KINDS, "the kind of memory is unknown")
     for memory in version.memory:
         _check_graph(architecture, memory.graph)
-        _require(first_gap(memory.graph.x) is None, "a memory has a missing value")
         _require(memory.log_p.shape[1] == classes, "a memory's answers do not fit the classes")
     if source.reference:
         _check_reference(source.reference, features, classes)
@@ -284,7 +283,6 @@ def _check_weights(architecture: Architecture, weights: Weights) -> None:
 def _check_sample(architecture: Architecture, sample: Sample) -> None:
     graph = sample.graph
     _check_graph(architecture, graph)
-    architecture.conform(replace(graph, edge_attr=None))
     complete = all(part is not None for part in (graph.y, graph.train_mask, graph.val_mask))
     _require(complete, "the source sample lacks its labels or masks")
     for labels in (sample.training_labels, sample.held_out_labels):
@@ -294,7 +292,7 @@ def _check_sample(architecture: Architecture, sample: Sample) -> None:
 
 def _check_graph(architecture: Architecture, graph: Graph) -> None:
     inputs, simple = architecture.inputs, architecture.simplified(graph).edge_index
-    fits = not graph.faults and graph.num_items > 0
+    fits = not (graph.faults or first_gap(graph.x)) and graph.num_items > 0
     if graph.edge_attr is not None and graph.num_edges:
         fits &= graph.edge_attr.shape[1] == inputs.edge_features
     for types, names in (

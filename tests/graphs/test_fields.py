@@ -254,7 +254,7 @@ def fitted():
 @pytest.mark.parametrize("name", [n for n in keys(False) if n in FIELDS])
 def test_a_bundles_sample_keeps_it_unless_unions_drop_it(fitted, name):
     sample = fitted.source.sample.graph
-    if FIELDS[name].union == "dropped" or FIELDS[name].holds == "times":
+    if FIELDS[name].union == "dropped" or FIELDS[name].holds == "times" or name == "feature_names":
         assert getattr(sample, name) is None
     else:
         source = fitted.source.architecture.conform(whole(is_set=False))

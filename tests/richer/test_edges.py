@@ -197,3 +197,21 @@ def test_many_edge_columns_pass_few_messages():
     model = regraft.fit(graph)
     assert Bundle.from_bytes(model.to_bytes()).source.architecture.channels == 17
     assert hits(model, graph) > 0.85
+
+
+def test_the_sources_sample_keeps_the_summaries_of_edges_that_it_loses(monkeypatch):
+    monkeypatch.setattr("regraft.training.assembly.SAMPLE_NODES", 100)
+    source = Bundle.from_bytes(regraft.fit(generated.edge_features(NODES, 0)).to_bytes()).source
+    sample, shape = source.sample.graph, source.architecture
+    counts = np.expm1(sample.x[:, shape.features + shape.derived.index("number of edges")])
+    assert counts.mean() > 0.9 * generated.DEGREE > 2 * sample.degrees.mean()
+
+
+def test_an_ignored_field_is_ignored_in_a_conformed_graph_too():
+    graph = generated.edge_features(100, 0)
+    weighted = replace(graph, edge_weight=np.full(graph.num_edges, 3, np.float32))
+    model = regraft.fit(weighted, layout={"ignore": ["edge_weight"]})
+    assert (
+        Bundle.from_bytes(model.to_bytes()).source.architecture.conform(weighted).edge_weight
+        is None
+    )

@@ -16,6 +16,7 @@ from benchmarks.richer.generated import payments
 from regraft.errors import InvalidBundleError, InvalidGraphError, InvalidInputError
 from regraft.graphs.formats.objects import as_graph
 from regraft.graphs.graph import Graph
+from regraft.graphs.sampling import local_sample
 from tests.support import drifted, papers, steady
 
 ACCOUNTS = 600
@@ -165,3 +166,10 @@ def test_every_array_of_a_stored_encoder_is_checked(stored):
             damaged.writestr("encoder.safetensors", safetensors.numpy.save(arrays | {name: wrong}))
         with pytest.raises(InvalidBundleError, match="encoder"):
             regraft.load(buffer.getvalue())
+
+
+def test_a_sample_holds_classified_nodes_however_many_neighbours_each_has():
+    edges = np.array([np.repeat(np.arange(20), 100), 20 + np.arange(2000)])
+    graph = Graph(np.ones((2020, 1), np.float32), edges, predict_mask=np.arange(2020) < 20)
+    sample = local_sample(graph, 40, 1000, np.random.default_rng(0))
+    assert (sample.num_items, sample.num_edges) == (10, 30)
