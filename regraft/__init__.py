@@ -19,12 +19,16 @@ if TYPE_CHECKING:
     from regraft.api.wrapping import wrap
     from regraft.clients.http import Client
     from regraft.errors import RegraftError
+    from regraft.explanation.embeddings import Embeddings
+    from regraft.explanation.schemas import Explanation
     from regraft.graphs.predictions import Predictions
     from regraft.layout import Layout
 
 __all__ = [
     "Backtest",
     "Client",
+    "Embeddings",
+    "Explanation",
     "Layout",
     "Model",
     "Predictions",
@@ -41,6 +45,8 @@ __all__ = [
 _HOMES = {
     "Backtest": "adaptation.backtest",
     "Client": "clients.http",
+    "Embeddings": "explanation.embeddings",
+    "Explanation": "explanation.schemas",
     "Layout": "layout",
     "Model": "api.model",
     "Predictions": "graphs.predictions",

@@ -40,7 +40,9 @@ class Unlabelled:
         evidence, update = domain, self._choose(domain)
         if not update.is_change and (others := self._pool(domain.graph)):
             evidence = self.source.assess(self.current, disjoint_union([domain.graph, *others]))
-            update = self._choose(evidence, len(others))
+            alone, update = update.version, self._choose(evidence, len(others))
+            if not update.is_change and self._keeps_correction(alone, domain.graph):
+                update = replace(update, version=alone)  # whatever it does for the others
             if update.disputed is not None:  # the domain's own items come first
                 update = replace(update, disputed=update.disputed[: domain.graph.num_items])
         if update.is_change:
@@ -104,6 +106,10 @@ class Unlabelled:
             return False
         answers = self.current.uncorrected(graph), correction.scores(self.current, graph)
         return estimate_gain(evidence, *answers)._replace(margin=0).lower_bound > 0
+
+    @staticmethod
+    def _keeps_correction(start: Version, scaled: Graph) -> bool:
+        return scaled.num_items >= FEWEST_NODES and start.profiles[-1].correction is not None
 
     def _pool(self, scaled: Graph) -> list[Graph]:
         is_pooling = self._is_auto and self.settings.class_mix == "unknown"

@@ -7,7 +7,7 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from regraft.errors import quoted
-from regraft.graphs.conform import conform, for_task
+from regraft.graphs.conform import canonical_edges, for_task, matched
 from regraft.graphs.edges import simplify_edges, sorted_edges
 from regraft.graphs.graph import MOST_TYPES, Graph
 from regraft.graphs.omissions import without_ignored
@@ -83,20 +83,18 @@ class Architecture(BaseModel):
         return Vocabulary.of(self)
 
     def conform(self, graph: Graph) -> Graph:
-        graph = without_ignored(graph, self.layout) if self.layout else graph
-        graph = conform(
-            for_task(graph, self.task),
-            self.features,
-            self.feature_names,
-            self.directed,
-            self.inputs,
-        )
+        graph = canonical_edges(self.matched(graph), self.directed, self.inputs)
         if self.module and self.module.interface:
             check_readable(graph, self.module.interface)
         is_unweighted = self.module and not self.module.takes_weights
         if is_unweighted and graph.edge_weight is not None and (graph.edge_weight != 1).any():
             return replace(graph, warnings=tuple(dict.fromkeys([*graph.warnings, _UNWEIGHTED])))
         return graph
+
+    def matched(self, graph: Graph) -> Graph:
+        """As ``conform`` leaves it, but for its edges."""
+        graph = without_ignored(graph, self.layout) if self.layout else graph
+        return matched(for_task(graph, self.task), self.features, self.feature_names, self.inputs)
 
     def simplified(self, graph: Graph) -> Graph:
         """Its edges as ``conform`` leaves them, or as they are in any part of such a graph."""

@@ -102,6 +102,13 @@ def test_small_domains_with_one_drift_teach_together_what_none_does_alone(bundle
     assert gain(bundle, taught, moved(99, by=0.5)) > 0.2
 
 
+def test_a_correction_that_helps_a_small_domain_outlasts_a_pool_that_it_does_not(bundle):
+    drifts = enumerate((0, 0, 0, 0.3, 0.3))
+    taught, reports = streamed(bundle, **{f"d{seed}": moved(seed, by=by) for seed, by in drifts})
+    assert "together with" in reports[-1].reason and reports[-1].decision == "kept"
+    assert gain(bundle, taught, moved(50, by=0.3)) > 0.05
+
+
 def test_small_domains_with_other_drifts_are_not_pooled(bundle):
     _, reports = streamed(bundle, a=moved(nodes=100), b=moved(1, by=-1, nodes=100))
     assert "together with" not in reports[1].reason

@@ -37,18 +37,22 @@ def surface(kind):
 def test_the_public_surface_is_pinned():
     """Later releases must keep all of this. Add to it; change nothing."""
     assert regraft.__all__ == dir(regraft) == [
-        *("Backtest", "Client", "Model", "Predictions", "RegraftError", "Task"),
-        *("check_method", "fit", "html_report", "load", "wrap"),
+        *("Backtest", "Client", "Embeddings", "Explanation", "Layout", "Model", "Predictions"),
+        *("RegraftError", "Task", "check_method", "fit", "html_report", "load", "periods", "wrap"),
     ]  # fmt: skip
     assert all(getattr(regraft, name).__name__ == name for name in regraft.__all__)
     shared = "memory=None, source_sample=True, seed=0, device='auto')"
     assert parameters(regraft.fit) == (
-        "(*graphs, backbone=None, objective='plain', directed=False, metric='accuracy', "
-        f"positive=None, {shared}"
+        "(*graphs, layout=None, backbone=None, objective='plain', directed=False, "
+        f"multigraph=False, missing=None, metric='accuracy', positive=None, {shared}"
     )
     assert parameters(regraft.wrap) == (
-        "(module, source, *, classes=None, arguments=None, build=None, directed=None, "
+        "(module, source, *, classes=None, no_label=None, layout=None, arguments=None, "
+        "build=None, inputs=None, output=None, directed=None, multigraph=True, missing=None, "
         f"metric='accuracy', {shared}"
+    )
+    assert parameters(regraft.periods) == (
+        "(model, graph, *, by=None, time=None, after=None, until=None, scorable=False)"
     )
     assert parameters(regraft.load) == "(bundle, *, allow=(), device='auto')"
     assert parameters(regraft.check_method) == "(method)"
@@ -56,6 +60,8 @@ def test_the_public_surface_is_pinned():
         **dict.fromkeys(["classes", "feature_names", "version", "learn_from_labels", "decision"]),
         "predict": "(graph, *, edge_mask=False, domain=None, calibrated=False, coverage=None)",
         "request_labels": "(count, *, domain=None)",
+        "explain": "(graph, node, *, domain=None, top=10)",
+        "embed": "(graph, *, domain=None)",
         "calibration": "()",
         "shift": "(graph)",
         "adapt": "(graph, *, method='auto', gate='on', class_mix='unknown', seed=0, name=None)",

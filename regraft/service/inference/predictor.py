@@ -10,7 +10,6 @@ from regraft.corrections.profiles import Profile
 from regraft.explanation.explain import explain
 from regraft.explanation.hidden import hidden_vectors
 from regraft.explanation.schemas import Explanation, Question
-from regraft.graphs.conform import for_task, matched
 from regraft.graphs.graph import Graph, disjoint_union
 from regraft.limits import claim_memory
 from regraft.models.backbones.base import HIDDEN
@@ -113,10 +112,7 @@ class Predictor:
     def predict_together(self, graphs: Sequence[Graph]) -> list[Answer]:
         """As ``predict`` for each, in one pass. One bad graph fails them all."""
         shape, sizes = self.version.source.architecture, np.array([g.num_nodes for g in graphs])
-        graphs = [
-            matched(for_task(graph, shape.task), shape.features, shape.feature_names, shape.inputs)
-            for graph in graphs
-        ]
+        graphs = list(map(shape.matched, graphs))
         if any(graph.predict_mask is not None for graph in graphs):  # each is routed by its own
             return list(map(self.predict, graphs))
         union = disjoint_union(graphs)

@@ -163,7 +163,7 @@ def add_labels(
 
     view = service.models.describe(model)
     claim_memory(_PER_CSV_BYTE * len(body))
-    values, ids, warnings = read_late_labels(body, view.classes, view.task)
+    values, ids, warnings = read_late_labels(body, view.classes, view.task, view.layout)
     late = {"labels": values, f"{view.task[:-1]}_ids": ids, "sampling": sampling or "random"}
     change = service.domains.add_labels(model, name, LateLabels.model_validate(late), actor)
     return change.model_copy(update={"warnings": [*warnings, *change.warnings]})
