@@ -201,7 +201,7 @@ HOSTILE_GRAPHS: dict[str, Callable[[], bytes]] = {
     "json: a long string among numbers": lambda: _json(
         x="[" + _list("1", 100_000, json.dumps("a" * 100_000)) + "]"
     ),
-    "json: a null after many numbers": lambda: _json(x="[" + _list("1", 100_000, "null") + "]"),
+    "json: a list after many numbers": lambda: _json(x="[" + _list("1", 100_000, "[]") + "]"),
     "json: a long id among many": lambda: _with_ids(140_000, "a" * 1024),
     "json: a long id in one of many edges": lambda: _json(
         edge_index=None, edges=_list('["0","1"]', 70_000, f'["0",{_LONG}]')

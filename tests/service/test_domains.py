@@ -66,7 +66,7 @@ def test_the_same_domain_again_is_no_new_work_and_another_is_a_conflict(api, wor
 BAD_GRAPHS = {
     "x: nodes have 2 features, but the model takes 16": {"x": [[1, 2]], "edge_index": []},
     "edge_index[1][0] is 60": GOOD | {"edge_index": [[0], [60]]},
-    "x[0][0] is NaN": {"x": [[float("nan")] * 16], "edge_index": []},
+    "x[0][0] is missing": {"x": [[float("nan")] * 16], "edge_index": []},
     "x[0][0] is 1e+39, too large for float32": {"x": [[1e39] * 16], "edge_index": []},
     "x: the graph is empty": {"x": [], "edge_index": []},
     "two weights": GOOD | {"edge_index": [[0, 1], [1, 0]], "edge_weight": [1, 2]},

@@ -5,12 +5,14 @@ import pytest
 from scipy import sparse
 
 from regraft.adaptation.step import step
+from regraft.api.model import Model
 from regraft.diagnostics.kinds.effect_sizes import Columns, class_mix_score
 from regraft.diagnostics.kinds.reference import Reference
 from regraft.diagnostics.kinds.report import described, name_shift
 from regraft.graphs.edges import simplify_edges
 from regraft.graphs.features import compact
 from regraft.graphs.graph import Graph
+from regraft.models.devices import CPU
 from regraft.schemas import Settings
 from regraft.training.bundle import Bundle
 from regraft.training.encoding import encode_record
@@ -86,7 +88,7 @@ def test_the_features_that_moved_most_are_named_in_order_with_their_direction(bu
     shape = bundle.source.architecture.model_copy(update={"feature_names": NAMES})
     with_names = replace(bundle, source=replace(bundle.source, architecture=shape))
     graph = replace(PLAIN, x=compact(PLAIN.x + np.eye(FEATURES)[3] - 2 * np.eye(FEATURES)[9]))
-    first, second = named(with_names, graph).evidence.moved_features
+    first, second = Model(with_names, CPU).shift(graph).kind_evidence.moved_features
     assert (first.name, first.column, second.name) == ("f9", 9, "f3")
     assert (first.mean_change, second.mean_change) == pytest.approx((-2, 1), abs=0.2)
     assert named(bundle, graph).evidence.moved_features[0].name is None

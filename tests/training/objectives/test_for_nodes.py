@@ -61,7 +61,7 @@ def test_no_label_outside_the_training_nodes_reaches_a_weight(objective, monkeyp
     monkeypatch.setattr(
         BestEpoch, "has_passed", lambda best, _, network: has_passed(best, next(falling), network)
     )
-    monkeypatch.setattr(training, "label_kappa", lambda *_: 0.5)
+    monkeypatch.setattr(training, "weighted_kappa", lambda *_: 0.5)
     falling = iter(range(0, -100, -1))
 
     def weights(changed):
