@@ -28,6 +28,7 @@ _THINNED = (
     "it has fewer edges per node than the source, as any sample of this size would; that is not "
     "counted as a shift, but the whole graph may get better answers"
 )
+_NO_SUMMARIES = "it has lost too many edges for their features and types to be compared"
 # By what each finds: the kind of shift that this is, and the test.
 _BESIDE_W1: dict[str, tuple[str, Callable[[Assessment], Difference]]] = {
     "the features have moved": ("features", two_sample.of_features),
@@ -49,12 +50,15 @@ def measure_shift(
     mix, calibration = assessment.posterior.mixes.mean, assessment.calibration
     shape = fitted.architecture
     names = (*(shape.feature_names or [None] * shape.features), *shape.derived)
+    left_out = 0  # a sample's summaries of edges move with the edges that it has lost
+    if fitted.encoder and is_thinned_sample(graph.classified, summary):
+        left_out = fitted.encoder.summary_count(graph)
     named = name_shift(
-        graph.classified, mix, assessment.mix_is_given, calibration, reference, names
+        graph.classified, mix, assessment.mix_is_given, calibration, reference, names, left_out
     )
     unknown = unknown_values(fitted, graph.classified, summary.log_degrees.nodes)
     named = named.with_columns([*unknown, *missing_values(fitted, graph)])
-    warnings = [*graph.warnings, *named.warnings]
+    warnings = [*graph.warnings, *named.warnings, *[_NO_SUMMARIES] * (left_out > 0)]
     rows = np.arange(graph.num_items)
     if graph.num_items > MOST_EXACT_NODES:
         rows = sampled_rows(graph.num_items, MOST_NODES)
@@ -67,7 +71,7 @@ def measure_shift(
         warnings.append(f"{_UNTESTED}: they need {fewest} {graph.unit}s")
     else:
         baseline, _ = two_sample.no_shift_score(summary, len(rows))
-        named, p_value = _tested(assessment, named, w1, len(rows), warnings)
+        named, p_value = _tested(assessment, named, w1, len(rows), left_out > 0, warnings)
     unchanged = np.array_equal(fitted_log_p, log_p)
     record, point = postprocessor.record, postprocessor.point
     expected = forecast(assessment, log_p, postprocessor.is_taught, point)
@@ -89,7 +93,12 @@ def measure_shift(
 
 
 def _tested(
-    assessment: Assessment, named: NamedShift, w1: float, items: int, warnings: list[str]
+    assessment: Assessment,
+    named: NamedShift,
+    w1: float,
+    items: int,
+    has_lost_summaries: bool,
+    warnings: list[str],
 ) -> tuple[NamedShift, float]:
     """The kinds, flagged too where a test finds what they cannot see; and the p-value."""
     summary = assessment.calibration.summary
@@ -99,7 +108,8 @@ def _tested(
         warnings.append(f"w1 is under its baseline: {_SURER}")
     if is_thinned_sample(assessment.graph.classified, summary):
         of_w1 = Difference(1, large=False)
-        tests = {f: test for f, test in tests.items() if test[1] is not two_sample.of_degrees}
+        misled = [two_sample.of_degrees, *[two_sample.of_features] * has_lost_summaries]
+        tests = {finding: test for finding, test in tests.items() if test[1] not in misled}
         warnings.append(_THINNED)
     found = {finding: test(assessment) for finding, (_, test) in tests.items()}
     # Where the kinds compare the same columns and degrees, they do so more closely.

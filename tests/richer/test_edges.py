@@ -160,6 +160,14 @@ def test_drift_in_an_edge_column_is_named(by_features):
     assert report.kind_evidence.moved_features[0].name.startswith("fee (")
 
 
+def test_a_sample_that_lost_its_edges_is_a_shift_only_if_its_own_columns_moved(by_features):
+    sample = generated.edge_features(NODES, 1).subgraph(np.arange(NODES // 5))
+    report = by_features.shift(sample)
+    assert not report.shifted and report.p_value > 0.01
+    assert any("lost too many edges" in warning for warning in report.warnings)
+    assert by_features.shift(replace(sample, x=sample.x + 2)).shifted
+
+
 def test_an_unknown_type_is_named_and_is_a_shift(by_types):
     graph = replace(generated.edge_types(NODES, 1), edge_type_names=("pays", "calls", "likes"))
     report = by_types.shift(graph)

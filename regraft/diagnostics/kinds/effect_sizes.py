@@ -6,7 +6,7 @@ A rule's worth is given in points of `benchmarks.kinds`. "Wrong flags" are of a 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -123,6 +123,10 @@ class Columns:
     @property
     def shares(self) -> np.ndarray:
         return self.sizes / self.sizes.sum()
+
+    def first(self, count: int) -> Self:
+        """The noise and the scale stay those of all columns, which errs towards no shift."""
+        return replace(self, means=self.means[..., :count], variances=self.variances[:count])
 
     def compare(self, x: Features, estimated_mix: np.ndarray | None) -> ColumnChanges:
         """Against the nearest mix of the classes; the source's own mix names 17 points fewer.

@@ -49,16 +49,23 @@ class Reference:
             ShiftClassifier.train(scaled, directed, rng),
         )
 
-    def compare(self, scaled: Graph, mix: np.ndarray | None = None, share: float = 1) -> Comparison:
+    def compare(
+        self, scaled: Graph, mix: np.ndarray | None = None, share: float = 1, left_out: int = 0
+    ) -> Comparison:
         """``mix`` is ``[C]``: the estimated shares of the graph's nodes in each class.
 
-        The graph may be a sample of that ``share`` of one like the source.
+        The graph may be a sample of that ``share`` of one like the source. Its last ``left_out``
+        columns are not compared.
         """
-        columns = self.columns.compare(scaled.x, mix)
+        count = scaled.num_features - left_out
+        columns = self.columns.first(count).compare(
+            scaled.x[:, :count] if left_out else scaled.x, mix
+        )
         resemblances = self.classifier.compare(scaled)
         like = resemblances.lower_bounds
         moved = {"all_columns": columns.overall, "one_column": columns.each.max()}
-        features = _known(moved | {"noise": like["add_noise"]})
+        # The classifier reads every column.
+        features = _known(moved | {"noise": math.nan if left_out else like["add_noise"]})
         if not scaled.num_edges and not self.links.edges:
             return Comparison(features, {}, columns, resemblances)
         kept = min(self._nodes_kept(columns.mix, mix, scaled.num_nodes), share)

@@ -81,13 +81,14 @@ def name_shift(
     calibration: Calibration,
     reference: Reference | None,
     names: Sequence[str | None] | None = None,
+    left_out: int = 0,
 ) -> NamedShift:
     """``mix`` is ``[C]``: the graph's class shares, as estimated or as the caller gave them."""
     if scaled.num_nodes < FEWEST_NODES:
         return NamedShift(None, None, [f"kinds is null: it needs {FEWEST_NODES} nodes"])
     nodes = scaled if scaled.batch is None else replace(scaled, batch=None, graph_ids=None)
     share = sampled_share(scaled, calibration.summary)
-    comparison = reference.compare(nodes, mix, share) if reference else None
+    comparison = reference.compare(nodes, mix, share, left_out) if reference else None
     class_mix = _class_mix(scaled, mix, mix_is_given, calibration, reference, comparison)
     return described(comparison, class_mix, names)
 

@@ -38,6 +38,12 @@ class Encoder:
         x = widened(x, np.column_stack(derived)) if derived else x
         return replace(graph, x=x, feature_names=None)
 
+    def summary_count(self, graph: Graph) -> int:
+        """How many of the last columns sum up a node's edges."""
+        if not self.inputs.fields:
+            return 0
+        return len(self.edges.summaries(graph.without_edges(), self.inputs, self.directed))
+
     def derived(self, graph: Graph) -> dict[str, np.ndarray]:
         """``[N]`` columns, by name."""
         columns, inputs = self.imputer.indicators(graph), self.inputs
