@@ -5,8 +5,10 @@ TORCH ?= torch==2.13.0
 JOBS ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The tests' graphs are small: more threads only wait for each other, badly so on a busy machine.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
 
-.PHONY: install demo test test-gpu lint
+.PHONY: install demo test test-system test-gpu lint
 
 install: $(INSTALLED)
 
@@ -18,9 +20,11 @@ $(INSTALLED): pyproject.toml
 demo: $(INSTALLED)
 	$(BIN)/regraft demo
 
-# The tests' graphs are small: more threads only wait for each other, badly so on a busy machine.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=$(JOBS) --dist=worksteal
+	$(PYTEST) -m "not system"
+
+test-system: $(INSTALLED)
+	$(PYTEST) -m system
 
 test-gpu: $(INSTALLED)
 	$(BIN)/python -m pytest tests/test_cuda.py

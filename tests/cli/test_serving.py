@@ -24,6 +24,7 @@ def statuses(client):
     return [(domain.status, domain.attempts) for domain in client.domains("m")]
 
 
+@pytest.mark.system
 def test_sigterm_lets_a_worker_finish_its_domain_or_else_hand_it_back(bundle_file, tmp_path):
     store = f"sqlite:///{tmp_path}/store.db"
     server = running(
@@ -39,6 +40,7 @@ def test_sigterm_lets_a_worker_finish_its_domain_or_else_hand_it_back(bundle_fil
             assert statuses(client) == after
 
 
+@pytest.mark.system
 def test_logs_are_json_tied_by_request_id_and_no_secret_shows(bundle_file, tmp_path):
     require("redis-server")
     with Redis(tmp_path, "--requirepass", SECRET) as redis:

@@ -3,6 +3,7 @@ import time
 from contextlib import ExitStack
 
 import httpx
+import pytest
 
 from regraft.graphs.csbm import drifting_stream
 from tests.deployment.files import compose_services
@@ -13,6 +14,7 @@ from tests.support import document
 DEMO = "/v1/models/demo"
 
 
+@pytest.mark.system
 def test_the_services_serve_the_demo_and_adapt_it(tmp_path):
     require("redis-server")
     require("redis-cli")

@@ -4,6 +4,7 @@ from benchmarks.operations import faults
 from benchmarks.operations.injecting import CANCEL_FIRST, DISK_FULL, ROLLBACK_FIRST
 
 
+@pytest.mark.system
 def test_every_promise_holds_through_each_kind_of_fault(tmp_path, store):
     findings = faults.run(tmp_path, store, faults=8)
     assert findings.missed == {}
@@ -21,5 +22,6 @@ def test_every_promise_holds_through_each_kind_of_fault(tmp_path, store):
     ],
     ids=["lease", "epoch"],
 )
+@pytest.mark.system
 def test_without_either_half_of_the_fence_a_promise_is_broken(tmp_path, half, kind, promise):
     assert promise in faults.run(tmp_path, "sqlite", faults=2, without=[half], kinds=[kind]).missed

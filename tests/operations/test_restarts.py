@@ -1,8 +1,11 @@
+import pytest
+
 from benchmarks.operations import restarts
 from benchmarks.operations.forking import Forked
 from tests.programs import require
 
 
+@pytest.mark.system
 def test_restarting_each_process_in_turn_loses_no_domain_and_fails_no_prediction(tmp_path):
     require("redis-server")
     findings = restarts.run(tmp_path, rounds=1, launch=Forked)

@@ -50,6 +50,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.system
 def test_domains_versions_and_answers_survive_kills(bundle, bundle_file, tmp_path):
     stream = {"a": (drifted(1), SLOW), "b": (drifted(2), SLOW), "c": (drifted(3), QUICK)}
     seen = []

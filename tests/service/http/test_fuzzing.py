@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import httpx
+import pytest
 
 from regraft.service.http.app import create_app
 from regraft.service.http.server import listen, serving
@@ -33,6 +34,7 @@ parameters = { "path.model" = "m", "path.name" = "b" }
 """
 
 
+@pytest.mark.system
 def test_no_request_gets_a_5xx_a_hang_or_an_undocumented_reply(worker, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     bundle = fit([parse(**GRAPH)], FitSettings()).to_bytes()
